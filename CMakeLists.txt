@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.22)
+project(Krylith VERSION 0.1.0 DESCRIPTION "Linear solvers for clusters of GPUs" LANGUAGES C CXX)
+
+option(KRYLITH_TESTS "Build the tests (needs GoogleTest)" ${PROJECT_IS_TOP_LEVEL})
+set(KRYLITH_CUDA AUTO CACHE STRING "Build the GPU path: ON, OFF, or AUTO (if nvcc and NCCL are found)")
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow>")
+
+include(cmake/Dependencies.cmake)
+include(cmake/Cuda.cmake)
+
+add_subdirectory(src)
+add_subdirectory(apps)
+if(KRYLITH_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

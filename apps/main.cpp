@@ -1,0 +1,6 @@
+#include <mpi.h>
+
+int main(int argc, char** argv) {
+    MPI_Init(&argc, &argv);
+    return MPI_Finalize();
+}

@@ -1,0 +1,16 @@
+# Every source below this folder belongs to the library. Those that need the CUDA toolkit are the
+# .cu files and whatever lies in a folder named cuda or nccl.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp *.cu)
+if(NOT KRYLITH_WITH_CUDA)
+    list(FILTER sources EXCLUDE REGEX "\\.cu$|/(cuda|nccl)/")
+endif()
+
+add_library(krylith_internal STATIC ${sources})
+add_library(Krylith::krylith ALIAS krylith_internal)
+target_include_directories(krylith_internal PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(krylith_internal PUBLIC KRYLITH_WITH_CUDA=$<BOOL:${KRYLITH_WITH_CUDA}>)
+target_link_libraries(krylith_internal PUBLIC MPI::MPI_CXX OpenMP::OpenMP_CXX fmt::fmt krylith_lapack HDF5::HDF5
+                                              ZLIB::ZLIB nlohmann_json::nlohmann_json)
+if(KRYLITH_WITH_CUDA)
+    target_link_libraries(krylith_internal PUBLIC krylith_cuda)
+endif()

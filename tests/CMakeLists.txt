@@ -1,0 +1,16 @@
+find_package(GTest REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(krylith_tests ${sources})
+target_include_directories(krylith_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(krylith_tests PRIVATE krylith_internal GTest::gtest GTest::gmock)
+
+set(launch ${CMAKE_CURRENT_SOURCE_DIR}/support/launch.sh)
+foreach(ranks 1 2 3 4 6)
+    add_test(NAME cpu_${ranks}_ranks COMMAND ${launch} ${ranks} $<TARGET_FILE:krylith_tests> --device=cpu)
+    set_tests_properties(cpu_${ranks}_ranks PROPERTIES LABELS cpu TIMEOUT 600)
+endforeach()
+foreach(ranks 1 2 4)
+    add_test(NAME gpu_${ranks}_ranks COMMAND ${launch} ${ranks} $<TARGET_FILE:krylith_tests> --device=gpu)
+    set_tests_properties(gpu_${ranks}_ranks PROPERTIES LABELS gpu TIMEOUT 1200 SKIP_RETURN_CODE 77)
+endforeach()

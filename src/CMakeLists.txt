@@ -11,6 +11,7 @@ target_include_directories(krylith_internal PUBLIC ${PROJECT_SOURCE_DIR}/include
 target_compile_definitions(krylith_internal PUBLIC KRYLITH_WITH_CUDA=$<BOOL:${KRYLITH_WITH_CUDA}>)
 target_link_libraries(krylith_internal PUBLIC MPI::MPI_CXX OpenMP::OpenMP_CXX fmt::fmt krylith_lapack HDF5::HDF5
                                               ZLIB::ZLIB nlohmann_json::nlohmann_json)
+target_link_libraries(krylith_internal PRIVATE krylith_zoltan)
 if(KRYLITH_WITH_CUDA)
     target_link_libraries(krylith_internal PUBLIC krylith_cuda)
 endif()

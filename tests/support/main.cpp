@@ -1,13 +1,16 @@
 #include <gtest/gtest.h>
 
 #include <cstdio>
+#include <cstdlib>
+#include <string_view>
 
+#include "device/create.hpp"
 #include "support/environment.hpp"
 
 namespace krylith::test {
 namespace {
 
-const Communicator* world_of_run = nullptr;
+const Context* context_of_run = nullptr;
 
 /// Stands in for the default printer on ranks other than 0, which speak only of failures.
 class FailurePrinter : public testing::EmptyTestEventListener {
@@ -18,9 +21,14 @@ class FailurePrinter : public testing::EmptyTestEventListener {
     }
 };
 
-int run() {
-    const Communicator ranks(MPI_COMM_WORLD);
-    world_of_run = &ranks;
+int run(bool on_gpu) {
+    if (on_gpu && std::getenv("KRYLITH_REQUIRE_GPU") == nullptr && visible_gpus().identities.empty()) {
+        std::puts("skipped: there is no GPU");
+        return 77;  // what CTest reports as skipped
+    }
+    const Context context(MPI_COMM_WORLD, on_gpu ? DeviceChoice::gpu : DeviceChoice::cpu, true);
+    context_of_run = &context;
+    const Communicator& ranks = context.ranks();
     if (ranks.rank() != 0) {
         auto& listeners = testing::UnitTest::GetInstance()->listeners();
         delete listeners.Release(listeners.default_result_printer());
@@ -31,7 +39,8 @@ int run() {
 
 }  // namespace
 
-const Communicator& world() { return *world_of_run; }
+const Context& context() { return *context_of_run; }
+const Communicator& world() { return context().ranks(); }
 
 }  // namespace krylith::test
 
@@ -39,7 +48,12 @@ int main(int argc, char** argv) {
     int provided = 0;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     testing::InitGoogleTest(&argc, argv);
-    const int status = krylith::test::run();
+    int status = 1;
+    try {
+        status = krylith::test::run(argc > 1 && std::string_view(argv[1]) == "--device=gpu");
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "%s\n", error.what());
+    }
     MPI_Finalize();
     return status;
 }

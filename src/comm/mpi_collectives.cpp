@@ -1,0 +1,56 @@
+#include <algorithm>
+#include <vector>
+
+#include "comm/collectives.hpp"
+
+namespace krylith {
+namespace {
+
+class MpiCollectives final : public Collectives {
+public:
+    explicit MpiCollectives(const Communicator& ranks) : Collectives(ranks.size()), handle_(ranks.handle()) {}
+
+    void finish() override {
+        if (pending_.empty()) return;
+        check_mpi(MPI_Waitall(static_cast<int>(pending_.size()), pending_.data(), MPI_STATUSES_IGNORE),
+                  "waiting for other ranks");
+        pending_.clear();
+    }
+
+private:
+    void sum_doubles(double* values, std::size_t count, bool beside_kernels) override {
+        const auto length = static_cast<int>(count);
+        check_mpi(beside_kernels ? MPI_Iallreduce(MPI_IN_PLACE, values, length, MPI_DOUBLE, MPI_SUM, handle_,
+                                                  &pending_.emplace_back())
+                                 : MPI_Allreduce(MPI_IN_PLACE, values, length, MPI_DOUBLE, MPI_SUM, handle_),
+                  "a sum over ranks");
+    }
+
+    void start_messages(std::span<const Message> sends, std::span<const Message> receives) override {
+        for (const Message& message : receives) post(message, MPI_Irecv);
+        for (const Message& message : sends) post(message, MPI_Isend);
+    }
+
+    template <class Start>
+    void post(const Message& message, Start start) {
+        constexpr std::size_t longest = std::size_t{1} << 30U;  // MPI counts in int
+        constexpr int tag = 1;
+        for (std::size_t done = 0; done < message.bytes; done += longest) {
+            check_mpi(start(static_cast<char*>(message.data) + done,
+                            static_cast<int>(std::min(longest, message.bytes - done)), MPI_BYTE, message.peer, tag,
+                            handle_, &pending_.emplace_back()),
+                      "a message between ranks");
+        }
+    }
+
+    MPI_Comm handle_;
+    std::vector<MPI_Request> pending_;
+};
+
+}  // namespace
+
+std::unique_ptr<Collectives> make_mpi_collectives(const Communicator& ranks) {
+    return std::make_unique<MpiCollectives>(ranks);
+}
+
+}  // namespace krylith

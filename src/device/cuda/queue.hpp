@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cublas_v2.h>
+#include <cuda_runtime_api.h>
+
+#include <memory>
+#include <type_traits>
+
+#include "core/types.hpp"
+
+namespace krylith::cuda {
+
+/// Throw a MachineError unless the call succeeded.
+void check(cudaError_t status, const char* operation);
+void check(cublasStatus_t status, const char* operation);
+
+template <auto Destroy>
+struct Destroyer {
+    template <class Handle>
+    void operator()(Handle handle) const {
+        Destroy(handle);
+    }
+};
+
+/// Owns a handle of one of NVIDIA's libraries.
+template <class Handle, auto Destroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
+
+using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+
+/// The blocks of an urgent stream start ahead of those of other streams.
+Stream make_stream(bool urgent = false);
+Event make_event();
+
+/// Makes the later work of `follower` wait for what `leader` holds now.
+void follow(cudaStream_t follower, cudaStream_t leader, const Event& event);
+
+/// A GPU's stream, and what the kernels on it share.
+class Queue {
+public:
+    static constexpr Index partial_words = Index{1} << 20;
+
+    /// Makes the GPU current for this thread.
+    explicit Queue(int ordinal);
+
+    [[nodiscard]] int ordinal() const { return ordinal_; }
+    [[nodiscard]] cudaStream_t stream() const { return stream_.get(); }
+    [[nodiscard]] int multiprocessors() const { return multiprocessors_; }
+    /// Room for the partial sums of one kernel's blocks.
+    [[nodiscard]] double* partials() const { return static_cast<double*>(partials_.get()); }
+    /// Counts the blocks of a kernel that have finished. Zero between kernels.
+    [[nodiscard]] unsigned* arrivals() const { return static_cast<unsigned*>(arrivals_.get()); }
+    /// Made on first use, since that takes long, and bound to the stream.
+    cublasHandle_t blas();
+
+private:
+    using Memory = Owned<void*, cudaFree>;
+    static Memory make_memory(std::size_t bytes);
+
+    int ordinal_;
+    int multiprocessors_ = 0;
+    Stream stream_;
+    Memory partials_;
+    Memory arrivals_;
+    Memory blas_workspace_;
+    Owned<cublasHandle_t, cublasDestroy> blas_;
+};
+
+}  // namespace krylith::cuda

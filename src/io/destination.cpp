@@ -1,0 +1,78 @@
+#include "io/destination.hpp"
+
+#include <chrono>
+#include <cstdio>
+#include <filesystem>
+
+#include "core/errors.hpp"
+#include "io/descriptor.hpp"
+
+namespace krylith::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The absolute path with all links followed, also one to a file that does not exist yet.
+fs::path resolved(const std::string& name) {
+    constexpr int most_links = 40;
+    std::error_code fault;
+    fs::path path = fs::absolute(name, fault);
+    for (int link = 0; link < most_links && fs::is_symlink(path, fault); ++link) {
+        path = path.parent_path() / fs::read_symlink(path, fault);
+    }
+    const fs::path canonical = fs::weakly_canonical(path, fault);
+    return fault ? path : canonical;
+}
+
+/// The time tells apart jobs on different hosts that have the same process number.
+std::string temporary_beside(const fs::path& target) {
+    constexpr std::size_t longest_stem = 200;
+    const auto now = std::chrono::system_clock::now().time_since_epoch().count();
+    const auto tag = static_cast<std::uint32_t>(scramble(scramble(now) + getpid()));
+    return target.parent_path() /
+           fmt::format("{}.{:08x}.partial", target.filename().string().substr(0, longest_stem), tag);
+}
+
+}  // namespace
+
+Destination::Destination(const std::string& path, const std::vector<std::string>& other_files)
+    : name_(path), target_(resolved(path)), temporary_(temporary_beside(target_)) {
+    if (path.empty()) refuse("the name of an output file is empty");
+    std::error_code fault;
+    for (const std::string& other : other_files) {
+        if (!other.empty() && (resolved(other) == target_ || fs::equivalent(other, path, fault))) {
+            refuse(
+                "cannot write {}: this run also uses that file as an input or as another output{}; choose another name",
+                path, other == path ? "" : ", under the name " + other);
+        }
+    }
+    const fs::file_status status = fs::status(path, fault);
+    if (fs::is_directory(status) || path.ends_with('/')) refuse("cannot write {}: it is a folder; name a file", path);
+    if (!fs::status_known(status)) refuse("cannot write {}: {}", path, fault.message());
+    if (fs::exists(status) && !fs::is_regular_file(status)) refuse("cannot write {}: it is a pipe or a device", path);
+    if (fs::exists(status) && access(path.c_str(), W_OK) != 0)
+        refuse("cannot write {}: {}", path, std::strerror(errno));
+
+    const Descriptor probe(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    if (!probe) {
+        if (errno == ENOSPC || errno == EDQUOT) fail("cannot write {}: {}", path, std::strerror(errno));
+        const std::string cause = std::strerror(errno);
+        const fs::path folder = fs::path(target_).parent_path();
+        if (!fs::exists(folder, fault)) refuse("cannot write {}: there is no folder {}", path, folder.string());
+        refuse("cannot write {}: {}", path, cause);
+    }
+    unlink(temporary_.c_str());
+}
+
+Destination::~Destination() { unlink(temporary_.c_str()); }
+
+void Destination::commit() const {
+    const Descriptor file(open(temporary_.c_str(), O_WRONLY | O_CLOEXEC));
+    struct stat earlier {};
+    if (file && stat(target_.c_str(), &earlier) == 0) fchmod(file.number(), earlier.st_mode & ACCESSPERMS);
+    if (!file || fsync(file.number()) != 0 || std::rename(temporary_.c_str(), target_.c_str()) != 0) {
+        fail("cannot write {}: {}", name_, std::strerror(errno));
+    }
+}
+
+}  // namespace krylith::io

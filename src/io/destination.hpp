@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace krylith::io {
+
+/// A file that is written under a temporary name beside it and then renamed, so that a crash leaves the earlier
+/// file whole. It belongs to one rank.
+class Destination {
+public:
+    /// Refuses a path that cannot be written or is one of `other_files`. Leaves nothing on disk.
+    Destination(const std::string& path, const std::vector<std::string>& other_files);
+    Destination(const Destination&) = delete;
+    Destination& operator=(const Destination&) = delete;
+    /// Removes the temporary file, if there still is one.
+    ~Destination();
+
+    [[nodiscard]] const std::string& temporary() const { return temporary_; }
+    /// Flushes the temporary file to disk and gives it the final name.
+    void commit() const;
+
+private:
+    std::string name_;
+    std::string target_;  ///< behind any symbolic links, which stay
+    std::string temporary_;
+};
+
+}  // namespace krylith::io

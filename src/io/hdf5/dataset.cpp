@@ -1,0 +1,163 @@
+#include "io/hdf5/dataset.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/errors.hpp"
+
+namespace krylith::io::hdf5 {
+namespace {
+
+/// A dataspace in memory for the selected elements. HDF5 maps chunks far faster onto one of the selection's shape.
+Handle memory_space(const Handle& selection) {
+    const hsize_t count = H5Sget_select_npoints(selection.id());
+    const int dimensions = H5Sget_simple_extent_ndims(selection.id());
+    std::vector<hsize_t> first(dimensions);
+    std::vector<hsize_t> extent(dimensions);
+    hsize_t box = 0;
+    if (count > 0 && dimensions > 0 && H5Sget_select_bounds(selection.id(), first.data(), extent.data()) >= 0) {
+        box = 1;
+        for (int d = 0; d < dimensions; ++d) box *= extent[d] = extent[d] - first[d] + 1;
+    }
+    return Handle(box > 0 && box == count ? H5Screate_simple(dimensions, extent.data(), nullptr)
+                                          : H5Screate_simple(1, &count, nullptr));
+}
+
+}  // namespace
+
+template <class T>
+Handle memory_type() {
+    start_library();
+    if constexpr (is_complex<T>) {
+        const Handle part = memory_type<Real<T>>();
+        Handle pair(H5Tcreate(H5T_COMPOUND, sizeof(T)));
+        H5Tinsert(pair.id(), "r", 0, part.id());
+        H5Tinsert(pair.id(), "i", sizeof(Real<T>), part.id());
+        return pair;
+    } else if constexpr (std::is_integral_v<T>) {
+        return Handle(H5Tcopy(std::is_same_v<T, Index> ? H5T_NATIVE_INT64 : H5T_NATIVE_INT32));
+    } else {
+        return Handle(H5Tcopy(is_single<T> ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE));
+    }
+}
+
+Dataset::Dataset(const Handle& file, const std::string& path, std::string name, hid_t transfer)
+    : name_(std::move(name)),
+      handle_(check_read(H5Dopen2(file.id(), path.c_str(), H5P_DEFAULT), name_)),
+      type_(check_read(H5Dget_type(handle_.id()), name_)),
+      transfer_(transfer) {
+    const Handle space(check_read(H5Dget_space(handle_.id()), name_));
+    std::vector<hsize_t> extent(check_read(H5Sget_simple_extent_ndims(space.id()), name_));
+    H5Sget_simple_extent_dims(space.id(), extent.data(), nullptr);
+    double elements = 1;
+    for (const hsize_t length : extent) elements *= static_cast<double>(std::max<hsize_t>(length, 1));
+    if (elements > 0x1p58) refuse("{} claims to have {:.3g} elements, which no file can hold", name_, elements);
+    shape_.assign(extent.begin(), extent.end());
+}
+
+Number Dataset::number() const {
+    const H5T_class_t kind = H5Tget_class(type_.id());
+    if (kind == H5T_INTEGER) return Number::integer;
+    if (kind == H5T_FLOAT) return Number::real;
+    const auto has_part = [&](const char* part) {
+        const int member = H5Tget_member_index(type_.id(), part);
+        return member >= 0 && H5Tget_member_class(type_.id(), member) == H5T_FLOAT;
+    };
+    const bool pair = kind == H5T_COMPOUND && H5Tget_nmembers(type_.id()) == 2 && has_part("r") && has_part("i");
+    return pair ? Number::complex : Number::none;
+}
+
+bool Dataset::single_precision() const {
+    const std::size_t bytes = H5Tget_size(type_.id());
+    return (number() == Number::real && bytes <= sizeof(float)) ||
+           (number() == Number::complex && bytes <= sizeof(ComplexFloat));
+}
+
+Handle Dataset::select(const std::vector<Index>& first, const std::vector<Index>& count) const {
+    if (std::find(count.begin(), count.end(), 0) != count.end()) return select_nothing();
+    Handle space(check_read(H5Dget_space(handle_.id()), name_));
+    if (shape_.empty()) return space;
+    const std::vector<hsize_t> start(first.begin(), first.end());
+    const std::vector<hsize_t> extent(count.begin(), count.end());
+    check_read(H5Sselect_hyperslab(space.id(), H5S_SELECT_SET, start.data(), nullptr, extent.data(), nullptr), name_);
+    return space;
+}
+
+Handle Dataset::select_nothing() const {
+    Handle space(check_read(H5Dget_space(handle_.id()), name_));
+    H5Sselect_none(space.id());
+    return space;
+}
+
+template <class T>
+void Dataset::read(const Handle& selection, T* values) const {
+    const Index count = H5Sget_select_npoints(selection.id());
+    if (count == 0) return;
+    if constexpr (is_complex<T>) {
+        if (number() != Number::complex) {
+            // The real parts go to the first half of the array, and spread out from its end.
+            auto* parts = reinterpret_cast<Real<T>*>(values);
+            read(selection, parts);
+            for (Index k = count - 1; k >= 0; --k) {
+                parts[2 * k] = parts[k];
+                parts[2 * k + 1] = 0;
+            }
+            return;
+        }
+    }
+    const Handle type = memory_type<T>();
+    const Handle memory = memory_space(selection);
+    check_read(H5Dread(handle_.id(), type.id(), memory.id(), selection.id(), transfer_, values), name_);
+}
+
+template <class T>
+void Dataset::write(const Handle& selection, const T* values) const {
+    const Handle type = memory_type<T>();
+    const Handle memory = memory_space(selection);
+    check_write(H5Dwrite(handle_.id(), type.id(), memory.id(), selection.id(), transfer_, values), name_);
+}
+
+void Dataset::write_nothing() const {
+    const Handle nothing = select_nothing();
+    const ComplexDouble unused = 0;
+    check_write(H5Dwrite(handle_.id(), type_.id(), nothing.id(), nothing.id(), transfer_, &unused), name_);
+}
+
+void Dataset::require_written() const {
+    if (std::find(shape_.begin(), shape_.end(), 0) != shape_.end()) return;
+    const Handle creation(check_read(H5Dget_create_plist(handle_.id()), name_));
+    H5D_fill_value_t fill = H5D_FILL_VALUE_DEFAULT;
+    H5Pfill_value_defined(creation.id(), &fill);
+    const bool elsewhere = H5Pget_layout(creation.id()) == H5D_VIRTUAL || H5Pget_external_count(creation.id()) > 0;
+    if (!elsewhere && fill != H5D_FILL_VALUE_USER_DEFINED && H5Dget_storage_size(handle_.id()) == 0) {
+        refuse("{} was created, but no data was ever written to it", name_);
+    }
+}
+
+template <class T>
+std::optional<RawBytes> Dataset::raw_bytes() const {
+    const Handle creation(check_read(H5Dget_create_plist(handle_.id()), name_));
+    if (H5Pget_layout(creation.id()) != H5D_CONTIGUOUS || H5Pget_external_count(creation.id()) > 0 ||
+        H5Dget_storage_size(handle_.id()) == 0 || H5Tequal(type_.id(), memory_type<T>().id()) <= 0) {
+        return std::nullopt;
+    }
+    const Handle file(check_read(H5Iget_file_id(handle_.id()), name_));  // another one, behind an external link
+    const Handle access(check_read(H5Fget_access_plist(file.id()), name_));
+    const haddr_t offset = H5Dget_offset(handle_.id());
+    if (H5Pget_driver(access.id()) != H5FD_SEC2 || offset == HADDR_UNDEF) return std::nullopt;
+    void* descriptor = nullptr;
+    check_read(H5Fget_vfd_handle(file.id(), H5P_DEFAULT, &descriptor), name_);
+    return RawBytes{*static_cast<int*>(descriptor), static_cast<Index>(offset)};
+}
+
+#define INSTANTIATE(T)                                           \
+    template Handle memory_type<T>();                            \
+    template void Dataset::read(const Handle&, T*) const;        \
+    template void Dataset::write(const Handle&, const T*) const; \
+    template std::optional<RawBytes> Dataset::raw_bytes<T>() const;
+KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
+INSTANTIATE(Index)
+INSTANTIATE(LocalIndex)
+#undef INSTANTIATE
+
+}  // namespace krylith::io::hdf5

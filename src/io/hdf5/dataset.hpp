@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/scalar.hpp"
+#include "io/hdf5/handle.hpp"
+
+namespace krylith::io::hdf5 {
+
+enum class Number { none, integer, real, complex };
+
+/// The HDF5 type of a scalar, Index or LocalIndex in memory. A complex number is h5py's compound {r, i}.
+template <class T>
+Handle memory_type();
+
+/// Where a dataset's bytes lie, one after the other, in an open file.
+struct RawBytes {
+    int descriptor;
+    Index offset;
+};
+
+/// An open dataset. Selections are dataspaces of the file; memory holds their elements in row-major order.
+class Dataset {
+public:
+    /// `name` is for messages. `transfer` is a property list that outlives the dataset.
+    Dataset(const Handle& file, const std::string& path, std::string name, hid_t transfer = H5P_DEFAULT);
+
+    [[nodiscard]] const Handle& handle() const { return handle_; }
+    [[nodiscard]] const std::string& name() const { return name_; }
+    [[nodiscard]] const std::vector<Index>& shape() const { return shape_; }
+    [[nodiscard]] Number number() const;
+    [[nodiscard]] bool single_precision() const;
+
+    /// The box that starts at `first` and has `count` elements along each dimension. Further dimensions are ignored.
+    [[nodiscard]] Handle select(const std::vector<Index>& first, const std::vector<Index>& count) const;
+    [[nodiscard]] Handle select_nothing() const;
+
+    /// Converts from the stored type; real data may be read as complex.
+    template <class T>
+    void read(const Handle& selection, T* values) const;
+    template <class T>
+    void write(const Handle& selection, const T* values) const;
+    /// This rank's part in a collective write to which it has nothing to add.
+    void write_nothing() const;
+
+    /// Refuses a dataset that was created but never written: HDF5 would read it as zeros.
+    void require_written() const;
+
+    /// If the file holds the elements as an array of T. Threads can then read them side by side, which HDF5 forbids.
+    template <class T>
+    [[nodiscard]] std::optional<RawBytes> raw_bytes() const;
+
+private:
+    std::string name_;
+    Handle handle_;
+    Handle type_;
+    std::vector<Index> shape_;
+    hid_t transfer_;
+};
+
+}  // namespace krylith::io::hdf5

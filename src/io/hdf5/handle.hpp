@@ -1,0 +1,40 @@
+#pragma once
+
+#include <hdf5.h>
+
+#include <string>
+#include <utility>
+
+namespace krylith::io::hdf5 {
+
+/// Owns an HDF5 identifier of any kind, or the negative result of a failed call.
+class Handle {
+public:
+    Handle() = default;
+    explicit Handle(hid_t id) : id_(id) {}
+    Handle(Handle&& other) noexcept : id_(other.release()) {}
+    Handle& operator=(Handle&& other) noexcept {
+        std::swap(id_, other.id_);
+        return *this;
+    }
+    ~Handle() {
+        if (id_ >= 0) H5Idec_ref(id_);
+    }
+
+    [[nodiscard]] bool valid() const { return id_ >= 0; }
+    [[nodiscard]] hid_t id() const { return id_; }
+    hid_t release() { return std::exchange(id_, -1); }
+
+private:
+    hid_t id_ = -1;
+};
+
+/// Call before any other use of HDF5. It stops the library from printing its error stack.
+void start_library();
+
+/// Pass on the result of an HDF5 call on the object `name`. A failure to read is the input's fault, and throws an
+/// InputError; a failure to write is the machine's.
+hid_t check_read(hid_t result, const std::string& name);
+hid_t check_write(hid_t result, const std::string& name);
+
+}  // namespace krylith::io::hdf5

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "comm/communicator.hpp"
+#include "core/host_blocks.hpp"
+#include "io/stored_matrix.hpp"
+
+/// Files to each rank's own rows. Formats are recognised by content. Every function is collective, and on bad
+/// input every rank throws the same InputError.
+namespace krylith::io {
+
+/// The matrices and vectors in a file that can be read.
+std::vector<StoredMatrix> list_contents(const Communicator& ranks, const std::string& file);
+
+/// Whether the file has an object at this path. A Matrix Market file has no paths.
+bool contains(const Communicator& ranks, const Location& location);
+
+/// A bare file means /A, or else the only matrix in it.
+StoredMatrix find_matrix(const Communicator& ranks, const Location& location);
+
+/// Vectors of `expected_rows` entries, shaped (n), (n, k) or (1, n). A bare HDF5 file means `default_path`; a bare
+/// Matrix Market file means its contents. So ask for a system's own right-hand side with the path "/b".
+StoredMatrix find_vectors(const Communicator& ranks, const Location& location, const std::string& default_path,
+                          Index expected_rows);
+
+/// Rows are split so that each rank gets about as many entries. Real data may be read as complex, and a dense
+/// matrix gives its nonzeros. For double and ComplexDouble.
+template <class T>
+CsrBlock<T> read_sparse(const Communicator& ranks, const StoredMatrix& matrix);
+
+/// The rows that this rank names, of a dense or a sparse object. Ranks may ask for any rows. For all four scalars.
+template <class T>
+DenseBlock<T> read_rows(const Communicator& ranks, const StoredMatrix& matrix, Index first_row, Index rows);
+
+}  // namespace krylith::io

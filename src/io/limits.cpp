@@ -1,0 +1,27 @@
+#include "io/limits.hpp"
+
+#include <unistd.h>
+
+#include <limits>
+
+#include "core/errors.hpp"
+
+namespace krylith::io {
+
+void require_memory(double bytes, const StoredMatrix& matrix) {
+    const double installed = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+    if (bytes <= installed) return;
+    fail("{} ({} x {}) needs {:.3g} GB on one rank, but the node has {:.3g} GB of memory; use more nodes",
+         matrix.location.name(), matrix.rows, matrix.columns, bytes / 1e9, installed / 1e9);
+}
+
+void require_room_for_rows(const Communicator& ranks, const StoredMatrix& matrix) {
+    constexpr Index most = std::numeric_limits<LocalIndex>::max();
+    if (matrix.rows > most * ranks.size()) {
+        refuse("{} has {} rows, but a rank holds at most {}; use at least {} ranks", matrix.location.name(),
+               matrix.rows, most, (matrix.rows - 1) / most + 1);
+    }
+    ranks.agree([&] { require_memory(static_cast<double>(matrix.rows) / ranks.size() * sizeof(Index), matrix); });
+}
+
+}  // namespace krylith::io

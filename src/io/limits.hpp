@@ -1,0 +1,15 @@
+#pragma once
+
+#include "comm/communicator.hpp"
+#include "io/stored_matrix.hpp"
+
+namespace krylith::io {
+
+/// Fails if this rank's part of `matrix` is larger than all the memory of the node. Linux grants such a
+/// request, and kills the process once it uses it.
+void require_memory(double bytes, const StoredMatrix& matrix);
+
+/// Collective. Refuses a matrix with more rows than the ranks can number or hold.
+void require_room_for_rows(const Communicator& ranks, const StoredMatrix& matrix);
+
+}  // namespace krylith::io

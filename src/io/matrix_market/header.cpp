@@ -1,0 +1,105 @@
+#include "io/matrix_market/header.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <initializer_list>
+
+#include "core/errors.hpp"
+#include "io/descriptor.hpp"
+#include "io/line_reader.hpp"
+#include "io/matrix_market/words.hpp"
+
+namespace krylith::io::matrix_market {
+namespace {
+
+/// The position of the next word among `choices`.
+int choose(Words& words, std::initializer_list<std::string_view> choices, const std::string& place) {
+    const std::string_view word = words.word();
+    const auto* found = std::find(choices.begin(), choices.end(), word);
+    if (found != choices.end()) return static_cast<int>(found - choices.begin());
+    std::string list;
+    for (const std::string_view choice : choices) list.append(list.empty() ? "" : ", ").append(choice);
+    refuse("{}: the banner has {} where one of these belongs: {}", place, word.empty() ? "nothing" : quoted(word),
+           list);
+}
+
+/// False if the line is no banner.
+bool parse_banner(std::string_view line, const std::string& place, Header& header) {
+    std::string text(line.substr(std::min(line.find_first_not_of("% \t"), line.size())));
+    for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    Words words(text);
+    if (words.word() != "matrixmarket") return false;
+    header.matrix.dimensions = 2 - choose(words, {"matrix", "vector"}, place);
+    header.matrix.sparse = choose(words, {"coordinate", "array"}, place) == 0;
+    const int field = choose(words, {"complex", "pattern", "real", "double", "integer", "unsigned-integer"}, place);
+    header.matrix.complex = field == 0;
+    header.pattern = field == 1;
+    header.symmetry = Symmetry(choose(words, {"general", "symmetric", "skew-symmetric", "hermitian"}, place));
+    if (header.pattern && !header.matrix.sparse) refuse("{}: an array cannot be a pattern; it must hold values", place);
+    return true;
+}
+
+void parse_sizes(std::string_view line, const std::string& place, Header& header) {
+    StoredMatrix& matrix = header.matrix;
+    Words words(line);
+    const Index rows = words.whole().value_or(-1);
+    const Index columns = matrix.dimensions == 2 ? words.whole().value_or(-1) : 1;
+    const Index entries = matrix.sparse ? words.whole().value_or(-1) : 0;
+    if (std::min({rows, columns, entries}) < 0 || !words.empty()) {
+        refuse("{}: expected the sizes 'rows{}{}', but found {}", place, matrix.dimensions == 2 ? " columns" : "",
+               matrix.sparse ? " entries" : "", quoted(line));
+    }
+    if (header.symmetry != Symmetry::general && rows != columns) {
+        refuse("{}: a matrix with a symmetry must be square, but this one is {} x {}", place, rows, columns);
+    }
+    if (!matrix.sparse && static_cast<double>(rows) * static_cast<double>(columns) > 0x1p61) {
+        refuse("{}: no file can hold the {} x {} entries of this array", place, rows, columns);
+    }
+    matrix.rows = rows;
+    matrix.columns = columns;
+    header.entry_lines = matrix.entries = matrix.sparse ? entries : rows * columns;
+    if (!matrix.sparse && header.symmetry != Symmetry::general) {
+        header.entry_lines = rows * (rows + (header.symmetry == Symmetry::skew_symmetric ? -1 : 1)) / 2;
+    }
+}
+
+void check_promise(const Header& header, const std::string& place) {
+    constexpr Index best_deflate_ratio = 1032;
+    const Index text_bytes = header.file_bytes * (header.compressed ? best_deflate_ratio : 1);
+    if (header.entry_lines > text_bytes / 2) {  // a digit and a line end
+        refuse("{} promises {} entries, more than a file of {} bytes can hold", place, header.entry_lines,
+               header.file_bytes);
+    }
+}
+
+}  // namespace
+
+Header read_header(const std::string& file) {
+    Header header;
+    header.matrix.location = {file, ""};
+    header.matrix.format = Format::matrix_market;
+    header.file_bytes = Descriptor::for_reading(file).size();
+    LineReader lines(file);
+    header.compressed = lines.compressed();
+
+    bool has_banner = false;
+    for (std::string_view line; lines.next(line);) {
+        const std::string place = fmt::format("{}, line {}", file, ++header.lines);
+        if (!has_banner && parse_banner(line, place, header)) {
+            has_banner = true;
+        } else if (!Words(line).empty()) {
+            if (!has_banner) break;
+            parse_sizes(line, place, header);
+            check_promise(header, place);
+            header.body_start = lines.position();
+            return header;
+        }
+    }
+    if (has_banner) refuse("{} ends before the line that gives the matrix's sizes", file);
+    refuse(
+        "{} is neither HDF5 nor Matrix Market, which starts with a line such as "
+        "'%%MatrixMarket matrix coordinate real general'",
+        file);
+}
+
+}  // namespace krylith::io::matrix_market

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "io/stored_matrix.hpp"
+
+namespace krylith::io::matrix_market {
+
+enum class Symmetry { general, symmetric, skew_symmetric, hermitian };
+
+/// The banner and the size line (Boisvert, Pozo and Remington, 1996).
+struct Header {
+    StoredMatrix matrix;
+    Symmetry symmetry = Symmetry::general;
+    bool pattern = false;   ///< entries have no value, and stand for ones
+    Index entry_lines = 0;  ///< how many the header promises
+    Index lines = 0;        ///< up to and including the size line
+    Index body_start = 0;   ///< in bytes of text
+    Index file_bytes = 0;
+    bool compressed = false;
+};
+
+/// Refuses a header that promises more entries than a file of this size can hold.
+Header read_header(const std::string& file);
+
+}  // namespace krylith::io::matrix_market

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "comm/communicator.hpp"
+#include "core/host_blocks.hpp"
+#include "io/destination.hpp"
+
+/// Outputs are constructed before the work that fills them: a path that cannot be written, or that is one of
+/// `input_files`, throws an InputError at once. Nothing has the final name before `commit`. A failed write throws a
+/// MachineError on every rank. All but destruction is collective.
+namespace krylith::io {
+
+namespace hdf5 {
+class Dataset;
+}
+
+/// A native HDF5 file. Values are any of the four scalars, or Index.
+class OutputFile {
+public:
+    OutputFile(const Communicator& ranks, std::string path, const std::vector<std::string>& input_files);
+
+    /// With shape (n) if `dimensions` is 1 and there is one column, else (n, k).
+    template <class T>
+    void write_rows(const std::string& name, const DenseBlock<T>& block, int dimensions);
+    /// For double and ComplexDouble. Indices take 32 bits where that is enough.
+    template <class T>
+    void write_sparse(const std::string& name, const CsrBlock<T>& block);
+    /// Rank 0's values and shape; the other ranks' are ignored.
+    template <class T>
+    void write_small(const std::string& name, std::span<const T> row_major, const std::vector<Index>& shape);
+
+    /// For other distributions: `create` a dataset, then `fill` it.
+    template <class T>
+    void create(const std::string& name, const std::vector<Index>& shape);
+    /// Calls `write_piece(dataset, piece)` for each of this rank's pieces; it must write exactly once, less than
+    /// 2 GB, and not communicate. Ranks write together where HDF5 is parallel, and in turn where it is not.
+    void fill(const std::string& name, Index pieces,
+              const std::function<void(const hdf5::Dataset&, Index)>& write_piece);
+
+    void commit();
+
+private:
+    template <class Work>
+    void edit_on_first_rank(const Work& work);
+    template <class Stored, class T>
+    void write_array(const std::string& name, Index length, Index first, std::span<const T> values, T shift = T(0));
+
+    const Communicator& ranks_;
+    std::string path_;
+    std::unique_ptr<Destination> destination_;  ///< on rank 0
+    std::string temporary_;
+    bool created_ = false;
+};
+
+/// A report or an option file. A stream such as /dev/stdout is written to, not replaced.
+class TextOutput {
+public:
+    TextOutput(const Communicator& ranks, std::string path, const std::vector<std::string>& input_files);
+
+    /// Writes rank 0's text.
+    void commit(const std::string& text);
+
+private:
+    const Communicator& ranks_;
+    std::string path_;
+    std::unique_ptr<Destination> destination_;  ///< on rank 0, unless the path is a stream
+};
+
+}  // namespace krylith::io

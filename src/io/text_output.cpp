@@ -1,0 +1,68 @@
+#include <cstdio>
+#include <string_view>
+
+#include "core/errors.hpp"
+#include "io/descriptor.hpp"
+#include "io/output.hpp"
+
+namespace krylith::io {
+namespace {
+
+/// The descriptor of standard output or standard error if `path` is the same file, even a regular one; else -1.
+int standard_stream(const std::string& path) {
+    struct stat file {};
+    struct stat stream {};
+    if (stat(path.c_str(), &file) != 0) return -1;
+    for (const int descriptor : {STDOUT_FILENO, STDERR_FILENO}) {
+        if (fstat(descriptor, &stream) == 0 && stream.st_dev == file.st_dev && stream.st_ino == file.st_ino)
+            return descriptor;
+    }
+    return -1;
+}
+
+bool is_other_stream(const std::string& path) {
+    struct stat file {};
+    return stat(path.c_str(), &file) == 0 && !S_ISDIR(file.st_mode) &&
+           (!S_ISREG(file.st_mode) || path.starts_with("/dev/fd/"));
+}
+
+void write_text(const Descriptor& file, std::string_view text, const std::string& name) {
+    if (!file) fail("cannot write {}: {}", name, std::strerror(errno));
+    while (!text.empty()) {
+        const ssize_t count = write(file.number(), text.data(), text.size());
+        if (count < 0 && errno != EINTR) fail("cannot write {}: {}", name, std::strerror(errno));
+        if (count > 0) text.remove_prefix(count);
+    }
+}
+
+}  // namespace
+
+TextOutput::TextOutput(const Communicator& ranks, std::string path, const std::vector<std::string>& input_files)
+    : ranks_(ranks), path_(std::move(path)) {
+    ranks.agree([&] {
+        if (ranks.rank() != 0 || standard_stream(path_) >= 0) return;
+        if (!is_other_stream(path_)) {
+            destination_ = std::make_unique<Destination>(path_, input_files);
+        } else if (access(path_.c_str(), W_OK) != 0) {
+            refuse("cannot write {}: {}", path_, std::strerror(errno));
+        }
+    });
+}
+
+void TextOutput::commit(const std::string& text) {
+    ranks_.agree([&] {
+        if (ranks_.rank() != 0) return;
+        if (destination_) {
+            constexpr int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC;
+            write_text(Descriptor(open(destination_->temporary().c_str(), flags, 0666)), text, path_);
+            destination_->commit();
+            return;
+        }
+        std::fflush(nullptr);
+        const int stream = standard_stream(path_);
+        write_text(Descriptor(stream >= 0 ? dup(stream) : open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)), text,
+                   path_);
+    });
+}
+
+}  // namespace krylith::io

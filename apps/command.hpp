@@ -23,8 +23,11 @@ struct Flag {
 /// What the user typed, merged with the file of `--config` if the subcommand has that flag.
 class Arguments {
 public:
-    explicit Arguments(std::map<std::string, std::string> values) : values_(std::move(values)) {}
+    /// `labels` says how messages name the operands and the values that come from a file.
+    explicit Arguments(std::map<std::string, std::string> values, std::map<std::string, std::string> labels = {})
+        : values_(std::move(values)), labels_(std::move(labels)) {}
 
+    /// Operands go by their name without brackets, flags by their long name. A switch that is on is "true".
     [[nodiscard]] bool has(const std::string& name) const { return values_.contains(name); }
     /// An operand, or a flag that must be given.
     [[nodiscard]] const std::string& text(const std::string& name) const;
@@ -32,9 +35,12 @@ public:
     /// A whole number from `least` to `most`; `fallback` if it was not given and there is one.
     [[nodiscard]] Index integer(const std::string& name, Index least, Index most,
                                 std::optional<Index> fallback = {}) const;
+    /// Where a value came from, for a message: "--rtol", "N" or "solve.cfg, line 3: rtol".
+    [[nodiscard]] std::string label(const std::string& name) const;
 
 private:
     std::map<std::string, std::string> values_;
+    std::map<std::string, std::string> labels_;
 };
 
 /// What a subcommand runs with.

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "comm/communicator.hpp"
+
+namespace krylith::app {
+
+/// A `name = value` line of an option file.
+struct Setting {
+    std::string name;   ///< in lower case, with hyphens between its words and none before them
+    std::string value;  ///< without quotes; empty if the name stands alone
+    std::string place;  ///< "FILE, line N"
+};
+
+/// Collective. Only rank 0 opens the file.
+std::vector<Setting> read_config_file(const Communicator& ranks, const std::string& path);
+
+}  // namespace krylith::app

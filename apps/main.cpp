@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 #include <mpi.h>
+#include <omp.h>
 
 #include <algorithm>
 #include <array>
@@ -7,6 +8,7 @@
 #include <cstdio>
 #include <krylith/error.hpp>
 
+#include "comm/cores.hpp"
 #include "commands.hpp"
 #include "core/errors.hpp"
 #include "spelling.hpp"
@@ -82,6 +84,7 @@ ExitStatus run_and_report(const std::vector<std::string>& words, const Communica
         return status;
     };
     try {
+        omp_set_num_threads(share_cores(ranks).threads);  // for reading, generating and writing
         return dispatch(words, ranks, since_start);
     } catch (const InputError& error) {
         return report(error, bad_input);

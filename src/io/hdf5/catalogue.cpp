@@ -46,10 +46,7 @@ void require_csr_encoding(const Handle& group, const std::string& name) {
 
 }  // namespace
 
-bool has_signature(const std::string& file) {
-    start_library();
-    return H5Fis_hdf5(file.c_str()) > 0;
-}
+bool has_signature(const std::string& file) { return H5Fis_hdf5(file.c_str()) > 0; }
 
 Catalogue::Catalogue(const std::string& file) : name_(file), file_(open_for_reading(file)) {
     if (has_attribute(file_, "binsparse"))

@@ -27,7 +27,6 @@ Handle memory_space(const Handle& selection) {
 
 template <class T>
 Handle memory_type() {
-    start_library();
     if constexpr (is_complex<T>) {
         const Handle part = memory_type<Real<T>>();
         Handle pair(H5Tcreate(H5T_COMPOUND, sizeof(T)));

@@ -32,7 +32,6 @@ void write_attribute(const Handle& object, const char* attribute, hid_t type, hs
 }  // namespace
 
 Handle unlocked_access() {
-    start_library();
     Handle access(H5Pcreate(H5P_FILE_ACCESS));
     H5Pset_file_locking(access.id(), false, true);
     return access;

@@ -23,12 +23,11 @@ std::string last_cause() {
     return cause.substr(0, cause.find('\''));
 }
 
-}  // namespace
+/// Starts HDF5 without its printed error stack and without its exit handlers, which crash on a file that could not
+/// be closed, as on a full disk. That takes starting it before any other use and, if it is parallel, before MPI.
+[[maybe_unused]] const bool started = H5dont_atexit() >= 0 && H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr) >= 0;
 
-void start_library() {
-    H5dont_atexit();  // its exit handler crashes on a file that could not be closed, as on a full disk
-    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-}
+}  // namespace
 
 hid_t check_read(hid_t result, const std::string& name) {
     if (result < 0) refuse("cannot read {}: {}", name, last_cause());

@@ -29,9 +29,6 @@ private:
     hid_t id_ = -1;
 };
 
-/// Call before any other use of HDF5. It stops the library from printing its error stack.
-void start_library();
-
 /// Pass on the result of an HDF5 call on the object `name`. A failure to read is the input's fault, and throws an
 /// InputError; a failure to write is the machine's.
 hid_t check_read(hid_t result, const std::string& name);

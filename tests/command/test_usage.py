@@ -1,0 +1,36 @@
+import re
+
+import pytest
+from support import krylith, refusal
+
+
+def test_version_is_printed_once():
+    assert re.fullmatch(r"krylith \d+\.\d+\.\d+\n", krylith("--version", ranks=2).stdout)
+
+
+def test_every_command_has_help_with_examples():
+    overview = krylith("--help").stdout
+    commands = re.findall(r"^  (\w+)", overview.split("Commands:")[1].split("Examples:")[0], re.MULTILINE)
+    assert {"convert", "generate"} <= set(commands)
+    for command in commands:
+        text = krylith(f"{command} --help").stdout
+        assert text.startswith(f"Usage: krylith {command}")
+        assert f"krylith {command}" in text.split("Examples:")[1]
+
+
+@pytest.mark.parametrize(
+    ("words", "clue"),
+    [
+        ("genrate poisson 4", "did you mean generate?"),
+        ("generate poisson 4 --out a.h5", "did you mean --output?"),
+        ("generate poisson 4 -output a.h5", "did you mean --output?"),
+        ("generate poisson 4 -o", "'--output' is missing"),
+        ("generate poisson 4", "--output must be given"),
+        ("generate poisson -o a.h5", "N is missing"),
+        ("generate poisson -4 -o a.h5", "not '-4'"),
+        ("generate poisson 4 5 -o a.h5", "'5' is one word too many"),
+        ("generate heat 4 -o a.h5", "choose poisson"),
+    ],
+)
+def test_a_mistake_gets_one_message(words, clue):
+    assert clue in refusal(words)

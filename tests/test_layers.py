@@ -1,0 +1,94 @@
+"""A layer includes only from those before it, and each library stays in the folders that own it."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+LAYERS = [
+    "include",
+    "src/core",
+    "src/device",
+    "src/comm",
+    "src/partition",
+    "src/linalg",
+    "src/krylov",
+    "src/precond",
+    "src/io",
+    "src/solver",
+    "src/models",
+    "src/bench",
+    "apps",
+]
+HEIGHT = {folder: height for height, folder in enumerate(LAYERS)}
+
+POSIX = r"(sys/\w+|unistd|fcntl|sched|strings|dlfcn)\.h"
+LIBRARIES = {
+    rf"fmt/.*|{POSIX}": ("src/", "apps/"),
+    r"mpi\.h": ("include/", "src/comm/", "apps/"),
+    r"omp\.h": ("src/device/", "src/comm/", "apps/main.cpp"),
+    r"cblas\.h": ("src/device/",),
+    r"lapacke\.h": ("src/device/", "src/krylov/"),
+    r"(cub|thrust|nvtx3|cuda)/.*|cusolver\w*\.h": ("src/device/",),
+    r"(cuda|cublas|cusparse)\w*\.h": ("src/device/", "src/comm/nccl/", "src/bench/cuda/"),
+    r"nccl\.h": ("src/comm/nccl/",),
+    r"zoltan\.h": ("src/partition/",),
+    r"hdf5\.h|zlib\.h|nlohmann/.*": ("src/io/",),
+    r"boost/program_options/.*": ("apps/command.cpp",),
+}
+
+
+def layer_of(path):
+    return next((folder for folder in HEIGHT if path.startswith(folder + "/")), None)
+
+
+def project_header(source, header):
+    for folder in ((ROOT / source).parent, ROOT / "src", ROOT / "include"):
+        if (folder / header).is_file():
+            return (folder / header).resolve().relative_to(ROOT).as_posix()
+    return None
+
+
+def objection(source, header):
+    """Why `source` may not include `header`, or None."""
+    if target := project_header(source, header):
+        if source.startswith("apps/examples/") and layer_of(target) != "include":
+            return "an example uses the public API alone"
+        if HEIGHT[layer_of(target)] > HEIGHT[layer_of(source)]:
+            return f"{layer_of(target)} is not below {layer_of(source)}"
+        return None
+    if re.fullmatch(r"[a-z_]+", header):  # the standard library
+        return None
+    for pattern, owners in LIBRARIES.items():
+        if re.fullmatch(pattern, header):
+            return None if source.startswith(owners) else f"only {', '.join(owners)} may use it"
+    return "no layer may use it"
+
+
+def sources():
+    files = (path for top in ("include", "src", "apps") for path in (ROOT / top).rglob("*"))
+    return sorted(p.relative_to(ROOT).as_posix() for p in files if p.suffix in {".cpp", ".hpp", ".cu", ".cuh", ".h"})
+
+
+def test_every_source_lies_in_a_layer():
+    assert {layer_of(source) for source in sources()} <= HEIGHT.keys()
+
+
+def test_includes_respect_the_layers():
+    includes = [
+        (source, header)
+        for source in sources()
+        for header in re.findall(r'^\s*#\s*include\s*[<"](.+?)[>"]', (ROOT / source).read_text("utf-8"), re.MULTILINE)
+    ]
+    assert includes
+    faults = [f"{source} includes {header}: {why}" for source, header in includes if (why := objection(source, header))]
+    assert not faults, "\n".join(faults)
+
+
+def test_the_rules_catch_each_kind_of_fault():
+    assert objection("src/core/new.cpp", "io/input.hpp")
+    assert objection("src/core/new.cpp", "../io/input.hpp")
+    assert objection("include/krylith/new.hpp", "fmt/core.h")
+    assert objection("src/krylov/new.cpp", "cublas_v2.h")
+    assert objection("src/io/new.cpp", "Eigen/Dense")
+    assert not objection("src/io/new.cpp", "core/types.hpp")

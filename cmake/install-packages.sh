@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# install-packages.sh [build] [test] [lint]: installs the Debian or Ubuntu packages of these groups that are missing.
+set -euo pipefail
+
+declare -A groups=(
+    [build]="g++ make cmake openmpi-bin libopenmpi-dev libhdf5-dev zlib1g-dev libfmt-dev nlohmann-json3-dev
+             libboost-program-options-dev libopenblas-dev liblapacke-dev libtrilinos-zoltan-dev
+             libscalapack-openmpi-dev libgtest-dev libgmock-dev"
+    [test]="python3-pytest python3-h5py python3-scipy"
+    [lint]="git clang-format-14 clang-tidy-14 libomp-14-dev shellcheck python3-venv"
+)
+
+if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu, so nothing is installed; docs/building.md lists what Krylith needs."
+    exit 0
+fi
+
+missing=()
+for group in "$@"; do
+    for package in ${groups[$group]}; do
+        status=$(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null || true)
+        [[ $status == installed* ]] || missing+=("$package")
+    done
+done
+((${#missing[@]} > 0)) || exit 0
+
+echo "Installing: ${missing[*]}"
+as_root=()
+if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+        echo "That needs root or sudo. Without them, use 'make build' or plain CMake: see docs/building.md." >&2
+        exit 1
+    fi
+    as_root=(sudo)
+fi
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/errors.hpp"
+#include "io/descriptor.hpp"
 #include "io/hdf5/dataset.hpp"
 #include "io/hdf5/file.hpp"
 #include "io/location.hpp"
@@ -37,6 +38,16 @@ Handle with_parent_groups() {
 
 std::string label(const std::string& file, const std::string& name) {
     return Location{file, name.starts_with('/') ? name : "/" + name}.name();
+}
+
+/// Open MPI reports a collective write that ran out of space as a success, so the space is claimed beforehand.
+[[maybe_unused]] void reserve_disk_space(const std::string& path, const Dataset& dataset, const std::string& name) {
+    const auto offset = static_cast<off_t>(H5Dget_offset(dataset.handle().id()));
+    const auto bytes = static_cast<off_t>(H5Dget_storage_size(dataset.handle().id()));
+    if (bytes == 0) return;
+    const Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC));
+    const int fault = file ? posix_fallocate(file.number(), offset, bytes) : errno;
+    if (fault != 0) fail("cannot write {}: {}", name, std::strerror(fault));
 }
 
 }  // namespace
@@ -99,6 +110,9 @@ void OutputFile::fill(const std::string& name, Index pieces,
         std::optional<Dataset> dataset;
         ranks_.agree([&] { file = open_for_writing(temporary_, access, path_); });
         ranks_.agree([&] { dataset.emplace(file, name, label(path_, name), transfer.id()); });
+        ranks_.agree([&] {
+            if (ranks_.rank() == 0) reserve_disk_space(temporary_, *dataset, path_);
+        });
         const Index rounds = ranks_.max(pieces);
         for (Index piece = 0; piece < rounds; ++piece) {
             ranks_.agree([&] { piece < pieces ? write_piece(*dataset, piece) : dataset->write_nothing(); });

@@ -83,8 +83,10 @@ Header read_header(const std::string& file) {
     header.compressed = lines.compressed();
 
     bool has_banner = false;
+    std::string first_line;
     for (std::string_view line; lines.next(line);) {
         const std::string place = fmt::format("{}, line {}", file, ++header.lines);
+        if (header.lines == 1) first_line = quoted(line);
         if (!has_banner && parse_banner(line, place, header)) {
             has_banner = true;
         } else if (!Words(line).empty()) {
@@ -97,9 +99,9 @@ Header read_header(const std::string& file) {
     }
     if (has_banner) refuse("{} ends before the line that gives the matrix's sizes", file);
     refuse(
-        "{} is neither HDF5 nor Matrix Market, which starts with a line such as "
+        "{} is neither HDF5 nor Matrix Market: it starts with {}, not with a banner such as "
         "'%%MatrixMarket matrix coordinate real general'",
-        file);
+        file, first_line);
 }
 
 }  // namespace krylith::io::matrix_market

@@ -4,6 +4,8 @@
 
 namespace krylith::app {
 
+Command solve_command();
+Command basis_command();
 Command convert_command();
 Command generate_command();
 

@@ -18,6 +18,8 @@ namespace {
 
 std::vector<Command> all_commands() {
     return {
+        solve_command(),
+        basis_command(),
         convert_command(),
         generate_command(),
     };

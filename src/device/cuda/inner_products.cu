@@ -34,7 +34,8 @@ template <class S, int Left, int Right>
 struct WarpProduct {
     static constexpr int parts = is_complex<S> ? 2 : 1;
     static constexpr int packet_rows = 16 / sizeof(S);
-    static constexpr int depth = Left + Right > 3 ? 2 : 4;  ///< packets of a column in flight in each lane
+    /// Packets of a column that each lane has in flight: as many as the registers allow.
+    static constexpr int depth = Left + Right > 3 ? 2 : Left + Right > 2 ? 4 : 8;
     static constexpr int rows = depth * lanes_of_column * packet_rows;
     static constexpr int words = Left * tile * Right * tile * parts;
     using Rows = Packet<S, packet_rows>;
@@ -153,7 +154,7 @@ void start_tiles(Queue& queue, const int* skip, Block<S> a, Block<S> b, Wide<S>*
 
 template <class S, int Right>
 auto tiles_for(int left_columns) {
-    if (left_columns <= 2 * tile) return start_tiles<S, 2, Right>;
+    if (left_columns <= 2 * tile) return left_columns <= tile ? start_tiles<S, 1, Right> : start_tiles<S, 2, Right>;
     return left_columns <= 3 * tile ? start_tiles<S, 3, Right> : start_tiles<S, 4, Right>;
 }
 

@@ -1,0 +1,55 @@
+#pragma once
+
+// What the commands that compute have in common: their flags, their inputs and their outputs.
+
+#include <krylith/options.hpp>
+#include <nlohmann/json_fwd.hpp>
+#include <string_view>
+
+#include "command.hpp"
+#include "io/input.hpp"
+#include "io/output.hpp"
+
+namespace krylith::app {
+
+/// `own`, then the solver options named (all of them if none is), then the flags for outputs, configs and timing.
+std::vector<Flag> with_common_flags(std::vector<Flag> own, const std::vector<std::string_view>& options = {});
+
+/// The solver options that the user gave. A partition from a file is left out.
+Options options_from(const Arguments& arguments);
+
+int repeat_count(const Arguments& arguments);
+double median(std::vector<double> values);
+
+/// The matrix that an operand names, which must be square.
+io::StoredMatrix find_square_matrix(const Job& job, const std::string& operand);
+
+/// --rhs, or /b beside the matrix. Nothing for `--rhs ones`.
+std::optional<io::StoredMatrix> find_right_hand_side(const Job& job, const io::StoredMatrix& matrix);
+
+/// This rank's rows of what `find_right_hand_side` gave.
+template <class T>
+DenseBlock<T> read_right_hand_side(const Job& job, const std::optional<io::StoredMatrix>& stored, Index global_rows,
+                                   Index first_row, Index rows);
+
+/// The owners of this rank's rows, if --partition names a file.
+std::optional<std::vector<int>> read_owners(const Job& job, Index global_rows, Index first_row, Index rows);
+
+/// The files of --output, --report and --save-config. Made before the work, so that a bad path is found first.
+class Outputs {
+public:
+    /// `operands` name the input files; those of --rhs, --x0, --partition and --config are added.
+    Outputs(const Job& job, const std::vector<std::string>& operands);
+
+    /// Adds /partition to the output.
+    void write_owners(const std::vector<int>& owners, Index global_rows, Index first_row);
+    void write_report(const nlohmann::ordered_json& report);
+
+    std::optional<io::OutputFile> data;
+    std::optional<io::TextOutput> config;
+
+private:
+    std::optional<io::TextOutput> report_;
+};
+
+}  // namespace krylith::app

@@ -1,0 +1,6 @@
+#pragma once
+
+#include <krylith/error.hpp>
+#include <krylith/options.hpp>
+#include <krylith/report.hpp>
+#include <krylith/solver.hpp>

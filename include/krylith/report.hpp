@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <krylith/options.hpp>
+#include <string>
+#include <vector>
+
+namespace krylith {
+
+/// How a solve ended and what ran. Apart from the notes, it is the same on every rank.
+struct Report {
+    /// True only if ‖b - A x‖₂ ≤ max(rtol ‖b‖₂, atol) for every right-hand side, recomputed in double
+    /// precision with the matrix as it was given.
+    bool converged = false;
+    /// "converged", "iteration_limit", "breakdown" or "stagnation".
+    std::string reason;
+    /// Summed over restarts and attempts; the most that any right-hand side took.
+    std::int64_t iterations = 0;
+    /// ‖b - A x‖₂ / ‖b‖₂; the worst over the right-hand sides.
+    double relative_residual = 0;
+    /// The same before the first iteration and after each, as the method estimated it; the last is recomputed.
+    std::vector<double> residual_history;
+
+    std::string method;
+    std::string preconditioner;
+    std::string basis;  ///< "none" for a method without one
+    std::string precision;
+    std::string partition;
+    std::string device;
+    /// The options that repeat this run bit for bit, on as many ranks of the same hardware.
+    Options settings;
+
+    int ranks = 0;
+    std::int64_t rows = 0;
+    std::int64_t nonzeros = 0;
+
+    /// Those of the slowest rank.
+    struct Seconds {
+        double upload = 0;
+        double setup = 0;
+        double solve = 0;
+        double download = 0;
+    } seconds;
+
+    /// The calls that the iterations made, and the values that one sparse product sends over all ranks.
+    struct Communication {
+        std::int64_t reductions = 0;
+        std::int64_t halo_exchanges = 0;
+        std::int64_t halo_values = 0;
+    } communication;
+
+    /// The settings that the tuner weighed. Those that it never ran have no iterations.
+    struct Trial {
+        std::string settings;
+        double modelled_seconds_per_iteration = 0;
+        std::int64_t iterations = 0;
+        double seconds = 0;
+        double digits_per_second = 0;
+    };
+    std::vector<Trial> trials;
+    /// Why the settings that ran were chosen, if there was a choice.
+    std::string choice;
+
+    /// Anything else that the user should know, a sentence each.
+    std::vector<std::string> notes;
+};
+
+/// A solve under way.
+struct Status {
+    int right_hand_side = 0;  ///< counted from 0
+    std::int64_t iterations = 0;
+    double relative_residual = 0;
+    double seconds_left = 0;  ///< for this right-hand side, at the rate so far; infinite if there is no progress
+};
+
+}  // namespace krylith

@@ -1,0 +1,141 @@
+// Restarted GMRES (Saad and Schultz, 1986), preconditioned on the right, over any Basis. A diagonal
+// preconditioner is folded into the matrix. With any other it is flexible GMRES (Saad, 1993), so the
+// preconditioner may vary from step to step. Each cycle starts from the true residual in double precision,
+// which makes a single-precision basis a form of iterative refinement.
+#include "krylov/gmres_kernels.hpp"
+#include "krylov/methods.hpp"
+#include "linalg/vector_kernels.hpp"
+
+namespace krylith {
+namespace gmres {
+namespace {
+
+/// A M⁻¹, for columns of one block. It keeps M⁻¹ of each.
+template <Scalar S>
+class Flexible final : public Operator<S> {
+public:
+    Flexible(Operator<S>& a, Operator<S>& preconditioner, Block<S> basis)
+        : Operator<S>(a.context(), a.range()),
+          a_(a),
+          preconditioner_(preconditioner),
+          basis_(basis),
+          kept_(a.context().device(), basis.rows, basis.columns - 1) {}
+
+    [[nodiscard]] Block<S> kept() const { return kept_.block(); }
+    [[nodiscard]] bool capturable() const override { return a_.capturable() && preconditioner_.capturable(); }
+
+    void apply(const S* x, S* y) override {
+        S* z = kept_.column(static_cast<int>((x - basis_.data) / basis_.stride));
+        preconditioner_.apply(x, z);
+        a_.apply(z, y);
+    }
+
+private:
+    Operator<S>& a_;
+    Operator<S>& preconditioner_;
+    Block<S> basis_;
+    Vectors<S> kept_;
+};
+
+template <Scalar S>
+class Gmres final : public Method {
+    using T = Wide<S>;
+
+public:
+    Gmres(const Problem<S>& problem, int restart, const BasisSettings& settings, Spectrum& spectrum)
+        : Method(problem.a.context()),
+          problem_(problem),
+          rows_(problem.a.rows()),
+          a_(problem.a.template scaled<S>(problem.scaling)),
+          v_(device_, rows_, restart + 1),
+          exact_(device_, is_single<S> ? rows_ : 0),
+          small_(device_, restart + 1, restart + 4),
+          cycle_(device_),
+          least_squares_{small_.part(4, restart), small_.column(0), small_.column(1), small_.column(2), cycle_.data()} {
+        if (problem.preconditioner != nullptr) flexible_.emplace(*a_, *problem.preconditioner, v_.block());
+        basis_ = make_basis<S>({flexible_ ? *flexible_ : *a_, v_.block(), settings, BasisUse::minimise, spectrum});
+        basis_->follow_stages_with([this] { take_columns(); });
+    }
+
+    [[nodiscard]] std::vector<std::string> notes() const override { return basis_->notes(); }
+
+private:
+    void begin() override {
+        basis_->connect();
+        open_cycle();
+    }
+
+    void enqueue(Index steps) override {
+        opening_residual_ = state().residual;
+        basis_->begin(0);
+        do {
+            built_ = basis_->extend(steps);
+            steps *= 2;
+        } while (built_.halt == BasisState::growing && built_.columns < basis_->size());
+        turn_.run(context_, problem_.capturable(), [this] {
+            close_cycle();
+            open_cycle();
+        });
+    }
+
+    /// v₀ = r / ‖r‖
+    void open_cycle() {
+        T* r = exact_.data();
+        if constexpr (!is_single<S>) r = v_.column(0);
+        problem_.a.residual(problem_.b, problem_.x, r, &cycle_->squared_norm);
+        collectives_.sum(&cycle_->squared_norm);
+        device_.run(OpenCycle<T>{least_squares_, progress_.data(), 64 * epsilon<S>});
+        device_.run(rows_, Normalise<T, S>{r, v_.column(0), &cycle_->squared_norm});
+    }
+
+    void take_columns() { device_.run(TakeColumns<T>{least_squares_, basis_->relation(), progress_.data()}); }
+
+    /// x += M⁻¹ [u₀ u₁ …] y
+    void close_cycle() {
+        take_columns();  // a basis that found an invariant space has frozen the call after its last stage
+        T* weights = small_.column(3);
+        device_.run(FindWeights<T>{least_squares_, basis_->relation(), weights, flexible_.has_value()});
+        device_.run(rows_, AddCorrection<S>{problem_.x, flexible_ ? flexible_->kept() : v_.block(), weights,
+                                            problem_.scaling, cycle_.data()});
+    }
+
+    void review(Progress& state) override {
+        if (state.stop != running) return;
+        // A sound cycle gains at least half the digits that its rotations promise.
+        const double promised = std::max(state.after(state.iterations()), 64 * epsilon<S> * opening_residual_);
+        const bool sound = state.residual <= (1 + 1e-6) * std::sqrt(promised) * std::sqrt(opening_residual_);
+        if (sound && built_.halt == BasisState::growing) basis_->learn(built_.columns);
+        if (!sound && basis_->become_safer()) return;
+        state.stop_if(!sound && is_single<S>, imprecise);
+        state.stop_if(state.residual >= (1 - 1e-12) * opening_residual_, stagnation);
+    }
+
+    Problem<S> problem_;
+    Index rows_;
+    std::shared_ptr<Operator<S>> a_;
+    Vectors<S> v_;
+    Buffer<T> exact_;
+    Vectors<T> small_;
+    Cell<Cycle> cycle_;
+    LeastSquares<T> least_squares_;
+    std::optional<Flexible<S>> flexible_;
+    std::unique_ptr<Basis<S>> basis_;
+    Replay turn_;
+    BasisState built_{};
+    double opening_residual_ = 0;
+};
+
+}  // namespace
+}  // namespace gmres
+
+template <Scalar S>
+std::unique_ptr<Method> make_gmres(const Problem<S>& problem, int restart, const BasisSettings& basis,
+                                   Spectrum& spectrum) {
+    return std::make_unique<gmres::Gmres<S>>(problem, restart, basis, spectrum);
+}
+
+#define INSTANTIATE(S) \
+    template std::unique_ptr<Method> make_gmres(const Problem<S>&, int, const BasisSettings&, Spectrum&);
+KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
+
+}  // namespace krylith

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "comm/replay.hpp"
+#include "krylov/progress.hpp"
+#include "linalg/matrix.hpp"
+
+namespace krylith {
+
+/// A x = b in device memory, for a method that keeps its vectors as S. It has at most one preconditioner.
+template <Scalar S>
+struct Problem {
+    Matrix<Wide<S>>& a;
+    const Wide<S>* b;
+    Wide<S>* x;
+    const Wide<S>* scaling = nullptr;       ///< a diagonal M⁻¹, laid out like Matrix::diagonal()
+    Operator<S>* preconditioner = nullptr;  ///< any other M⁻¹
+
+    [[nodiscard]] bool capturable() const {
+        return a.capturable() && (preconditioner == nullptr || preconditioner->capturable());
+    }
+};
+
+/// An iterative method, as a state machine. Constructors allocate and never communicate; all else is
+/// collective, and allocates nothing after the first `start`.
+class Method {
+public:
+    Method(const Method&) = delete;
+    Method& operator=(const Method&) = delete;
+    virtual ~Method() = default;
+
+    /// Starts from whatever b and x hold now.
+    void start(const Goal& goal) {
+        state_ = {running, goal, 0, {}};
+        progress_.set(state_);
+        begin();
+        state_ = progress_.get();
+    }
+
+    /// Takes `steps` steps, fewer if it stops, and waits. A restarted method takes one cycle instead, and
+    /// treats `steps` as a guess at where it will stop. Afterwards x is the latest iterate.
+    void advance(Index steps) {
+        enqueue(steps);
+        state_ = progress_.get();
+        review(state_);
+    }
+
+    [[nodiscard]] const Progress& state() const { return state_; }
+    /// Where it had to depart from its settings, in words for the user.
+    [[nodiscard]] virtual std::vector<std::string> notes() const { return {}; }
+
+protected:
+    explicit Method(const Context& context)
+        : context_(context), device_(context.device()), collectives_(context.collectives()), progress_(device_) {}
+
+    /// Enqueues `steps` calls of `step`, as graphs. They do nothing once the method has stopped.
+    template <class Step>
+    void repeat(Index steps, bool capturable, const Step& step) {
+        constexpr int batch = 16;
+        const Device::Unless stopped(device_, &progress_->stop);
+        for (; steps >= batch; steps -= batch) {
+            batch_.run(context_, capturable, [&] {
+                for (int i = 0; i < batch; ++i) step();
+            });
+        }
+        for (; steps > 0; --steps) single_.run(context_, capturable, step);
+    }
+
+    const Context& context_;
+    Device& device_;
+    Collectives& collectives_;
+    Cell<Progress> progress_;
+
+private:
+    virtual void begin() = 0;
+    virtual void enqueue(Index steps) = 0;
+    /// May stop the method for a reason that only the host can see.
+    virtual void review(Progress& /*state*/) {}
+
+    Progress state_{};
+    Replay batch_;
+    Replay single_;
+};
+
+}  // namespace krylith

@@ -1,0 +1,32 @@
+#include "device/cuda/launch.cuh"
+#include "krylov/bicgstab_kernels.hpp"
+#include "krylov/cg_kernels.hpp"
+#include "krylov/gmres_kernels.hpp"
+#include "krylov/pipelined_cg_kernels.hpp"
+
+namespace krylith {
+
+#define INSTANTIATE(S)                     \
+    KRYLITH_KERNEL(cg::UpdateResidual<S>)  \
+    KRYLITH_KERNEL(cg::UpdateDirection<S>) \
+    KRYLITH_KERNEL(cg::AdoptResidual<S>)   \
+    KRYLITH_KERNEL(cg::FirstDirection<S>)  \
+    KRYLITH_KERNEL(gmres::AddCorrection<S>)
+KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
+
+#define INSTANTIATE_WIDE(T)                        \
+    KRYLITH_KERNEL(cg::Conclude<T>)                \
+    KRYLITH_KERNEL(pipelined_cg::UpdateVectors<T>) \
+    KRYLITH_KERNEL(pipelined_cg::AdoptResidual<T>) \
+    KRYLITH_KERNEL(bicgstab::HalfStep<T>)          \
+    KRYLITH_KERNEL(bicgstab::FullStep<T>)          \
+    KRYLITH_KERNEL(bicgstab::UpdateDirection<T>)   \
+    KRYLITH_KERNEL(bicgstab::Conclude<T>)          \
+    KRYLITH_KERNEL(gmres::OpenCycle<T>)            \
+    KRYLITH_KERNEL(gmres::TakeColumns<T>)          \
+    KRYLITH_KERNEL(gmres::FindWeights<T>)
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE_WIDE)
+
+KRYLITH_KERNEL(pipelined_cg::Conclude)
+
+}  // namespace krylith

@@ -1,0 +1,81 @@
+// Pipelined conjugate gradients (Ghysels and Vanroose, 2014): one reduction a step, which travels while the
+// sparse product runs. It pays for that with three more vectors and with rounding errors that grow faster,
+// which residual replacement holds in check.
+#include "krylov/methods.hpp"
+#include "krylov/pipelined_cg_kernels.hpp"
+
+namespace krylith {
+namespace pipelined_cg {
+namespace {
+
+template <Scalar T>
+class PipelinedConjugateGradient final : public Method {
+public:
+    explicit PipelinedConjugateGradient(const Problem<T>& problem)
+        : Method(problem.a.context()),
+          problem_(problem),
+          rows_(problem.a.rows()),
+          scaled_(problem.a.template scaled<T>(problem.scaling)),
+          memory_(device_, rows_, 6),
+          v_{problem.x,         memory_.column(0), memory_.column(1), memory_.column(2),
+             memory_.column(3), memory_.column(4), memory_.column(5), problem.scaling},
+          scalars_(device_) {}
+
+private:
+    void step() {
+        device_.run(rows_, UpdateVectors<T>{v_, scalars_.data()}, &scalars_->sums);
+        sum_and_multiply(true);
+    }
+
+    void sum_and_multiply(bool stepped) {
+        collectives_.start_sum(&scalars_->sums);
+        scaled_->apply(v_.w, v_.n);
+        collectives_.finish();
+        device_.run(Conclude{scalars_.data(), progress_.data(), stepped});
+    }
+
+    /// Makes every vector but x and p anew.
+    void recompute(bool replaces) {
+        problem_.a.residual(problem_.b, problem_.x, v_.n, &scalars_->sums.norm);
+        scaled_->apply(v_.n, v_.w);
+        if (replaces) {
+            problem_.a.apply(v_.p, v_.s);
+            scaled_->apply(v_.s, v_.z);
+        }
+        device_.run(rows_, AdoptResidual<T>{v_, replaces}, &scalars_->sums);
+        sum_and_multiply(false);
+    }
+
+    void begin() override {
+        replacements_.reset();
+        memory_.zero();
+        scalars_.set({});
+        recompute(false);
+    }
+
+    void enqueue(Index steps) override {
+        if (replacements_.due(state())) recompute(true);
+        repeat(steps, problem_.capturable(), [this] { step(); });
+    }
+
+    Problem<T> problem_;
+    Index rows_;
+    std::shared_ptr<Operator<T>> scaled_;  ///< A D
+    Vectors<T> memory_;
+    State<T> v_;
+    Cell<Scalars> scalars_;
+    ReplacementSchedule replacements_{100};
+};
+
+}  // namespace
+}  // namespace pipelined_cg
+
+template <Scalar T>
+std::unique_ptr<Method> make_pipelined_cg(const Problem<T>& problem) {
+    return std::make_unique<pipelined_cg::PipelinedConjugateGradient<T>>(problem);
+}
+
+#define INSTANTIATE(T) template std::unique_ptr<Method> make_pipelined_cg(const Problem<T>&);
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+
+}  // namespace krylith

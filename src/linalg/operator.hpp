@@ -1,0 +1,56 @@
+#pragma once
+
+#include "comm/context.hpp"
+#include "linalg/product_kernels.hpp"
+
+namespace krylith {
+
+/// The rows of a square operator, and of its vectors, that this rank owns.
+struct RowRange {
+    Index first = 0;
+    Index count = 0;
+    Index global = 0;
+};
+
+/// A distributed linear map on vectors in device memory. Its calls are collective and only enqueue work.
+/// `apply` is all that a new operator needs; the others exist so that one can do them in a single pass.
+/// Sums are this rank's part, and go to device memory.
+template <Scalar S>
+class Operator {
+public:
+    Operator(const Operator&) = delete;
+    Operator& operator=(const Operator&) = delete;
+    virtual ~Operator() = default;
+
+    [[nodiscard]] const Context& context() const { return context_; }
+    [[nodiscard]] const RowRange& range() const { return range_; }
+    [[nodiscard]] Index rows() const { return range_.count; }
+
+    /// False if the host takes part in `apply`, so that it cannot be recorded in a graph.
+    [[nodiscard]] virtual bool capturable() const { return true; }
+
+    /// y = A x
+    virtual void apply(const S* x, S* y) = 0;
+    /// y = A x, with wᴴy and yᴴy
+    virtual void apply_and_dot(const S* x, S* y, const S* w, Overlap<Wide<S>>* sums);
+    /// r = b - A x, with rᴴr
+    virtual void residual(const S* b, const S* x, S* r, double* squared_norm);
+    /// Makes each column of `v` after the first from those before it, by steps[0], steps[1] and so on.
+    virtual void apply_powers(Block<S> v, const Recurrence<Wide<S>>* steps);
+
+    /// Prepares for `apply_powers` to take up to `depth` steps with one halo exchange, if it can. Waits.
+    virtual bool deepen_halo(int /*depth*/) { return false; }
+
+protected:
+    Operator(const Context& context, RowRange range) : context_(context), range_(range) {}
+
+    static StoreRecurrence<S> power_step(Block<S> v, int step, const Recurrence<Wide<S>>* steps) {
+        return {v.column(step), v.column(step > 0 ? step - 1 : 0), v.column(step + 1), steps + step};
+    }
+
+private:
+    const Context& context_;
+    RowRange range_;
+};
+
+}  // namespace krylith

@@ -1,0 +1,155 @@
+#pragma once
+
+// Kernels that write or read the entries of a sliced matrix, one row to a thread.
+
+#include "linalg/csr_kernels.hpp"
+#include "linalg/slice_layout_kernels.hpp"
+
+namespace krylith {
+
+/// Where one row's entries are, padding included.
+struct StoredRow {
+    LocalIndex row;
+    LocalIndex width;
+    SliceLayout layout;
+    int step;
+    Index first_value;
+    LocalIndex* indices;
+    LocalIndex column_count;
+
+    [[nodiscard]] KRYLITH_HD Index position(Index k) const { return first_value + k * step; }
+    [[nodiscard]] KRYLITH_HD LocalIndex column(Index k) const {
+        return layout == SliceLayout::diagonals ? column_on_diagonal(row, indices[k], column_count) : indices[k * step];
+    }
+};
+
+struct StoredRows {
+    const Slice* slices;
+    LocalIndex* indices;
+    SliceOrder order;
+    Index rows;
+    LocalIndex column_count;
+
+    [[nodiscard]] KRYLITH_HD const Slice& slice_of(Index row) const { return slices[order.place(row / slice_rows)]; }
+    [[nodiscard]] KRYLITH_HD bool in_slice(Index row) const {
+        return slice_of(row).holds(static_cast<int>(row % slice_rows));
+    }
+
+    /// The row's lane of its slice. That of a long row, or of a row past the last, is all padding.
+    [[nodiscard]] KRYLITH_HD StoredRow lane(Index row) const {
+        const Slice& slice = slice_of(row);
+        const Index offset = row % slice_rows;
+        LocalIndex* first = indices + slice.indices + (slice.layout == SliceLayout::columns ? offset : 0);
+        return {static_cast<LocalIndex>(row), slice.width, slice.layout, slice_rows,
+                slice.values + offset,        first,       column_count};
+    }
+
+    [[nodiscard]] KRYLITH_HD StoredRow entries(Index row) const {
+        if (in_slice(row)) return lane(row);
+        const Slice* own = slices + order.first_long_place(row / slice_rows);
+        while (own->first_row != row) ++own;
+        return {own->first_row, own->width, own->layout, 1, own->values, indices + own->indices, column_count};
+    }
+
+    /// For rows up to the end of the last slice: calls pad(lane) if the lane is unused, and then fill(entries)
+    /// if the row exists.
+    template <class Pad, class Fill>
+    KRYLITH_HD void visit(Index row, const Pad& pad, const Fill& fill) const {
+        if (!in_slice(row)) pad(lane(row));
+        if (row < rows) fill(entries(row));
+    }
+};
+
+template <class T>
+struct FillSlices {
+    CsrView<T> csr;
+    StoredRows stored;
+    T* values;
+
+    KRYLITH_HD void operator()(Index row) const {
+        stored.visit(
+            row, [&](const StoredRow& lane) { copy(lane, 0, 0); },
+            [&](const StoredRow& entries) { copy(entries, csr.offsets[row], csr.offsets[row + 1]); });
+    }
+
+    KRYLITH_HD void copy(const StoredRow& to, Index next, Index end) const {
+        const bool diagonals = to.layout == SliceLayout::diagonals;
+        for (Index k = 0; k < to.width; ++k) {
+            const bool present = next < end && (!diagonals || csr.columns[next] - to.row == to.indices[k]);
+            if (!diagonals) to.indices[k * to.step] = present ? csr.columns[next] : 0;
+            values[to.position(k)] = present ? csr.values[next++] : T{0};
+        }
+    }
+};
+
+/// Scales the columns and stores the result as S. If asked to, it keeps what rounding took from each row's
+/// sum. A discretised differential operator nearly annihilates constants, and would otherwise stop doing so.
+template <class S>
+struct ScaleColumns {
+    using T = Wide<S>;
+    StoredRows stored;
+    const T* values;
+    const T* scaling;
+    S* scaled;
+    S* row_sum_loss;
+
+    KRYLITH_HD void operator()(Index row) const {
+        const auto pad = [&](const StoredRow& lane) {
+            for (Index k = 0; k < lane.width; ++k) scaled[lane.position(k)] = 0;
+        };
+        stored.visit(row, pad, [&](const StoredRow& entries) {
+            T loss = 0;
+            for (Index k = 0; k < entries.width; ++k) {
+                T value = values[entries.position(k)];
+                if (scaling != nullptr) value *= scaling[entries.column(k)];
+                scaled[entries.position(k)] = static_cast<S>(value);
+                loss += value - widen(static_cast<S>(value));
+            }
+            // The real part alone, so that a Hermitian matrix stays so.
+            if (row_sum_loss != nullptr) row_sum_loss[row] = from_parts<S>(real(loss), 0);
+        });
+    }
+};
+
+template <class T>
+struct ExtractDiagonal {
+    StoredRows stored;
+    const T* values;
+    T* diagonal;
+
+    KRYLITH_HD void operator()(Index row) const {
+        const StoredRow entries = stored.entries(row);
+        T sum = 0;  // padding may name the diagonal too
+        for (Index k = 0; k < entries.width; ++k) {
+            if (entries.column(k) == row) sum += values[entries.position(k)];
+        }
+        diagonal[row] = sum;
+    }
+};
+
+/// Copies the nonzeros of the listed rows into `csr`; while that has no offsets, only counts them.
+template <class S>
+struct ExtractRows {
+    StoredRows stored;
+    const S* values;
+    const LocalIndex* rows;
+    Index* counts;
+    CsrView<Wide<S>> csr;
+
+    KRYLITH_HD void operator()(Index i) const {
+        const StoredRow entries = stored.entries(rows[i]);
+        Index count = 0;
+        for (Index k = 0; k < entries.width; ++k) {
+            const S value = values[entries.position(k)];
+            if (value == S{0}) continue;
+            if (csr.offsets != nullptr) {
+                csr.columns[csr.offsets[i] + count] = entries.column(k);
+                csr.values[csr.offsets[i] + count] = widen(value);
+            }
+            ++count;
+        }
+        if (csr.offsets == nullptr) counts[i] = count;
+    }
+};
+
+}  // namespace krylith

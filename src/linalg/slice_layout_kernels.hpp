@@ -1,0 +1,174 @@
+#pragma once
+
+// Kernels that lay out the pattern of a CSR matrix in slices, one slice to a thread.
+
+#include "device/sliced.hpp"
+
+namespace krylith {
+
+/// The rows of one slice, in CSR form.
+struct SliceRows {
+    /// Wider rows would leave a warp running long after the others.
+    static constexpr Index widest = 1024;
+    /// What a row stored on its own costs beyond its entries, in entries.
+    static constexpr Index long_row_penalty = 400;
+    static constexpr int most_diagonals = 96;
+
+    const Index* offsets;  ///< of the first row
+    const LocalIndex* columns;
+    LocalIndex first_row;
+    int count;
+
+    [[nodiscard]] KRYLITH_HD Index length(int lane) const { return offsets[lane + 1] - offsets[lane]; }
+
+    /// The width at which padding and long rows together cost least.
+    [[nodiscard]] KRYLITH_HD Index best_width() const {
+        Index longest = 0;
+        for (int lane = 0; lane < count; ++lane) longest = length(lane) > longest ? length(lane) : longest;
+        if (longest <= widest && slice_rows * longest <= offsets[count] - offsets[0] + long_row_penalty) return longest;
+        Index best = 0;
+        Index least = cost(0);
+        for (int lane = 0; lane < count; ++lane) {
+            const Index width = length(lane);
+            if (width <= widest && cost(width) < least) least = cost(best = width);
+        }
+        return best;
+    }
+
+    [[nodiscard]] KRYLITH_HD Index cost(Index width) const {
+        Index total = slice_rows * width;
+        for (int lane = 0; lane < count; ++lane) total += length(lane) > width ? length(lane) + long_row_penalty : 0;
+        return total;
+    }
+
+    /// Lists in order the diagonals that the slice's rows lie on. Gives up, with -1, past `most` of them.
+    KRYLITH_HD int list_diagonals(const Slice& slice, int most, LocalIndex* diagonals) const {
+        int found = 0;
+        for (int lane = 0; lane < count; ++lane) {
+            if (!slice.holds(lane)) continue;
+            int place = 0;
+            for (Index k = offsets[lane], end = offsets[lane + 1]; k < end; ++k) {
+                const LocalIndex offset = columns[k] - (first_row + lane);
+                while (place < found && diagonals[place] < offset) ++place;
+                if (place < found && diagonals[place] == offset) continue;
+                if (found == most) return -1;
+                for (int later = found++; later > place; --later) diagonals[later] = diagonals[later - 1];
+                diagonals[place] = offset;
+            }
+        }
+        return found;
+    }
+};
+
+struct CsrPattern {
+    const Index* offsets;
+    const LocalIndex* columns;
+    Index rows;
+    LocalIndex owned_columns;
+
+    [[nodiscard]] KRYLITH_HD SliceRows slice(Index s) const {
+        const Index first = s * slice_rows;
+        return {offsets + first, columns, static_cast<LocalIndex>(first),
+                static_cast<int>(rows - first < slice_rows ? rows - first : slice_rows)};
+    }
+};
+
+/// For each slice: first what it needs, then, after a scan, what those before it need.
+struct SliceTotals {
+    Index* values;
+    Index* indices;
+    Index* boundary_slices;
+    Index* long_rows;
+};
+
+/// The slices that need no ghosts are stored first, then the others, then the long rows.
+struct SliceOrder {
+    const Index* boundary_before;
+    const Index* long_before;
+    Index slice_count;
+
+    [[nodiscard]] KRYLITH_HD Index place(Index s) const {
+        const Index before = boundary_before[s];
+        return boundary_before[s + 1] > before ? slice_count - boundary_before[slice_count] + before : s - before;
+    }
+    [[nodiscard]] KRYLITH_HD Index first_long_place(Index s) const { return slice_count + long_before[s]; }
+};
+
+KRYLITH_HD Index index_count(const Slice& slice) {
+    return slice.layout == SliceLayout::diagonals ? slice.width : Index{slice.width} * slice_rows;
+}
+
+struct PlanSlices {
+    CsrPattern csr;
+    Slice* plans;
+    SliceTotals needs;
+
+    KRYLITH_HD void operator()(Index s) const {
+        const SliceRows rows = csr.slice(s);
+        Slice slice{0, 0, rows.first_row, static_cast<LocalIndex>(rows.best_width()), 0, SliceLayout::columns, {}};
+        Index long_rows = 0;
+        Index long_entries = 0;
+        bool boundary = false;
+        for (int lane = 0; lane < rows.count; ++lane) {
+            if (rows.length(lane) > slice.width) {
+                ++long_rows;
+                long_entries += rows.length(lane);
+                continue;
+            }
+            slice.lanes |= 1U << lane;
+            boundary |= rows.length(lane) > 0 && csr.columns[rows.offsets[lane + 1] - 1] >= csr.owned_columns;
+        }
+        // An entry with its column takes half as much room again as one without.
+        const int worthwhile = slice.width * 3 / 2;
+        LocalIndex diagonals[SliceRows::most_diagonals];
+        const int found = rows.list_diagonals(
+            slice, worthwhile < SliceRows::most_diagonals ? worthwhile : SliceRows::most_diagonals, diagonals);
+        if (found >= 0) {
+            slice.layout = SliceLayout::diagonals;
+            slice.width = found;
+        }
+        plans[s] = slice;
+        // Rounded so that every slice starts on a memory sector.
+        needs.values[s] = (slice.width + ceil_divide<Index>(long_entries, slice_rows)) * slice_rows;
+        needs.indices[s] = ceil_divide<Index>(index_count(slice) + long_entries, 8) * 8;
+        needs.boundary_slices[s] = boundary ? 1 : 0;
+        needs.long_rows[s] = long_rows;
+    }
+};
+
+/// Writes the headers of each slice and of its long rows, and its diagonals.
+struct PlaceSlices {
+    CsrPattern csr;
+    const Slice* plans;
+    SliceTotals before;
+    SliceOrder order;
+    Slice* slices;
+    LocalIndex* indices;
+
+    KRYLITH_HD void operator()(Index s) const {
+        const SliceRows rows = csr.slice(s);
+        Slice slice = plans[s];
+        slice.values = before.values[s];
+        slice.indices = before.indices[s];
+        if (slice.layout == SliceLayout::diagonals) {
+            LocalIndex diagonals[SliceRows::most_diagonals];
+            const int found = rows.list_diagonals(slice, slice.width, diagonals);
+            for (int k = 0; k < found; ++k) indices[slice.indices + k] = diagonals[k];
+            for (int k = 0; k < Slice::leading_count; ++k) slice.leading[k] = k < found ? diagonals[k] : 0;
+        }
+        slices[order.place(s)] = slice;
+
+        Index next_value = slice.values + Index{slice.width} * slice_rows;
+        Index next_index = slice.indices + index_count(slice);
+        Index place = order.first_long_place(s);
+        for (int lane = 0; lane < rows.count; ++lane) {
+            if (slice.holds(lane)) continue;
+            const auto length = static_cast<LocalIndex>(rows.length(lane));
+            slices[place++] = {next_value, next_index, rows.first_row + lane, length, 1, SliceLayout::long_row, {}};
+            next_value += length;
+            next_index += length;
+        }
+    }
+};
+
+}  // namespace krylith

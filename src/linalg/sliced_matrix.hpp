@@ -1,0 +1,90 @@
+#pragma once
+
+#include <memory>
+
+#include "linalg/local_csr.hpp"
+
+namespace krylith {
+
+struct StoredRows;
+
+/// Where the entries of a sliced matrix lie. Copies with other values share it.
+struct SlicedPattern {
+    SlicedPattern(Device& device, const Buffer<Index>& offsets, const Buffer<LocalIndex>& columns, LocalIndex owned,
+                  LocalIndex ghosts);
+
+    [[nodiscard]] StoredRows stored_rows() const;
+    [[nodiscard]] Index padded_rows() const { return Index{slice_count} * slice_rows; }
+
+    Index rows;
+    LocalIndex owned_columns;
+    LocalIndex ghost_count;
+    LocalIndex slice_count;
+    LocalIndex boundary_count = 0;
+    LocalIndex long_count = 0;
+    Index value_count = 0;
+    Buffer<Index> boundary_before;
+    Buffer<Index> long_before;
+    Buffer<Slice> slices;
+    Buffer<LocalIndex> indices;
+};
+
+/// One rank's rows in the device format of device/sliced.hpp. It knows nothing of other ranks.
+template <Scalar S>
+class SlicedMatrix {
+public:
+    using T = Wide<S>;
+
+    SlicedMatrix(Device& device, const LocalCsr<T>& csr) requires(!is_single<S>);
+    /// A copy whose columns are scaled, unless `scaling` is null.
+    SlicedMatrix(const SlicedMatrix<T>& source, const T* scaling);
+
+    [[nodiscard]] const SlicedPattern& pattern() const { return *pattern_; }
+
+    void extract_diagonal(T* diagonal) const requires(!is_single<S>);
+    /// The nonzeros of some rows. Waits.
+    [[nodiscard]] LocalCsr<T> extract_rows(std::span<const LocalIndex> rows) const;
+
+    /// The rows that need no ghosts. It starts the sums.
+    template <class Finish>
+    void multiply_interior(const S* x, const Finish& finish, ResultOf<Finish>* sums) const {
+        const SlicedPattern& p = *pattern_;
+        device_->multiply(
+            part(0, p.slice_count - p.boundary_count, {x, nullptr, p.owned_columns, p.owned_columns}, true), finish,
+            sums);
+    }
+
+    /// All other rows. It adds to the sums.
+    template <class Finish>
+    void multiply_boundary(const S* x, const S* ghosts, const Finish& finish, ResultOf<Finish>* sums) const {
+        const SlicedPattern& p = *pattern_;
+        const Operand<S> all{x, ghosts, p.owned_columns, p.owned_columns + p.ghost_count};
+        if (p.boundary_count > 0) {
+            device_->multiply(part(p.slice_count - p.boundary_count, p.boundary_count, all, false), finish, sums);
+        }
+        if (p.long_count > 0) device_->multiply(part(p.slice_count, p.long_count, all, false), finish, sums);
+    }
+
+private:
+    template <Scalar>
+    friend class SlicedMatrix;
+
+    [[nodiscard]] SlicedProduct<S> part(LocalIndex first, LocalIndex count, Operand<S> x, bool interior) const {
+        return {.slices = pattern_->slices.data() + first,
+                .count = count,
+                .long_rows = !interior && first == pattern_->slice_count,
+                .indices = pattern_->indices.data(),
+                .values = values_.data(),
+                .diagonal_correction = row_sum_loss_.data(),
+                .x = x,
+                .continues_sums = !interior,
+                .overlaps_messages = interior && pattern_->ghost_count > 0};
+    }
+
+    Device* device_;
+    std::shared_ptr<const SlicedPattern> pattern_;
+    Buffer<S> values_;
+    Buffer<S> row_sum_loss_;
+};
+
+}  // namespace krylith

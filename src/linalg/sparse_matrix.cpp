@@ -1,0 +1,149 @@
+#include "linalg/sparse_matrix.hpp"
+
+#include <numeric>
+
+#include "core/errors.hpp"
+#include "linalg/ghost_zone.hpp"
+
+namespace krylith {
+namespace {
+
+/// The distributed product, for the matrix itself and for its scaled copies.
+template <Scalar S, class Interface>
+class SlicedOperator : public Interface {
+public:
+    SlicedOperator(const Context& context, std::shared_ptr<const Distribution> distribution, SlicedMatrix<S> local)
+        : Interface(context, distribution->range),
+          distribution_(std::move(distribution)),
+          local_(std::move(local)),
+          halo_(context, distribution_->halo) {}
+
+    void apply(const S* x, S* y) override { multiply(x, StoreProduct<S>{y}, nullptr); }
+
+    void apply_and_dot(const S* x, S* y, const S* w, Overlap<Wide<S>>* sums) override {
+        multiply(x, StoreAndDot<S>{y, w}, sums);
+    }
+
+    void residual(const S* b, const S* x, S* r, double* squared_norm) override {
+        multiply(x, StoreResidual<S>{b, r}, squared_norm);
+    }
+
+    void apply_powers(Block<S> v, const Recurrence<Wide<S>>* steps) override {
+        const int count = v.columns - 1;
+        if (!zone_ || count > zone_->depth()) {
+            for (int step = 0; step < count; ++step)
+                multiply(v.column(step), this->power_step(v, step, steps), nullptr);
+            return;
+        }
+        const S* ghosts = zone_->exchange(v.column(0));
+        for (int step = 0; step < count; ++step) {
+            const StoreRecurrence<S> finish = this->power_step(v, step, steps);
+            local_.multiply_interior(finish.x, finish, nullptr);
+            local_.multiply_boundary(finish.x, ghosts, finish, nullptr);
+            if (step + 1 < count) ghosts = zone_->advance(step, finish.x, finish.source);
+        }
+    }
+
+    bool deepen_halo(int depth) override {
+        // Graphs may point into a zone, so one that exists is never replaced.
+        if (!zone_) zone_ = GhostZone<S>::build(this->context(), local_, *distribution_, depth);
+        return zone_ && zone_->depth() >= depth;
+    }
+
+protected:
+    template <class Finish>
+    void multiply(const S* x, const Finish& finish, ResultOf<Finish>* sums) {
+        halo_.start(x);
+        local_.multiply_interior(x, finish, sums);
+        local_.multiply_boundary(x, halo_.finish(), finish, sums);
+    }
+
+    std::shared_ptr<const Distribution> distribution_;
+    SlicedMatrix<S> local_;
+    Halo<S> halo_;
+    std::unique_ptr<GhostZone<S>> zone_;
+};
+
+template <Scalar T>
+class SlicedSparseMatrix final : public SlicedOperator<T, SparseMatrix<T>> {
+    using Base = SlicedOperator<T, SparseMatrix<T>>;
+    using Base::distribution_;
+    using Base::halo_;
+    using Base::local_;
+
+public:
+    SlicedSparseMatrix(const Context& context, std::shared_ptr<const Distribution> distribution, const LocalCsr<T>& csr,
+                       int exponent)
+        : Base(context, std::move(distribution), SlicedMatrix<T>(context.device(), csr)),
+          entries_(csr.values.size()),
+          exponent_(exponent) {}
+
+    [[nodiscard]] int exponent() const override { return exponent_; }
+
+    [[nodiscard]] ProductCost cost() const override {
+        const SlicedPattern& pattern = local_.pattern();
+        return {entries_, pattern.value_count, static_cast<Index>(pattern.indices.bytes() + pattern.slices.bytes()),
+                pattern.ghost_count};
+    }
+
+    [[nodiscard]] Buffer<T> diagonal() override {
+        Device& device = this->context().device();
+        const Index ghosts = local_.pattern().ghost_count;
+        Buffer<T> entries;
+        // Never empty: a null pointer would tell a rank without rows that there is no scaling.
+        this->context().ranks().agree(
+            [&] { entries = Buffer<T>::zeros(device, std::max<Index>(1, this->rows() + ghosts)); });
+        local_.extract_diagonal(entries.data());
+        halo_.start(entries.data());
+        device.copy(entries.data() + this->rows(), halo_.finish(), ghosts * sizeof(T));
+        return entries;
+    }
+
+    void exchange_halo(const T* x) override {
+        halo_.start(x);
+        halo_.finish();
+    }
+
+    [[nodiscard]] CsrBlock<T> download() const override {
+        std::vector<LocalIndex> all(this->rows());
+        std::iota(all.begin(), all.end(), 0);
+        CsrBlock<T> block = download_rows(local_, *distribution_, all);
+        for (T& value : block.values) value = times_power_of_two(value, exponent_);
+        return block;
+    }
+
+private:
+    template <Scalar S>
+    std::unique_ptr<Operator<S>> copy(const T* scaling) {
+        return std::make_unique<SlicedOperator<S, Operator<S>>>(this->context(), distribution_,
+                                                                SlicedMatrix<S>(local_, scaling));
+    }
+    std::unique_ptr<Operator<T>> wide_copy(const T* scaling) override { return copy<T>(scaling); }
+    std::unique_ptr<Operator<Narrow<T>>> narrow_copy(const T* scaling) override { return copy<Narrow<T>>(scaling); }
+
+    Index entries_;
+    int exponent_;
+};
+
+}  // namespace
+
+template <Scalar T>
+std::unique_ptr<SparseMatrix<T>> SparseMatrix<T>::build(const Context& context, DeviceCsr<T> csr) {
+    const Device::Phase phase(context.device(), "convert");
+    const Communicator& ranks = context.ranks();
+    const RowPartition partition = RowPartition::from_counts(ranks, csr.offsets.size() - 1);
+    const RowRange range{partition.first(ranks.rank()), partition.count(ranks.rank()), partition.global_rows()};
+    if (range.global == 0) refuse("the matrix has no rows");
+    Localised<T> local = localise(context, range, std::move(csr));
+    const auto distribution = std::make_shared<const Distribution>(
+        Distribution{partition, HaloPlan(ranks, partition, std::move(local.ghost_columns)), range});
+    std::unique_ptr<SparseMatrix> matrix;
+    ranks.agree(
+        [&] { matrix = std::make_unique<SlicedSparseMatrix<T>>(context, distribution, local.csr, local.exponent); });
+    return matrix;
+}
+
+#define INSTANTIATE(T) template class SparseMatrix<T>;
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+
+}  // namespace krylith

@@ -1,0 +1,87 @@
+#include "solver/candidates.hpp"
+
+#include <algorithm>
+
+namespace krylith {
+namespace {
+
+constexpr int usual_restart = 30;
+
+/// A smaller matrix stays in the cache, where single precision saves little and still costs iterations.
+constexpr double least_bytes_for_mixed = 8e6;
+
+template <class Value>
+std::vector<Value> named_or(const std::optional<Value>& named, std::vector<Value> choices) {
+    return named ? std::vector<Value>{*named} : choices;
+}
+
+int fitted(int restart, Index global_rows) { return static_cast<int>(std::min<Index>(restart, global_rows)); }
+
+void add_gmres_plans(const Settings& settings, const Workload& work, int restart, bool mixed,
+                     std::vector<Plan>& plans) {
+    // mgs and cgs2 cost more than dcgs2 on every count, so they run only when named.
+    for (const BasisKind kind : named_or(settings.basis, {BasisKind::sstep, BasisKind::incomplete, BasisKind::dcgs2})) {
+        Plan plan{MethodKind::gmres, mixed, false, restart, settings.basis_settings(kind, restart)};
+        plans.push_back(plan);
+        if (kind != BasisKind::sstep || settings.matrix_powers || work.ghosts == 0) continue;
+        plan.basis.matrix_powers = true;
+        if (plan.basis.block_steps * work.ghosts <= work.rows) plans.push_back(plan);
+    }
+}
+
+}  // namespace
+
+std::vector<Plan> allowed_plans(const Settings& settings, MethodKind method, const Workload& work, Index global_rows,
+                                double free_bytes) {
+    std::vector<bool> precisions = named_or(settings.mixed, {false});
+    if (!settings.mixed && work.matrix_bytes() >= least_bytes_for_mixed) precisions.push_back(true);
+    std::vector<Plan> plans;
+    if (method == MethodKind::bicgstab) return {{method}};
+    if (method == MethodKind::cg) {
+        if (settings.pipelined == true) return {{method, false, true}};
+        for (const bool mixed : precisions) plans.push_back({method, mixed});
+        if (!settings.pipelined && settings.mixed != true && work.rows < static_cast<double>(global_rows)) {
+            plans.push_back({method, false, true});
+        }
+        return plans;
+    }
+
+    int restart = fitted(settings.restart.value_or(usual_restart), global_rows);
+    constexpr int shortest_restart = 8;
+    const auto fits = [&] { return plan_bytes({method, precisions.front(), false, restart}, work) <= free_bytes; };
+    while (!settings.restart && restart > shortest_restart && !fits()) --restart;
+    for (const bool mixed : precisions) add_gmres_plans(settings, work, restart, mixed, plans);
+    return plans;
+}
+
+std::vector<Candidate> rank_plans(const std::vector<Plan>& plans, const Settings& settings, const Workload& work,
+                                  const MachineRates& rates, Index global_rows, double free_bytes) {
+    // A form that is less stable has to promise a clear gain.
+    const auto score = [](const Candidate& c) {
+        return c.modelled_seconds * (c.plan.pipelined ? 1.15 : 1) * (c.plan.mixed ? 1.1 : 1);
+    };
+    std::vector<Candidate> ranked;
+    ranked.reserve(plans.size());
+    for (const Plan& plan : plans) ranked.push_back({plan, step_seconds(plan, work, rates)});
+    std::stable_sort(ranked.begin(), ranked.end(), [&](const auto& a, const auto& b) { return score(a) < score(b); });
+    const Candidate favourite = ranked.front();
+    if (favourite.plan.method != MethodKind::gmres) return ranked;
+
+    constexpr double model_error = 1.3;
+    constexpr std::size_t most_rivals = 2;
+    for (std::size_t i = 0; i < std::min(ranked.size(), 1 + most_rivals); ++i) {
+        ranked[i].worth_a_trial = ranked[i].modelled_seconds <= model_error * favourite.modelled_seconds;
+    }
+    if (settings.restart) return ranked;
+    for (const int restart : {20, 60}) {
+        Plan plan = favourite.plan;
+        plan.restart = fitted(restart, global_rows);
+        plan.basis.block_steps = settings.basis_settings(plan.basis.kind, plan.restart).block_steps;
+        const Plan in_double{plan.method, false, false, plan.restart};
+        if (plan.restart == favourite.plan.restart || plan_bytes(in_double, work) > free_bytes) continue;
+        ranked.push_back({plan, step_seconds(plan, work, rates), true});
+    }
+    return ranked;
+}
+
+}  // namespace krylith

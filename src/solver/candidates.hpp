@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "solver/cost_model.hpp"
+
+namespace krylith {
+
+struct Candidate {
+    Plan plan;
+    double modelled_seconds = 0;  ///< of one iteration
+    bool worth_a_trial = false;
+};
+
+/// Every plan for `method` that obeys the settings and is likely to fit in `free_bytes`, with one restart
+/// length. There is at least one.
+std::vector<Plan> allowed_plans(const Settings& settings, MethodKind method, const Workload& work, Index global_rows,
+                                double free_bytes);
+
+/// The plans in the model's order, then the favourite with other restart lengths if that is left to us.
+/// Those that the model cannot tell from the favourite are worth a trial.
+std::vector<Candidate> rank_plans(const std::vector<Plan>& plans, const Settings& settings, const Workload& work,
+                                  const MachineRates& rates, Index global_rows, double free_bytes);
+
+}  // namespace krylith

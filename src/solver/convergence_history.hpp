@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "krylov/progress.hpp"
+
+namespace krylith {
+
+/// The residual norm before the first iteration and after each.
+class ConvergenceHistory {
+public:
+    explicit ConvergenceHistory(double initial) : norms_{initial}, lowest_{initial} {}
+
+    [[nodiscard]] Index iterations() const { return std::ssize(norms_) - 1; }
+    [[nodiscard]] const std::vector<double>& norms() const { return norms_; }
+
+    void catch_up(const Progress& state) {
+        while (iterations() < state.iterations()) {
+            norms_.push_back(state.after(iterations() + 1));
+            lowest_.push_back(std::min(lowest_.back(), norms_.back()));
+        }
+    }
+
+    void end_with(double recomputed) { norms_.back() = recomputed; }
+
+    /// At the rate at which the lowest residual fell over the second half so far. May be infinite.
+    [[nodiscard]] double iterations_to(double target) const {
+        const Index half = iterations() / 2;
+        const double gained = std::log(lowest_[half] / lowest_.back());
+        if (!(gained > 0)) return std::numeric_limits<double>::infinity();
+        return std::max(0.0, std::log(lowest_.back() / target) / gained * static_cast<double>(iterations() - half));
+    }
+
+private:
+    std::vector<double> norms_;
+    std::vector<double> lowest_;
+};
+
+}  // namespace krylith

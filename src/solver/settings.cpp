@@ -1,0 +1,135 @@
+#include "solver/settings.hpp"
+
+#include <algorithm>
+#include <array>
+#include <sstream>
+
+#include "core/errors.hpp"
+#include "solver/option_table.hpp"
+
+namespace krylith {
+namespace {
+
+/// The options that a leg spells, in order.
+constexpr std::array leg_options{"basis", "restart", "block-steps", "window", "matrix-powers", "precision"};
+
+template <class Choice>
+std::optional<Choice> choice(const Options& options, std::string_view name) {
+    const std::vector<std::string_view>& words = find_option(name).words;
+    const auto place = std::find(words.begin(), words.end(), options.get(name)) - words.begin();
+    if (place == 0) return {};
+    return static_cast<Choice>(place - 1);
+}
+
+template <class Number>
+std::optional<Number> number(const Options& options, std::string_view name) {
+    const std::optional<double> value = parse_number(options.get(name));
+    if (!value) return {};
+    return static_cast<Number>(*value);
+}
+
+Leg parse_leg(const std::string& text) {
+    const std::size_t star = text.find('*');
+    std::istringstream fields(text.substr(0, star));
+    Options options;
+    std::size_t count = 0;
+    for (std::string field; std::getline(fields, field, ':') && field != "auto"; ++count) {
+        if (count < leg_options.size()) options.set(leg_options[count], field);
+    }
+    const double cycles = star == std::string::npos ? 0 : parse_number(text.substr(star + 1)).value_or(-1);
+    if (count != leg_options.size() || !(cycles >= 0 && cycles < 1e9)) {
+        refuse("--trials has '{}', which is not as --save-config writes it; it can be left out", text);
+    }
+    const Settings named(options);
+    return {
+        {MethodKind::gmres, *named.mixed, false, *named.restart, named.basis_settings(*named.basis, *named.restart)},
+        static_cast<int>(cycles)};
+}
+
+}  // namespace
+
+template <class Choice>
+std::string word_for(std::string_view option, Choice choice) {
+    return std::string(find_option(option).words.at(static_cast<std::size_t>(choice) + 1));
+}
+template std::string word_for(std::string_view, bool);
+template std::string word_for(std::string_view, MethodKind);
+template std::string word_for(std::string_view, PreconditionerKind);
+template std::string word_for(std::string_view, PartitionKind);
+template std::string word_for(std::string_view, BasisKind);
+
+void Plan::write_to(Options& options) const {
+    options.set("method", word_for("method", method)).set("precision", word_for("precision", mixed));
+    if (method == MethodKind::cg) options.set("cg-form", word_for("cg-form", pipelined));
+    if (method != MethodKind::gmres) return;
+    options.set("basis", word_for("basis", basis.kind))
+        .set("restart", restart)
+        .set("block-steps", basis.block_steps)
+        .set("window", basis.window)
+        .set("matrix-powers", word_for("matrix-powers", basis.matrix_powers));
+}
+
+std::string Plan::name() const {
+    std::string text = (pipelined ? "pipelined " : "") + word_for("method", method);
+    if (method == MethodKind::gmres) {
+        text += fmt::format("({}) {}", restart, word_for("basis", basis.kind));
+        if (basis.kind == BasisKind::sstep) text += fmt::format(" s={}", basis.block_steps);
+        if (basis.kind == BasisKind::incomplete) text += fmt::format(" window={}", basis.window);
+        if (basis.matrix_powers) text += " matrix-powers";
+    }
+    return text + " " + word_for("precision", mixed);
+}
+
+std::string spell_legs(const std::vector<Leg>& legs) {
+    std::string text;
+    for (const Leg& leg : legs) {
+        Options options;
+        leg.plan.write_to(options);
+        for (const char* name : leg_options) text += options.get(name) + ":";
+        text.pop_back();
+        if (&leg != &legs.back()) text += fmt::format("*{},", leg.cycles);
+    }
+    return text;
+}
+
+Settings::Settings(const Options& given)
+    : options(given),
+      method(choice<MethodKind>(given, "method")),
+      preconditioner(choice<PreconditionerKind>(given, "precond")),
+      partition(choice<PartitionKind>(given, "partition")),
+      basis(choice<BasisKind>(given, "basis")),
+      mixed(choice<bool>(given, "precision")),
+      pipelined(choice<bool>(given, "cg-form")),
+      matrix_powers(choice<bool>(given, "matrix-powers")),
+      restart(number<int>(given, "restart")),
+      block_steps(number<int>(given, "block-steps")),
+      window(number<int>(given, "window")),
+      rtol(*number<double>(given, "rtol")),
+      atol(*number<double>(given, "atol")),
+      max_iterations(*number<Index>(given, "max-iterations")),
+      device(static_cast<DeviceChoice>(choice<int>(given, "device").value_or(-1) + 1)),
+      share_gpu(given.get("share-gpu") == "true") {
+    std::istringstream trials(given.get("trials"));
+    for (std::string leg; std::getline(trials, leg, ',');) legs.push_back(parse_leg(leg));
+}
+
+void Settings::check_same_on(const Communicator& ranks) const {
+    std::string mine;
+    for (const OptionSpec& option : option_table()) mine += options.get(option.name) + "\n";
+    std::string first = mine;
+    ranks.broadcast(first);
+    ranks.agree([&] {
+        if (mine != first) refuse("rank {} has other options than rank 0; all ranks must pass the same", ranks.rank());
+    });
+}
+
+BasisSettings Settings::basis_settings(BasisKind kind, int size) const {
+    // Newton blocks past ten steps are often cut; an incomplete basis mostly bears a whole usual cycle.
+    // Blocks of nearly equal length leave no short one at the end.
+    const int longest = kind == BasisKind::incomplete ? 30 : 10;
+    const int usual = ceil_divide(size, ceil_divide(size, longest));
+    return {kind, std::min(block_steps.value_or(usual), size), window.value_or(2),
+            kind == BasisKind::sstep && matrix_powers.value_or(false)};
+}
+
+}  // namespace krylith

@@ -1,0 +1,11 @@
+#include "device/cuda/launch.cuh"
+#include "solver/solver_kernels.hpp"
+
+namespace krylith {
+
+#define INSTANTIATE(T) KRYLITH_KERNEL(RoundToUserUnits<T>)
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+
+KRYLITH_KERNEL(SpinArithmetic)
+
+}  // namespace krylith

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "linalg/sparse_matrix.hpp"
+#include "partition/redistribution.hpp"
+
+namespace krylith {
+
+/// A matrix on the devices, and the way between the user's rows and those that each rank works on.
+/// All is collective. The user's vectors are in host memory, and need only a double's alignment.
+template <Scalar T>
+class System {
+public:
+    explicit System(std::unique_ptr<Matrix<T>> matrix);
+
+    /// A sparse matrix from the host, for commands that need no more than that.
+    static System from_rows(const Context& context, const CsrBlock<T>& rows);
+
+    [[nodiscard]] Matrix<T>& matrix() const { return *matrix_; }
+    [[nodiscard]] Index user_rows() const { return user_rows_; }
+    /// "rows", "hypergraph" or "given".
+    [[nodiscard]] const std::string& partition() const { return partition_; }
+    /// The rank that works on each of the user's rows here.
+    [[nodiscard]] std::vector<int> owners() const;
+
+    /// Whether the rows are sparse, still where the user put them, and on several ranks.
+    [[nodiscard]] bool can_move_rows() const;
+    /// Both make a new matrix, and do nothing unless the rows can move.
+    void move_rows(std::span<const int> owners);
+    void move_rows_by_hypergraph();
+
+    void upload(const T* user_column, T* device_column) const;
+    void download(const T* device_column, T* user_column) const;
+
+private:
+    [[nodiscard]] CsrBlock<T> download_rows() const;
+    void rebuild(CsrBlock<T> rows, std::span<const int> owners);
+
+    const Context* context_;
+    std::unique_ptr<Matrix<T>> matrix_;
+    Index user_rows_;
+    std::optional<Redistribution> moved_;
+    std::string partition_ = "rows";
+};
+
+}  // namespace krylith

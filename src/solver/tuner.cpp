@@ -1,0 +1,130 @@
+#include "solver/tuner.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace krylith {
+namespace {
+
+/// The first cycle finds the shifts and the second records the graphs, so neither is timed.
+constexpr int warm_up_cycles = 2;
+/// The solve must promise this many times the iterations of all trials, and outlast their set-up.
+constexpr double least_payback = 10;
+constexpr double least_seconds_left = 0.03;
+/// A rival has to be this much better, since one cycle is a noisy measure.
+constexpr double margin = 1.05;
+
+}  // namespace
+
+Tuner::Tuner(std::vector<Candidate> candidates, const std::vector<Leg>& script, bool may_leave_pipelined)
+    : current_(candidates.front().plan), may_leave_pipelined_(may_leave_pipelined) {
+    for (const Candidate& candidate : candidates) records_.push_back({candidate});
+    if (candidates.size() == 1 && script.size() > 1 && script.back().plan == current_) {
+        script_ = script;
+        current_ = script.front().plan;
+        phase_ = Phase::scripted;
+    } else if (candidates.size() > 1) {
+        const bool has_rivals = std::any_of(candidates.begin() + 1, candidates.end(),
+                                            [](const Candidate& candidate) { return candidate.worth_a_trial; });
+        phase_ = has_rivals ? Phase::leading : Phase::settled;
+        why_ = fmt::format("the cost model favours {}{}", current_.name(),
+                           has_rivals ? ", and the solve was too short to repay trials" : "");
+    }
+    legs_.push_back({current_, 0});
+}
+
+bool Tuner::observe(const Stretch& stretch) {
+    if (phase_ == Phase::settled) return false;
+    ++legs_.back().cycles;
+    if (phase_ == Phase::scripted) {
+        if (legs_.back().cycles < script_[legs_.size() - 1].cycles) return false;
+        if (legs_.size() + 1 == script_.size()) phase_ = Phase::settled;
+        return switch_to(script_[legs_.size()].plan);
+    }
+    if (phase_ == Phase::leading) return lead(stretch);
+    records_[on_trial_].total = stretch;
+    return try_next();
+}
+
+bool Tuner::lead(const Stretch& stretch) {
+    if (legs_.back().cycles <= warm_up_cycles) return false;
+    records_.front().total = stretch;
+    double trial_iterations = 0;
+    for (std::size_t i = 1; i < records_.size(); ++i) {
+        if (records_[i].candidate.worth_a_trial) trial_iterations += records_[i].candidate.plan.restart;
+    }
+    const double seconds_left = stretch.iterations_left * stretch.seconds / static_cast<double>(stretch.iterations);
+    if (stretch.iterations_left < least_payback * trial_iterations || seconds_left < least_seconds_left) return false;
+    phase_ = Phase::trying;
+    why_ = "the solve ended during the trials";
+    return try_next();
+}
+
+bool Tuner::try_next() {
+    while (++on_trial_ < records_.size()) {
+        if (records_[on_trial_].candidate.worth_a_trial) return switch_to(records_[on_trial_].candidate.plan);
+    }
+    phase_ = Phase::settled;
+    const Record& favourite = records_.front();
+    const Record* best = &favourite;
+    for (const Record& record : records_) {
+        if (digits_per_second(record) > std::max(digits_per_second(*best), margin * digits_per_second(favourite))) {
+            best = &record;
+        }
+    }
+    why_ = best == &favourite
+               ? fmt::format("the cost model favours {}, and no trial clearly beat it", best->candidate.plan.name())
+               : fmt::format("{} gained {:.3g} digits a second in its trial, against {:.3g} for the model's favourite",
+                             best->candidate.plan.name(), digits_per_second(*best), digits_per_second(favourite));
+    return switch_to(best->candidate.plan);
+}
+
+bool Tuner::switch_to(const Plan& plan) {
+    if (plan == current_) return false;
+    current_ = plan;
+    legs_.push_back({plan, 0});
+    return true;
+}
+
+// Plans with one restart length search the same space, so a difference in their digits is the luck of the
+// cycle. They are pooled, and only the times compete.
+double Tuner::digits_per_second(const Record& record) const {
+    if (record.total.iterations == 0) return 0;
+    Stretch pooled;
+    for (const Record& other : records_) {
+        if (other.candidate.plan.restart != record.candidate.plan.restart) continue;
+        pooled.digits += other.total.digits;
+        pooled.iterations += other.total.iterations;
+    }
+    return pooled.digits * static_cast<double>(record.total.iterations) / static_cast<double>(pooled.iterations) /
+           record.total.seconds;
+}
+
+bool Tuner::fall_back() {
+    const Plan failed = current_;
+    current_.mixed = false;
+    if (may_leave_pipelined_) current_.pipelined = false;
+    if (current_ == failed) return false;
+    if (phase_ == Phase::trying) why_ = "the trials ended when one of them lost accuracy";
+    phase_ = Phase::settled;
+    fallen_back_ =
+        fmt::format("{} stopped making progress, so the solve went on with {}", failed.name(), current_.name());
+    return true;
+}
+
+void Tuner::explain(Report& report) const {
+    choice().write_to(report.settings);
+    // Naming the form would forbid the fall-back that this run made.
+    if (choice().pipelined && !current_.pipelined) report.settings.set("cg-form", "classic");
+    report.settings.set("trials", legs_.size() > 1 ? spell_legs(legs_) : "");
+    report.choice = why_;
+    if (!fallen_back_.empty()) report.notes.push_back(fallen_back_);
+    if (records_.size() == 1) return;
+    for (const Record& record : records_) {
+        report.trials.push_back({record.candidate.plan.name(), record.candidate.modelled_seconds,
+                                 record.total.iterations, record.total.seconds, digits_per_second(record)});
+    }
+}
+
+}  // namespace krylith

@@ -44,6 +44,7 @@ unset(CMAKE_CUDA_STANDARD_DEFAULT)
 
 add_library(krylith_cuda INTERFACE)
 target_include_directories(krylith_cuda SYSTEM INTERFACE ${NCCL_INCLUDE_DIR})
-target_link_libraries(krylith_cuda INTERFACE CUDA::cudart_static CUDA::cublas CUDA::cusparse ${NCCL_LIBRARY})
+target_link_libraries(krylith_cuda INTERFACE CUDA::cudart_static CUDA::cublas CUDA::cublasLt CUDA::cusolver
+                                            CUDA::cusparse ${NCCL_LIBRARY})
 set(KRYLITH_WITH_CUDA ON)
 message(STATUS "Krylith: building for CUDA ${CUDAToolkit_VERSION}, architectures ${CMAKE_CUDA_ARCHITECTURES}")

@@ -1,12 +1,16 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "comm/communicator.hpp"
 #include "device/device.hpp"
 
 namespace krylith {
+
+class Group;
 
 /// Calls made so far. They count on a single rank too, where nothing is sent.
 struct MessageCounts {
@@ -36,7 +40,7 @@ class Collectives {
 public:
     Collectives(const Collectives&) = delete;
     Collectives& operator=(const Collectives&) = delete;
-    virtual ~Collectives() = default;
+    virtual ~Collectives();
 
     /// Sums in place over all ranks. T is made of doubles.
     template <class T>
@@ -58,8 +62,15 @@ public:
 
     [[nodiscard]] MessageCounts& counts() { return counts_; }
 
+    /// The ranks that have this one's colour. Every rank passes the colours of all, and their places in their
+    /// groups. Groups take long to make, so each is kept for later calls.
+    Group& split(const std::vector<int>& colours, const std::vector<int>& members);
+    Group& everyone();
+    /// What this rank has sent through groups.
+    [[nodiscard]] Index& bytes_sent() { return bytes_sent_; }
+
 protected:
-    explicit Collectives(int ranks) : ranks_(ranks) {}
+    explicit Collectives(int ranks);
 
 private:
     template <class T>
@@ -71,9 +82,12 @@ private:
 
     virtual void sum_doubles(double* values, std::size_t count, bool beside_kernels) = 0;
     virtual void start_messages(std::span<const Message> sends, std::span<const Message> receives) = 0;
+    virtual std::shared_ptr<Group> make_group(const std::vector<int>& colours, const std::vector<int>& members) = 0;
 
     int ranks_;
     MessageCounts counts_;
+    Index bytes_sent_ = 0;
+    std::map<std::pair<std::vector<int>, std::vector<int>>, std::shared_ptr<Group>> groups_;
 };
 
 /// For host memory, and for a single rank on any device. `ranks` must outlive it.

@@ -2,13 +2,15 @@
 #include <vector>
 
 #include "comm/collectives.hpp"
+#include "comm/group.hpp"
 
 namespace krylith {
 namespace {
 
 class MpiCollectives final : public Collectives {
 public:
-    explicit MpiCollectives(const Communicator& ranks) : Collectives(ranks.size()), handle_(ranks.handle()) {}
+    explicit MpiCollectives(const Communicator& ranks)
+        : Collectives(ranks.size()), ranks_(ranks), handle_(ranks.handle()) {}
 
     void finish() override {
         if (pending_.empty()) return;
@@ -31,6 +33,10 @@ private:
         for (const Message& message : sends) post(message, MPI_Isend);
     }
 
+    std::shared_ptr<Group> make_group(const std::vector<int>& colours, const std::vector<int>& members) override {
+        return make_mpi_group(ranks_.split(colours[ranks_.rank()], members[ranks_.rank()]), bytes_sent());
+    }
+
     template <class Start>
     void post(const Message& message, Start start) {
         constexpr std::size_t longest = std::size_t{1} << 30U;  // MPI counts in int
@@ -43,6 +49,7 @@ private:
         }
     }
 
+    const Communicator& ranks_;
     MPI_Comm handle_;
     std::vector<MPI_Request> pending_;
 };

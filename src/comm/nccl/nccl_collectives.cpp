@@ -1,10 +1,12 @@
 #include <nccl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <exception>
 
 #include "comm/collectives.hpp"
+#include "comm/group.hpp"
 #include "core/errors.hpp"
 #include "device/cuda/queue.hpp"
 
@@ -23,31 +25,63 @@ void pose_as_own_host() {
     setenv("NCCL_IB_DISABLE", "1", 1);
 }
 
+class NcclGroup final : public Group {
+public:
+    NcclGroup(ncclComm_t handle, int member, int size, Index& bytes_sent)
+        : Group(member, size, bytes_sent), handle_(handle) {}
+
+private:
+    static cudaStream_t stream_of(const Lane& lane) { return static_cast<cudaStream_t>(lane.stream()); }
+
+    void broadcast_bytes(Lane& lane, void* data, Index bytes, int root) override {
+        check(ncclBroadcast(data, data, bytes, ncclChar, root, handle_, stream_of(lane)), "a broadcast");
+    }
+
+    void sum_reals(Lane& lane, void* values, Index count, bool single, int root) override {
+        const ncclDataType_t type = single ? ncclFloat : ncclDouble;
+        check(root == everyone ? ncclAllReduce(values, values, count, type, ncclSum, handle_, stream_of(lane))
+                               : ncclReduce(values, values, count, type, ncclSum, root, handle_, stream_of(lane)),
+              "a sum over ranks");
+    }
+
+    void shift_bytes(Lane& lane, const void* outgoing, Index outgoing_bytes, int to, void* incoming,
+                     Index incoming_bytes, int from) override {
+        constexpr const char* what = "a message between GPUs";
+        check(ncclGroupStart(), what);
+        if (incoming_bytes > 0)
+            check(ncclRecv(incoming, incoming_bytes, ncclChar, from, handle_, stream_of(lane)), what);
+        if (outgoing_bytes > 0) check(ncclSend(outgoing, outgoing_bytes, ncclChar, to, handle_, stream_of(lane)), what);
+        check(ncclGroupEnd(), what);
+    }
+
+    ncclComm_t handle_;
+};
+
 class NcclCollectives final : public Collectives {
 public:
     NcclCollectives(const Communicator& ranks, Device& device)
-        : Collectives(ranks.size()), device_(device), compute_(device.queue()->stream()) {
+        : Collectives(ranks.size()), rank_(ranks.rank()), device_(device), compute_(device.queue()->stream()) {
         ncclUniqueId id{};
         ranks.agree([&] {
             if (ranks.rank() == 0) check(ncclGetUniqueId(&id), "starting up");
         });
         ranks.broadcast(id);
         check(ncclCommInitRank(&handle_, ranks.size(), id, ranks.rank()), "connecting the GPUs");
+        all_handles_.push_back(handle_);
         device.watch([this] {
-            ncclResult_t status = ncclSuccess;
-            check(ncclCommGetAsyncError(handle_, &status), "a message between GPUs");
-            if (status != ncclInProgress) check(status, "a message between GPUs");
+            for (ncclComm_t handle : all_handles_) {
+                ncclResult_t status = ncclSuccess;
+                check(ncclCommGetAsyncError(handle, &status), "a message between GPUs");
+                if (status != ncclInProgress) check(status, "a message between GPUs");
+            }
         });
     }
 
     ~NcclCollectives() override {
         device_.watch({});
         // After a failure other ranks may never answer, and an orderly close would wait for them.
-        if (std::uncaught_exceptions() > 0) {
-            ncclCommAbort(handle_);
-        } else {
-            ncclCommDestroy(handle_);
-        }
+        std::for_each(all_handles_.rbegin(), all_handles_.rend(),
+                      std::uncaught_exceptions() > 0 ? ncclCommAbort : ncclCommDestroy);
     }
 
     void finish() override {
@@ -78,6 +112,20 @@ private:
         check(ncclGroupEnd(), "a halo exchange");
     }
 
+    std::shared_ptr<Group> make_group(const std::vector<int>& colours, const std::vector<int>& members) override {
+        const auto size = static_cast<int>(std::count(colours.begin(), colours.end(), colours[rank_]));
+        const bool all_alone = *std::max_element(members.begin(), members.end()) == 0;
+        const bool all_in_order = size == std::ssize(colours) && std::is_sorted(members.begin(), members.end());
+        ncclComm_t handle = handle_;
+        if (!all_alone && !all_in_order) {
+            device_.wait();  // a communicator must be idle to be split
+            check(ncclCommSplit(handle_, colours[rank_], members[rank_], &handle, nullptr), "connecting the GPUs");
+            all_handles_.push_back(handle);
+        }
+        return std::make_shared<NcclGroup>(handle, members[rank_], size, bytes_sent());
+    }
+
+    int rank_;
     Device& device_;
     cudaStream_t compute_;
     cuda::Stream side_ = cuda::make_stream(true);
@@ -85,6 +133,7 @@ private:
     cuda::Event joined_ = cuda::make_event();
     bool started_ = false;
     ncclComm_t handle_ = nullptr;
+    std::vector<ncclComm_t> all_handles_;  ///< that one, then those of groups
 };
 
 }  // namespace

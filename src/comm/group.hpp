@@ -1,0 +1,77 @@
+#pragma once
+
+#include <memory>
+
+#include "comm/communicator.hpp"
+#include "device/lane.hpp"
+
+namespace krylith {
+
+/// Some of the ranks, such as a row of a process grid, and their collectives on device memory. A call runs in
+/// order with the work of its lane. All members make the same calls in the same order, and a rank keeps its calls to
+/// all groups on one lane at a time, since NCCL can deadlock if two communicators race. Matrices have no gaps between
+/// their columns.
+class Group {
+public:
+    /// `bytes_sent` grows by what this rank has to get to others, once for each recipient.
+    Group(int member, int size, Index& bytes_sent) : member_(member), size_(size), bytes_sent_(bytes_sent) {}
+    Group(const Group&) = delete;
+    Group& operator=(const Group&) = delete;
+    virtual ~Group() = default;
+
+    [[nodiscard]] int member() const { return member_; }
+    [[nodiscard]] int size() const { return size_; }
+
+    template <class T>
+    void broadcast(Lane& lane, MatrixView<T> values, int root) {
+        if (size_ == 1 || values.size() == 0) return;
+        if (member_ == root) bytes_sent_ += bytes(values) * (size_ - 1);
+        broadcast_bytes(lane, values.data, bytes(values), root);
+    }
+
+    /// Only the root gets the sum.
+    template <Scalar T>
+    void sum_to(Lane& lane, MatrixView<T> values, int root) {
+        if (size_ == 1 || values.size() == 0) return;
+        if (member_ != root) bytes_sent_ += bytes(values);
+        sum_reals(lane, values.data, bytes(values) / sizeof(Real<T>), is_single<T>, root);
+    }
+
+    template <Scalar T>
+    void sum(Lane& lane, MatrixView<T> values) {
+        if (size_ == 1 || values.size() == 0) return;
+        bytes_sent_ += bytes(values) * (member_ == 0 ? size_ - 1 : 1);
+        sum_reals(lane, values.data, bytes(values) / sizeof(Real<T>), is_single<T>, everyone);
+    }
+
+    /// Sends to one other member and receives from one. Only they take part.
+    template <class T>
+    void shift(Lane& lane, MatrixView<T> outgoing, int to, MatrixView<T> incoming, int from) {
+        if (outgoing.size() == 0 && incoming.size() == 0) return;
+        bytes_sent_ += bytes(outgoing);
+        shift_bytes(lane, outgoing.data, bytes(outgoing), to, incoming.data, bytes(incoming), from);
+    }
+
+protected:
+    static constexpr int everyone = -1;
+
+private:
+    template <class T>
+    static Index bytes(MatrixView<T> values) {
+        return values.size() * static_cast<Index>(sizeof(T));
+    }
+
+    virtual void broadcast_bytes(Lane& lane, void* data, Index bytes, int root) = 0;
+    virtual void sum_reals(Lane& lane, void* values, Index count, bool single, int root) = 0;
+    virtual void shift_bytes(Lane& lane, const void* outgoing, Index outgoing_bytes, int to, void* incoming,
+                             Index incoming_bytes, int from) = 0;
+
+    int member_;
+    int size_;
+    Index& bytes_sent_;
+};
+
+/// For host memory, and for a single member on any device.
+std::unique_ptr<Group> make_mpi_group(Communicator members, Index& bytes_sent);
+
+}  // namespace krylith

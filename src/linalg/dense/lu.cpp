@@ -1,0 +1,319 @@
+#include "linalg/dense/lu.hpp"
+
+#include <limits>
+
+#include "linalg/dense/copy_kernels.hpp"
+
+namespace krylith {
+
+template <Scalar T>
+Lu<T>::Lu(const Context& context, Lanes& lanes, DistributedView<T> a, LuSettings settings)
+    : context_(context),
+      main_(*lanes.main),
+      side_(settings.look_ahead ? *lanes.side : *lanes.main),
+      a_(std::move(a)),
+      settings_(settings),
+      n_(a_.layout.rows.length),
+      block_(a_.layout.rows.block),
+      in_row_(group_along(context, a_.layout.columns, a_.layout.rows)),
+      in_column_(group_along(context, a_.layout.rows, a_.layout.columns)),
+      everyone_(context.collectives().everyone()),
+      rows_{static_cast<LocalIndex>(block_), in_column_.size(), in_column_.member()},
+      tournament_(in_column_.size() > 1 || settings.always_tournament),
+      buffered_(in_row_.size() > 1 || settings.always_buffered) {
+    Device& device = context.device();
+    const MatrixView<T> local = a_.local;
+    context.ranks().agree([&] {
+        moves_ = Buffer<RowMove>(device, n_);
+        pivot_sizes_ = Buffer<double>(device, local.columns);
+        scratch_.pivots = Buffer<Index>(device, block_);
+        if (block_ < n_ || tournament_) scratch_.pivot_rows = Buffer<T>(device, block_ * local.columns);
+        for (Buffer<T>& panel : scratch_.panels) {
+            if (buffered_) panel = Buffer<T>(device, padded_stride(block_ + local.rows) * block_);
+        }
+        if (!tournament_) return;
+        diagonals_ = Buffer<T>(device, block_ * local.columns);
+        global_rows_ = Buffer<LocalIndex>(device, a_.layout.rows.indices(rows_.part));
+        scratch_.lists = Buffer<LocalIndex>(device, block_);
+        scratch_.top_rows = Buffer<T>(device, block_ * local.columns);
+        scratch_.trial = Buffer<T>(device, padded_stride(local.rows) * block_);
+        scratch_.candidates = Buffer<T>(device, std::min(n_, block_ * rows_.parts) * (block_ + 1));
+    });
+}
+
+template <Scalar T>
+auto Lu<T>::step(Index number) const -> Step {
+    const Index top = std::min(n_, number * block_);
+    const Index end = std::min(n_, top + block_);
+    const auto& [rows, columns] = a_.layout;
+    return {number,
+            top,
+            end - top,
+            rows.part_of(top),
+            columns.part_of(top),
+            rows.count_before(in_column_.member(), top),
+            rows.count_before(in_column_.member(), end),
+            columns.count_before(in_row_.member(), top),
+            columns.count_before(in_row_.member(), end)};
+}
+
+template <Scalar T>
+MatrixView<T> Lu<T>::own_diagonal(const Step& s) const {
+    return tournament_ ? MatrixView<T>::packed(diagonals_.data() + s.first_column * block_, s.width, s.width)
+                       : a_.local.part(s.first_row, s.first_column, s.width, s.width);
+}
+
+template <Scalar T>
+MatrixView<T> Lu<T>::own_below(const Step& s) const {
+    return a_.local.part(s.end_row, s.first_column, a_.local.rows - s.end_row, s.width);
+}
+
+template <Scalar T>
+MatrixView<T> Lu<T>::pivot_rows(const Step& s, Index first, Index end) const {
+    return MatrixView<T>::packed(scratch_.pivot_rows.data() + first * block_, s.width, end - first);
+}
+
+template <Scalar T>
+template <class Work>
+void Lu<T>::timed(const char* name, Lane& lane, const Work& work) {
+    timeline_ != nullptr ? timeline_->time(name, lane, work) : work();
+}
+
+// The side lane updates and factors the next panel while the main lane updates the rest. That rest is in two parts,
+// near and far, so that the rows of one are exchanged while the other is multiplied.
+template <Scalar T>
+void Lu<T>::factor(Timeline* timeline) {
+    const Device::Phase phase(context_.device(), "lu");
+    timeline_ = timeline;
+    const Index columns = a_.local.columns;
+    side_.follow(main_);
+    Panel panel = n_ > 0 ? next_panel(step(0)) : Panel{};
+    Index far = 0;
+    Mark near_updated;
+    Mark far_updated;
+    for (Index number = 0; (number + 1) * block_ < n_; ++number) {
+        const Step now = step(number);
+        const Step next = step(number + 1);
+        side_.await(near_updated);
+        if (far < next.end_column) {
+            far = next.end_column + (columns - next.end_column) / 2 / block_ * block_;
+            side_.await(far_updated);
+        }
+        finish_rows(now, panel, now.end_column, far);
+        main_.follow(side_);
+        update(main_, now, panel, next.end_column, far);
+        near_updated = main_.mark();
+
+        side_.await(far_updated);
+        finish_rows(now, panel, far, columns);
+        main_.follow(side_);
+        update(main_, now, panel, far, columns);
+        far_updated = main_.mark();
+
+        update(side_, now, panel, now.end_column, next.end_column);
+        panel = next_panel(next);
+    }
+    main_.follow(side_);
+    scratch_ = {};
+}
+
+template <Scalar T>
+auto Lu<T>::next_panel(const Step& s) -> Panel {
+    if (has_panel(s)) {
+        timed("panels", side_, [&] { tournament_ ? pivot_by_tournament(s) : pivot_alone(s); });
+        side_.for_each(s.width, 1, MeasurePivots<T>{own_diagonal(s), pivot_sizes_.data() + s.first_column});
+    }
+    Panel panel;
+    timed("broadcasts", side_, [&] { panel = share_panel(s); });
+    return panel;
+}
+
+template <Scalar T>
+void Lu<T>::pivot_alone(const Step& s) {
+    side_.factor(a_.local.part(s.top, s.first_column, n_ - s.top, s.width), scratch_.pivots.data());
+    const Swaps swaps{scratch_.pivots.data(), static_cast<LocalIndex>(s.width), static_cast<LocalIndex>(n_ - s.top)};
+    side_.for_each(s.width, 1, RecordSwaps{swaps, static_cast<LocalIndex>(s.top), moves_.data() + s.top});
+}
+
+template <Scalar T>
+void Lu<T>::pivot_by_tournament(const Step& s) {
+    const MatrixView<T> candidates = hold_tournament(s);
+    const MatrixView<T> diagonal = own_diagonal(s);
+    RowMove* moves = moves_.data() + s.top;
+    if (has_top(s)) {
+        const auto top = static_cast<LocalIndex>(s.top);
+        const auto width = static_cast<LocalIndex>(s.width);
+        const Swaps swaps{scratch_.pivots.data(), width, static_cast<LocalIndex>(candidates.rows)};
+        LocalIndex* new_places = scratch_.lists.data();
+        side_.factor(candidates.column_range(0, s.width), scratch_.pivots.data());
+        side_.zero(MatrixView<float>::packed(reinterpret_cast<float*>(new_places), s.width, 1));
+        side_.for_each(s.width, 1, RecordWinners<T>{swaps, &candidates(0, s.width), top, moves, new_places});
+        side_.for_each(s.width, 1, PairDisplaced{new_places, top + width, moves});
+        side_.copy(diagonal, candidates.part(0, 0, s.width, s.width));
+    }
+    in_column_.broadcast(side_, MatrixView<RowMove>::packed(moves, s.width, 1), s.row_owner);
+    in_column_.broadcast(side_, diagonal, s.row_owner);
+    take_pivot_rows(s, s.first_column, s.end_column);
+    if (has_top(s)) side_.copy(a_.local.part(s.first_row, s.first_column, s.width, s.width), diagonal);
+    side_.solve(Triangle::upper_behind, diagonal, own_below(s));
+}
+
+// Each rank nominates the rows that partial pivoting picks among its own. The owner of the top block gets them all,
+// as they were, with their numbers in a further column.
+template <Scalar T>
+MatrixView<T> Lu<T>::hold_tournament(const Step& s) {
+    const auto nominees = [&](int part) {
+        return std::min(s.width, a_.layout.rows.count(part) - a_.layout.rows.count_before(part, s.top));
+    };
+    Index before = 0;
+    Index total = 0;
+    for (int part = 0; part < rows_.parts; ++part) {
+        if (part == rows_.part) before = total;
+        total += nominees(part);
+    }
+    const auto candidates = MatrixView<T>::packed(scratch_.candidates.data(), total, s.width + 1);
+    const MatrixView<T> own = a_.local.part(s.first_row, s.first_column, a_.local.rows - s.first_row, s.width);
+    Swaps swaps{scratch_.pivots.data(), 0, static_cast<LocalIndex>(own.rows)};
+    if (own.rows > s.width) {
+        const MatrixView<T> trial{scratch_.trial.data(), own.rows, s.width, padded_stride(own.rows)};
+        side_.copy(trial, own);
+        side_.factor(trial, scratch_.pivots.data());
+        swaps.count = static_cast<LocalIndex>(s.width);
+    }
+    const Index count = nominees(rows_.part);
+    LocalIndex* chosen = scratch_.lists.data();
+    side_.zero(candidates);
+    side_.for_each(count, 1,
+                   Nominate<T>{swaps, rows_, static_cast<LocalIndex>(s.first_row), chosen,
+                               candidates.part(before, s.width, count, 1).data});
+    side_.for_each(count, s.width, GatherEntries<T>{candidates.part(before, 0, count, s.width), own, {chosen}, {}});
+    in_column_.sum_to(side_, candidates, s.row_owner);
+    return candidates;
+}
+
+template <Scalar T>
+auto Lu<T>::share_panel(const Step& s) -> Panel {
+    in_row_.broadcast(side_, MatrixView<RowMove>::packed(moves_.data() + s.top, s.width, 1), s.column_owner);
+    if (s.top + s.width == n_) return {};
+    if (!buffered_) return {own_diagonal(s), own_below(s)};
+    const Index rows = s.width + a_.local.rows - s.end_row;
+    const auto message = MatrixView<T>::packed(scratch_.panels[s.number % 2].data(), padded_stride(rows), s.width);
+    const Panel panel{message.row_range(0, s.width), message.row_range(s.width, rows)};
+    if (has_panel(s)) {
+        side_.copy(panel.diagonal, own_diagonal(s));
+        side_.copy(panel.below, own_below(s));
+    }
+    in_row_.broadcast(side_, message, s.column_owner);
+    return panel;
+}
+
+template <Scalar T>
+void Lu<T>::take_pivot_rows(const Step& s, Index first, Index end) {
+    const MatrixView<T> columns = a_.local.column_range(first, end);
+    MatrixView<T> top_block = columns.row_range(s.first_row, s.end_row);
+    if (in_column_.size() > 1) {
+        const auto message = MatrixView<T>::packed(scratch_.top_rows.data(), s.width, end - first);
+        if (has_top(s)) side_.copy(message, top_block);
+        in_column_.broadcast(side_, message, s.row_owner);
+        top_block = message;
+    }
+    side_.for_each(s.width, end - first,
+                   TakePivotRows<T>{moves_.data() + s.top, rows_, columns, top_block, pivot_rows(s, first, end)});
+}
+
+// Gives every rank of the process column these columns of the step's rows of U.
+template <Scalar T>
+void Lu<T>::finish_rows(const Step& s, const Panel& panel, Index first, Index end) {
+    if (first == end) return;
+    const MatrixView<T> u = pivot_rows(s, first, end);
+    timed("row exchanges", side_, [&] {
+        take_pivot_rows(s, first, end);
+        in_column_.sum(side_, u);
+    });
+    timed("triangular solves", side_, [&] {
+        side_.solve(Triangle::unit_lower, panel.diagonal, u);
+        if (has_top(s)) side_.copy(a_.local.part(s.first_row, first, s.width, end - first), u);
+    });
+}
+
+template <Scalar T>
+void Lu<T>::update(Lane& lane, const Step& s, const Panel& panel, Index first, Index end) {
+    const MatrixView<T> trailing = a_.local.part(s.end_row, first, panel.below.rows, end - first);
+    timed("updates", lane, [&] {
+        lane.multiply({panel.below, pivot_rows(s, first, end), trailing, -1, 1, Op::none, Op::none,
+                       settings_.arithmetic, &lane == &side_ ? 0 : settings_.spare_multiprocessors});
+    });
+}
+
+template <Scalar T>
+WeakestPivot Lu<T>::weakest_pivot() const {
+    const std::vector<double> sizes = pivot_sizes_.download();
+    WeakestPivot weakest{n_, std::numeric_limits<double>::max(), 0};
+    const auto consider = [&](const WeakestPivot& pivot) {
+        const auto order = [](const WeakestPivot& p) { return std::pair(p.breaks_down() ? 0 : p.size, p.column); };
+        const double largest = std::fmax(weakest.largest, pivot.largest);
+        if (order(pivot) < order(weakest)) weakest = pivot;
+        weakest.largest = largest;
+    };
+    for (Index local = 0; local < std::ssize(sizes); ++local) {
+        consider({a_.layout.columns.global(in_row_.member(), local), sizes[local], sizes[local]});
+    }
+    for (const WeakestPivot& of_rank : context_.ranks().gather_all(weakest)) consider(of_rank);
+    return weakest;
+}
+
+template <Scalar T>
+void Lu<T>::reserve(Index columns) {
+    if (columns <= reserved_) return;
+    context_.ranks().agree([&] {
+        solved_block_ = Buffer<T>(context_.device(), block_ * columns);
+        if (rows_.parts > 1) correction_ = Buffer<T>(context_.device(), a_.local.rows * columns);
+    });
+    reserved_ = columns;
+}
+
+// Swaps are linear, so each rank applies them to its own term of the sum.
+template <Scalar T>
+void Lu<T>::solve(MatrixView<T> w) {
+    reserve(w.columns);
+    const Index steps = ceil_divide(n_, block_);
+    for (Index number = 0; number < steps; ++number) {
+        const Step s = step(number);
+        const auto x = MatrixView<T>::packed(solved_block_.data(), s.width, w.columns);
+        main_.for_each(x.rows, x.columns,
+                       TakePivotRows<T>{moves_.data() + s.top, {}, w, w.row_range(s.top, s.top + s.width), x});
+        substitute(s, Triangle::unit_lower, x, w);
+    }
+    for (Index number = steps - 1; number >= 0; --number) {
+        const Step s = step(number);
+        const auto x = MatrixView<T>::packed(solved_block_.data(), s.width, w.columns);
+        main_.copy(x, w.row_range(s.top, s.top + s.width));
+        substitute(s, Triangle::upper, x, w);
+    }
+    everyone_.sum(main_, w);
+}
+
+// Solves for the step's rows, of which `x` has this rank's term, and takes their effect off the rows still to come.
+template <Scalar T>
+void Lu<T>::substitute(const Step& s, Triangle triangle, MatrixView<T> x, MatrixView<T> w) {
+    const MatrixView<T> home = w.row_range(s.top, s.top + s.width);
+    everyone_.sum(main_, x);
+    if (!has_panel(s)) return main_.zero(home);
+    main_.solve(triangle, own_diagonal(s), x);
+    has_top(s) ? main_.copy(home, x) : main_.zero(home);
+
+    const Index first = triangle == Triangle::upper ? 0 : s.end_row;
+    const Index end = triangle == Triangle::upper ? s.first_row : a_.local.rows;
+    const MatrixView<T> factor = a_.local.part(first, s.first_column, end - first, s.width);
+    if (rows_.parts == 1) return main_.multiply({factor, x, w.row_range(first, end), -1, 1});
+    const auto correction = MatrixView<T>::packed(correction_.data(), factor.rows, w.columns);
+    main_.multiply({factor, x, correction, -1, 0});
+    main_.for_each(correction.rows, correction.columns,
+                   ScatterEntries<T>{w, correction, {global_rows_.data() + first}, {}, 1});
+}
+
+#define INSTANTIATE(T) template class Lu<T>;
+KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
+#undef INSTANTIATE
+
+}  // namespace krylith

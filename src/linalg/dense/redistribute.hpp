@@ -1,0 +1,14 @@
+#pragma once
+
+#include "device/lane.hpp"
+#include "linalg/dense/distributed_matrix.hpp"
+
+namespace krylith {
+
+/// Collective. to = from + keep to, for matrices of one shape in any two layouts. A rank deals with one pair of
+/// others at a time. `lane` is the main one.
+template <Scalar T>
+void redistribute(const Context& context, Lane& lane, const DistributedView<T>& from, const DistributedView<T>& to,
+                  T keep = 0);
+
+}  // namespace krylith

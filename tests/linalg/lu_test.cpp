@@ -1,0 +1,89 @@
+#include "linalg/dense/lu.hpp"
+
+#include <gtest/gtest.h>
+
+#include "linalg/dense_support.hpp"
+
+namespace krylith::test {
+namespace {
+
+/// ‖B - A X‖ / (‖A‖ ‖X‖) entry by entry, in units of the rounding, for a matrix with entries up to 1.
+template <class T>
+double backward_error(Lanes& lanes, const Whole<T>& a, const Layout& layout, Index columns, LuSettings settings) {
+    const auto factors = distribute(context(), a, layout);
+    Lu<T> lu(context(), lanes, factors.view(), settings);
+    lu.factor();
+    EXPECT_FALSE(lu.weakest_pivot().breaks_down());
+    const auto b = Whole<T>::random(a.rows, columns, 2);
+    const Whole<T> own = world().rank() == world().size() - 1 ? b : Whole<T>(a.rows, columns);
+    const Buffer<T> w(context().device(), own.values);
+    lu.solve(MatrixView<T>::packed(w.data(), a.rows, columns));
+    const Whole<T> x = fetch(context().device(), MatrixView<T>::packed(w.data(), a.rows, columns));
+    return largest_difference(product(a, Op::none, x, Op::none), b) / largest_difference(x, Whole<T>(a.rows, columns)) /
+           (epsilon<T> * static_cast<double>(a.rows));
+}
+
+template <class T>
+Whole<T> without_diagonal(Index n) {
+    auto a = Whole<T>::random(n, n, 1);
+    for (Index i = 0; i < n && n > 1; ++i) a(i, i) = 0;
+    return a;
+}
+
+template <class T>
+class LuOf : public testing::Test {};
+using Scalars = testing::Types<float, double, ComplexFloat, ComplexDouble>;
+TYPED_TEST_SUITE(LuOf, Scalars);
+
+TYPED_TEST(LuOf, SolvesASystemThatNeedsPivotingOnAnyGrid) {
+    Lanes lanes(context().device());
+    if (messages_are_slow()) {
+        const GridShape grid = is_single<TypeParam> ? all_grids().back() : GridShape::squarest(world().size());
+        EXPECT_LE(backward_error(lanes, without_diagonal<TypeParam>(23), Layout::on_grid(23, 23, 8, grid), 3, {}), 4);
+        return;
+    }
+    for (const GridShape grid : all_grids()) {
+        for (const auto& [n, block] : {std::pair<Index, Index>{61, 8}, {48, 16}, {13, 1}, {20, 64}, {1, 4}}) {
+            SCOPED_TRACE(testing::Message() << n << " in blocks of " << block << " on " << grid.rows << " rows");
+            const Layout layout = Layout::on_grid(n, n, block, grid);
+            EXPECT_LE(backward_error(lanes, without_diagonal<TypeParam>(n), layout, n % 2 == 0 ? 1 : 5, {}), 4);
+        }
+    }
+}
+
+TEST(Lu, EverySettingGivesAStableSolve) {
+    if (messages_are_slow()) GTEST_SKIP() << "one rank covers these settings";
+    Lanes lanes(context().device());
+    const Layout layout = Layout::on_grid(333, 333, 40, GridShape::squarest(world().size()));
+    for (const LuSettings settings :
+         {LuSettings{.look_ahead = false}, LuSettings{.always_buffered = true}, LuSettings{.always_tournament = true},
+          LuSettings{.arithmetic = Arithmetic::split_tf32}}) {
+        EXPECT_LE(backward_error(lanes, without_diagonal<double>(333), layout, 2, settings), 4);
+        EXPECT_LE(backward_error(lanes, without_diagonal<float>(333), layout, 2, settings), 16);
+    }
+}
+
+TEST(Lu, ATournamentSurvivesRanksWhoseRowsAreAllZero) {
+    constexpr Index n = 24;
+    Whole<double> reversal(n, n);
+    for (Index i = 0; i < n; ++i) reversal(i, n - 1 - i) = 1;
+    Lanes lanes(context().device());
+    const Layout layout = Layout::on_grid(n, n, messages_are_slow() ? 8 : 3, all_grids().back());
+    EXPECT_EQ(backward_error(lanes, reversal, layout, 1, {.always_tournament = true}), 0);
+}
+
+TEST(Lu, NamesTheFirstZeroPivot) {
+    constexpr Index n = 20;
+    auto a = Whole<double>::random(n, n, 1);
+    for (Index i = 0; i < n; ++i) a(i, 9) = a(i, 17) = 0;
+    Lanes lanes(context().device());
+    const auto factors = distribute(context(), a, Layout::on_grid(n, n, 8, GridShape::squarest(world().size())));
+    Lu<double> lu(context(), lanes, factors.view());
+    lu.factor();
+    const WeakestPivot pivot = lu.weakest_pivot();
+    EXPECT_TRUE(pivot.breaks_down());
+    EXPECT_EQ(pivot.column, 9);
+}
+
+}  // namespace
+}  // namespace krylith::test

@@ -4,8 +4,10 @@
 
 #include "commands.hpp"
 #include "core/errors.hpp"
+#include "dense_input.hpp"
 #include "progress_line.hpp"
 #include "solve_report.hpp"
+#include "solver/dense_engine.hpp"
 #include "solver_flags.hpp"
 
 namespace krylith::app {
@@ -114,6 +116,35 @@ ExitStatus solve_sparse(const Job& job, const Options& options, const StoredSyst
     return conclude(job, stored, x, report, read_seconds, outputs);
 }
 
+template <class T>
+ExitStatus solve_dense(const Job& job, const Options& options, const StoredSystem& stored, Outputs& outputs) {
+    const Settings settings(options);
+    const Context context(job.ranks.handle(), settings.device, settings.share_gpu);
+
+    Stopwatch watch;
+    DenseInput<T> a(context, stored.a);
+    const DenseBlock<T> b = read_right_hand_side<T>(job, stored.b, stored.a.rows, a.range().first, a.range().count);
+    DenseBlock<T> x = read_guess(job, stored, b);
+    const double read_seconds = watch.lap();
+
+    const auto columns = static_cast<int>(b.columns);
+    const Report report = repeat_solve(job, x, [&](DenseBlock<T>& guess) {
+        watch.lap();
+        auto matrix = a.upload(repeat_count(job.arguments) > 1);
+        const double upload_seconds = job.ranks.max(watch.lap());
+        DenseEngine<T> engine(std::move(matrix), settings);
+        const double setup_seconds = job.ranks.max(watch.lap());
+        ProgressLine line(columns);
+        Report result = engine.solve(b.values.data(), guess.values.data(), columns, [&](const Status& status) {
+            if (job.ranks.rank() == 0 && !job.arguments.has("quiet")) line.show(status);
+        });
+        result.seconds.upload += upload_seconds;
+        result.seconds.setup = setup_seconds;
+        return result;
+    });
+    return conclude(job, stored, x, report, read_seconds, outputs);
+}
+
 ExitStatus solve(const Job& job) {
     const Options options = options_from(job.arguments);
     repeat_count(job.arguments);  // refuses a bad one before any work
@@ -124,6 +155,9 @@ ExitStatus solve(const Job& job) {
     }
     Outputs outputs(job, {"SYSTEM"});
     const bool complex = stored.a.complex || (stored.b && stored.b->complex) || (stored.guess && stored.guess->complex);
+    if (!stored.a.sparse || options.get("method") == "lu") {
+        return (complex ? solve_dense<ComplexDouble> : solve_dense<double>)(job, options, stored, outputs);
+    }
     return complex ? solve_sparse<ComplexDouble>(job, options, stored, outputs)
                    : solve_sparse<double>(job, options, stored, outputs);
 }

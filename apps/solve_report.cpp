@@ -84,6 +84,7 @@ std::string summary(const Report& report, const CommandSeconds& seconds) {
 }
 
 std::string advice(const Report& report) {
+    if (report.method == "lu") return report.notes.back();
     const bool gmres = report.method == "gmres";
     if (report.reason == "iteration_limit") {
         return fmt::format(

@@ -12,7 +12,7 @@ struct Report {
     /// True only if ‖b - A x‖₂ ≤ max(rtol ‖b‖₂, atol) for every right-hand side, recomputed in double
     /// precision with the matrix as it was given.
     bool converged = false;
-    /// "converged", "iteration_limit", "breakdown" or "stagnation".
+    /// "converged", "iteration_limit", "breakdown", "stagnation" or, from LU, "singular".
     std::string reason;
     /// Summed over restarts and attempts; the most that any right-hand side took.
     std::int64_t iterations = 0;

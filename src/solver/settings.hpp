@@ -11,7 +11,7 @@
 namespace krylith {
 
 // In the order of their words in the option table.
-enum class MethodKind { cg, gmres, bicgstab };
+enum class MethodKind { cg, gmres, bicgstab, lu };
 enum class PreconditionerKind { none, jacobi };
 enum class PartitionKind { rows, hypergraph };
 

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "io/block_cyclic.hpp"
+#include "linalg/dense/dense_matrix.hpp"
+#include "partition/row_partition.hpp"
+
+namespace krylith::app {
+
+/// A square matrix read as a dense one, on its way from a file to the devices. All is collective.
+template <class T>
+class DenseInput {
+public:
+    DenseInput(const Context& context, const io::StoredMatrix& stored)
+        : context_(context),
+          host_(context.ranks().handle(), DeviceChoice::cpu, false),
+          entries_(io::read_block_cyclic<T>(host_, stored, DenseMatrix<T>::layout_for(context, stored.rows))) {
+        const RowPartition rows = RowPartition::even(stored.rows, context.ranks().size());
+        range_ = {rows.first(context.ranks().rank()), rows.count(context.ranks().rank()), stored.rows};
+    }
+
+    /// This rank's rows of vectors.
+    [[nodiscard]] const RowRange& range() const { return range_; }
+
+    /// Waits. Unless it is to be uploaded `again`, the copy on the host is given up.
+    std::unique_ptr<DenseMatrix<T>> upload(bool again = false) {
+        DistributedMatrix<T> on_device(context_, entries_.layout());
+        const auto lane = Lane::make(context_.device(), Lane::Kind::main);
+        lane->upload(on_device.local(), entries_.local());
+        context_.device().wait();
+        if (!again) entries_ = {};
+        return std::make_unique<DenseMatrix<T>>(context_, std::move(on_device), range_);
+    }
+
+private:
+    const Context& context_;
+    Context host_;
+    DistributedMatrix<T> entries_;
+    RowRange range_;
+};
+
+}  // namespace krylith::app

@@ -1,0 +1,72 @@
+#include "bench/dense_support.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "bench/dense_kernels.hpp"
+#include "core/stopwatch.hpp"
+#include "linalg/dense/gemm.hpp"
+
+namespace krylith::bench {
+namespace {
+
+std::pair<AxisPart, AxisPart> own_parts(const Context& context, const Layout& layout) {
+    const Place place = layout.places()[context.ranks().rank()];
+    return {{static_cast<LocalIndex>(layout.rows.block), layout.rows.parts(), place.row},
+            {static_cast<LocalIndex>(layout.columns.block), layout.columns.parts(), place.column}};
+}
+
+std::vector<LocalIndex> shuffled(Index n, std::uint64_t seed) {
+    std::vector<LocalIndex> order(n);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](LocalIndex i) { return noise(seed, i); });
+    return order;
+}
+
+}  // namespace
+
+void fill_with_noise(const Context& context, Lane& lane, const DistributedView<double>& matrix, std::uint64_t seed) {
+    const auto [rows, columns] = own_parts(context, matrix.layout);
+    lane.for_each(matrix.local.rows, matrix.local.columns, NoiseEntries{matrix.local, rows, columns, seed});
+}
+
+DistributedMatrix<double> conditioned_matrix(const Context& context, const Layout& layout, double condition,
+                                             bool definite) {
+    const Index n = layout.rows.length;
+    const auto lane = Lane::make(context.device(), Lane::Kind::main);
+    const auto orthogonal = [&](std::uint64_t seed, double spread, bool random_signs) {
+        const auto [rows, columns] = own_parts(context, layout);
+        const Buffer<LocalIndex> shuffle(context.device(), shuffled(n, seed));
+        DistributedMatrix<double> matrix(context, layout);
+        lane->for_each(matrix.local().rows, matrix.local().columns,
+                       ScaledHartley{matrix.local(), rows, columns, n, shuffle.data(), spread, random_signs});
+        return matrix;
+    };
+    const DistributedMatrix<double> left = orthogonal(1, condition, !definite);
+    const DistributedMatrix<double> right = orthogonal(definite ? 1 : 2, 1, false);
+    DistributedMatrix<double> product(context, layout);
+    const GemmTask<double> task{1, left.view(), right.view(), 0, product.view()};
+    Gemm gemm(context);
+    gemm.run(plan_gemm({{n, n, n}, Op::none, Op::transpose}, task.layouts(), gemm.panel()), task);
+    return product;
+}
+
+double median_seconds(const Context& context, double budget, const std::function<void()>& work,
+                      const std::function<void()>& prepare) {
+    constexpr std::size_t enough_runs = 200;
+    std::vector<double> times;
+    for (double spent = 0; times.empty() || (spent < budget && times.size() < enough_runs); spent += times.back()) {
+        if (prepare) prepare();
+        context.device().wait();
+        context.ranks().barrier();
+        const Stopwatch watch;
+        work();
+        context.device().wait();
+        times.push_back(context.ranks().max(watch.seconds()));
+    }
+    if (times.size() > 1) times.erase(times.begin());
+    std::ranges::sort(times);
+    return times[times.size() / 2];
+}
+
+}  // namespace krylith::bench

@@ -1,0 +1,206 @@
+#include "krylov/refined_lu.hpp"
+
+#include <algorithm>
+
+#include "krylov/methods.hpp"
+#include "linalg/dense/copy_kernels.hpp"
+#include "linalg/vector_kernels.hpp"
+
+namespace krylith {
+namespace {
+
+/// Every rank holds this many whole vectors during a solve.
+constexpr int batch_columns = 512;
+constexpr int restart = 24;
+
+template <class T>
+MatrixView<T> view_of(Block<T> block) {
+    return {block.data, block.rows, block.columns, block.stride};
+}
+
+}  // namespace
+
+/// Right-hand sides that share each pass over the factors.
+template <Scalar T>
+class RefinedLu<T>::Batch {
+public:
+    Batch(DenseMatrix<T>& a, Block<T> b, Block<T> x, std::span<const double> targets, Outcome& outcome, Index limit)
+        : a_(a),
+          device_(a.context().device()),
+          lane_(*a.lanes().main),
+          b_(b),
+          x_(x),
+          targets_(targets),
+          outcome_(outcome),
+          limit_(limit),
+          leads_(outcome.residuals.empty()) {
+        a.context().ranks().agree([&] {
+            trial_ = Vectors<T>(device_, b.rows, b.columns);
+            trial_residual_ = Vectors<T>(device_, b.rows, b.columns);
+            residual_ = Vectors<T>(device_, b.rows, b.columns);
+        });
+        if (std::ranges::any_of(norms_of(x), [](double norm) { return norm != 0; })) {
+            norms_ = measure(b, x, residual_.block());
+        } else {
+            lane_.copy(view_of(residual_.block()), view_of(b));
+            norms_ = norms_of(b);
+        }
+        remember(0, norms_[0]);
+    }
+
+    [[nodiscard]] const std::vector<double>& norms() const { return norms_; }
+
+    [[nodiscard]] int pending() const {
+        int count = 0;
+        for (int j = 0; j < b_.columns; ++j) count += done(j) ? 0 : 1;
+        return count;
+    }
+
+    /// Gives up after about `patience` steps of GMRES for one column, or for all if `shared`.
+    void refine(LuInverse<T>& inverse, Index patience, bool shared) {
+        double contraction = 0;
+        for (bool first = true; pending() > (first ? 0 : 1) && contraction < 0.1 && steps_left() > 0; first = false) {
+            contraction = correct_all(inverse);
+        }
+        if (shared && 2 * pending() > patience) return;
+        for (int j = 0; j < b_.columns; ++j) {
+            if (done(j)) continue;
+            const Index spent = minimise(inverse, j, contraction, std::min(patience, steps_left()));
+            if (shared && !done(j)) return;
+            if (shared) patience -= spent;
+        }
+    }
+
+private:
+    [[nodiscard]] bool done(int j) const { return norms_[j] <= targets_[j]; }
+    [[nodiscard]] Index steps_left() const { return limit_ - outcome_.iterations; }
+
+    void remember(int j, double norm) {
+        if (leads_ && j == 0) outcome_.history.push_back(norm);
+    }
+
+    [[nodiscard]] std::vector<double> norms_of(Block<T> v) const {
+        const Buffer<double> sums(device_, v.columns);
+        for (int j = 0; j < v.columns; ++j) device_.run(v.rows, SquaredNorm<T>{v.column(j)}, sums.data() + j);
+        std::vector<double> norms = sums.download();
+        a_.context().ranks().sum_each(std::span(norms));
+        for (double& norm : norms) norm = std::sqrt(norm);
+        return norms;
+    }
+
+    std::vector<double> measure(Block<T> b, Block<T> x, Block<T> residual) {
+        a_.apply(x, residual);
+        lane_.for_each(b.rows, b.columns, ScatterEntries<T>{view_of(residual), view_of(b), {}, {}, -1});
+        return norms_of(residual);
+    }
+
+    void keep_if_better(int j, double trial_norm) {
+        if (!(trial_norm < norms_[j])) return;
+        norms_[j] = trial_norm;
+        device_.copy(x_.column(j), trial_.column(j), x_.rows * sizeof(T));
+        device_.copy(residual_.column(j), trial_residual_.column(j), x_.rows * sizeof(T));
+    }
+
+    /// x += A⁻¹ r. Returns the worst factor by which that changed a residual which is still too large.
+    double correct_all(LuInverse<T>& inverse) {
+        const MatrixView<T> trial = view_of(trial_.block());
+        inverse.solve(view_of(residual_.block()), trial, norms_);
+        lane_.for_each(trial.rows, trial.columns, ScatterEntries<T>{trial, view_of(x_), {}, {}, 1});
+        const std::vector<double> reached = measure(b_, trial_.block(), trial_residual_.block());
+        ++outcome_.iterations;
+        double worst = 0;
+        for (int j = 0; j < b_.columns; ++j) {
+            if (done(j)) continue;
+            const double before = norms_[j];
+            keep_if_better(j, reached[j]);
+            remember(j, norms_[j]);
+            if (!done(j)) worst = std::max(worst, norms_[j] / before);
+        }
+        return worst;
+    }
+
+    /// GMRES on one column, for as long as it promises to end within `limit` steps. Returns how many it took.
+    Index minimise(LuInverse<T>& inverse, int j, double contraction, Index limit) {
+        if (limit <= 0) return 0;
+        const auto steps_needed = [&](double norm, double rate) {
+            return std::log(targets_[j] / norm) / std::log(rate);
+        };
+        device_.copy(trial_.column(j), x_.column(j), x_.rows * sizeof(T));
+        const Problem<T> problem{a_, b_.column(j), trial_.column(j), nullptr, &inverse};
+        const int cycle = static_cast<int>(std::min<Index>(restart, a_.range().global));
+        Spectrum spectrum;
+        std::unique_ptr<Method> gmres;
+        a_.context().ranks().agree([&] { gmres = make_gmres(problem, cycle, {BasisKind::cgs2}, spectrum); });
+        gmres->start({targets_[j], 0, limit});
+        const Progress& state = gmres->state();
+        for (bool promising = true; promising && state.stop == running;) {
+            const Index before = state.iterations();
+            // Products go on after convergence until the host looks, so it should look early.
+            const double guess = contraction < 0.1 ? steps_needed(state.residual, contraction) + 1 : 2;
+            gmres->advance(static_cast<Index>(std::clamp<double>(guess, 1, cycle)));
+            for (Index step = before + 1; step <= state.iterations(); ++step) remember(j, state.after(step));
+            contraction = std::pow(state.residual / norms_[j], 1.0 / static_cast<double>(state.iterations()));
+            promising = state.iterations() > before && contraction < 1 &&
+                        steps_needed(state.residual, contraction) <= static_cast<double>(limit - state.iterations());
+        }
+        outcome_.iterations += state.iterations();
+        if (state.stop == converged) {  // each cycle ends with the true residual, and nothing more needs the vector
+            norms_[j] = state.residual;
+            device_.copy(x_.column(j), trial_.column(j), x_.rows * sizeof(T));
+        } else {
+            keep_if_better(j, measure(b_.part(j, 1), trial_.part(j, 1), trial_residual_.part(j, 1))[0]);
+        }
+        return state.iterations();
+    }
+
+    DenseMatrix<T>& a_;
+    Device& device_;
+    Lane& lane_;
+    Block<T> b_;
+    Block<T> x_;
+    std::span<const double> targets_;
+    Outcome& outcome_;
+    Index limit_;
+    bool leads_;  ///< whether it holds the first right-hand side
+    Vectors<T> trial_;
+    Vectors<T> trial_residual_;
+    Vectors<T> residual_;
+    std::vector<double> norms_;
+};
+
+template <Scalar T>
+RefinedLu<T>::RefinedLu(DenseMatrix<T>& a, const Factoring& how, Timeline* timeline)
+    : a_(a), mixed_(how.single), inverse_(LuInverse<T>::make(a, how, timeline)), pivot_(inverse_->weakest_pivot()) {
+    if (mixed_ && pivot_.breaks_down()) factor_in_double();
+}
+
+template <Scalar T>
+void RefinedLu<T>::factor_in_double() {
+    inverse_.reset();
+    inverse_ = LuInverse<T>::make(a_, Factoring::usual(a_.entries().layout(), *a_.lanes().main, false));
+    pivot_ = inverse_->weakest_pivot();
+    mixed_ = false;
+}
+
+template <Scalar T>
+auto RefinedLu<T>::solve(Block<T> b, Block<T> x, std::span<const double> targets, Index most_iterations) -> Outcome {
+    // On a GPU, factoring again costs about as much as n / 256 steps.
+    const Index patience = std::max<Index>(2 * restart, a_.range().global / 256);
+    Outcome outcome;
+    for (int first = 0; first < b.columns; first += batch_columns) {
+        const int count = std::min(batch_columns, b.columns - first);
+        const Index limit = outcome.iterations + most_iterations;
+        Batch batch(a_, b.part(first, count), x.part(first, count), targets.subspan(first, count), outcome, limit);
+        if (mixed_) batch.refine(*inverse_, patience, true);
+        if (mixed_ && batch.pending() > 0 && outcome.iterations < limit) factor_in_double();
+        if (!mixed_ && !pivot_.breaks_down()) batch.refine(*inverse_, restart, false);
+        outcome.residuals.insert(outcome.residuals.end(), batch.norms().begin(), batch.norms().end());
+    }
+    return outcome;
+}
+
+#define INSTANTIATE(T) template class RefinedLu<T>;
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+#undef INSTANTIATE
+
+}  // namespace krylith

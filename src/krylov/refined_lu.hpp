@@ -1,0 +1,45 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "linalg/dense/lu_inverse.hpp"
+
+namespace krylith {
+
+/// Dense solves by LU, refined until the residual in double precision meets its target. All right-hand sides are
+/// corrected together while that gains a digit a step; what is left goes to GMRES, with the factors as its
+/// preconditioner (Carson and Higham, 2018). If single-precision factors do not get there, the matrix is factored again
+/// in double. All is collective, and waits.
+template <Scalar T>
+class RefinedLu {
+public:
+    struct Outcome {
+        std::vector<double> residuals;  ///< ‖b - A x‖ of each right-hand side
+        std::vector<double> history;    ///< that of the first, at the start and after each of its steps
+        Index iterations = 0;           ///< solves with the factors; one for all columns that it serves
+    };
+
+    /// Factors the matrix, which must outlive it.
+    RefinedLu(DenseMatrix<T>& a, const Factoring& how, Timeline* timeline = nullptr);
+
+    /// Whether the factors are still in single precision.
+    [[nodiscard]] bool mixed() const { return mixed_; }
+    /// If it breaks down, the matrix is singular, and `solve` leaves x as it is.
+    [[nodiscard]] const WeakestPivot& weakest_pivot() const { return pivot_; }
+
+    /// Improves x, which stays finite, until each column's residual is at most its target.
+    Outcome solve(Block<T> b, Block<T> x, std::span<const double> targets, Index most_iterations);
+
+private:
+    class Batch;
+
+    void factor_in_double();
+
+    DenseMatrix<T>& a_;
+    bool mixed_;
+    std::unique_ptr<LuInverse<T>> inverse_;
+    WeakestPivot pivot_;
+};
+
+}  // namespace krylith

@@ -1,0 +1,178 @@
+#include "linalg/dense/dense_matrix.hpp"
+
+#include "core/errors.hpp"
+#include "linalg/dense/copy_kernels.hpp"
+#include "linalg/dense/operator_kernels.hpp"
+
+namespace krylith {
+namespace {
+
+/// A diag(weights), for a matrix in the precision of S.
+template <Scalar S>
+class WeightedProducts final : public Operator<S> {
+public:
+    WeightedProducts(const Context& context, Lane& lane, const DistributedMatrix<Wide<S>>& a, RowRange range,
+                     const Wide<S>* weights)
+        : Operator<S>(context, range), products_(context, lane, in_precision(lane, a), range) {
+        if (weights == nullptr) return;
+        weights_ = Buffer<Wide<S>>(context.device(), range.count);
+        weights_.copy_from(weights);
+    }
+
+    [[nodiscard]] bool capturable() const override { return false; }
+
+    void apply(const S* x, S* y) override {
+        products_.apply({x, this->rows(), 1, this->rows()}, {y, this->rows(), 1, this->rows()}, weights_.data());
+    }
+
+private:
+    DistributedView<S> in_precision([[maybe_unused]] Lane& lane, const DistributedMatrix<Wide<S>>& a) {
+        if constexpr (is_single<S>) {
+            const MatrixView<Wide<S>> from = a.local();
+            copy_ = Buffer<S>(lane.device(), from.stride * from.columns);
+            const MatrixView<S> to{copy_.data(), from.rows, from.columns, from.stride};
+            lane.for_each(to.rows, to.columns, ConvertEntries<S, Wide<S>>{to, from, 1});
+            return {a.layout(), to};
+        } else {
+            return a.view();
+        }
+    }
+
+    Buffer<S> copy_;
+    Buffer<Wide<S>> weights_;
+    DenseProducts<S> products_;
+};
+
+}  // namespace
+
+template <Scalar S>
+DenseProducts<S>::DenseProducts(const Context& context, Lane& lane, DistributedView<S> a, RowRange range)
+    : context_(context), lane_(lane), a_(std::move(a)), range_(range), everyone_(context.collectives().everyone()) {
+    const Place place = a_.layout.places()[context.ranks().rank()];
+    global_rows_ = Buffer<LocalIndex>(context.device(), a_.layout.rows.indices(place.row));
+    global_columns_ = Buffer<LocalIndex>(context.device(), a_.layout.columns.indices(place.column));
+    reserve(1);
+}
+
+template <Scalar S>
+void DenseProducts<S>::reserve(Index columns) {
+    if (columns <= reserved_) return;
+    whole_ = Buffer<S>(context_.device(), range_.global * columns);
+    factor_ = Buffer<S>(context_.device(), a_.local.columns * columns);
+    result_ = Buffer<S>(context_.device(), a_.local.rows * columns);
+    reserved_ = columns;
+}
+
+// Only the device's own kernels touch y, since only those stop with an iteration.
+template <Scalar S>
+void DenseProducts<S>::apply(Block<const S> x, Block<S> y, const Wide<S>* weights) {
+    reserve(x.columns);
+    Device& device = context_.device();
+    const auto whole = MatrixView<S>::packed(whole_.data(), range_.global, x.columns);
+    const auto factor = MatrixView<S>::packed(factor_.data(), a_.local.columns, x.columns);
+    const auto result = MatrixView<S>::packed(result_.data(), a_.local.rows, x.columns);
+    const auto own_rows = [&](int j) { return whole.data + j * whole.stride + range_.first; };
+    ++context_.collectives().counts().halo_exchanges;
+
+    lane_.zero(whole);
+    for (int j = 0; j < x.columns; ++j) device.run(x.rows, Weigh<S, S>{x.column(j), weights, own_rows(j)});
+    everyone_.sum(lane_, whole);
+    lane_.for_each(factor.rows, factor.columns, GatherEntries<S>{factor, whole, {global_columns_.data()}, {}});
+    lane_.multiply({a_.local, factor, result});
+    lane_.zero(whole);
+    lane_.for_each(result.rows, result.columns, ScatterEntries<S>{whole, result, {global_rows_.data()}, {}});
+    everyone_.sum(lane_, whole);
+    for (int j = 0; j < y.columns; ++j) device.run(y.rows, Weigh<S, S>{own_rows(j), nullptr, y.column(j)});
+}
+
+template <Scalar S>
+void DenseProducts<S>::communicate() {
+    const auto whole = MatrixView<S>::packed(whole_.data(), range_.global, 1);
+    lane_.zero(whole);
+    everyone_.sum(lane_, whole);
+    everyone_.sum(lane_, whole);
+}
+
+// Blocks are as wide as updates need, but a rank should have several, so that it has work until near the end.
+template <Scalar T>
+Layout DenseMatrix<T>::layout_for(const Context& context, Index n) {
+    const GridShape grid = GridShape::squarest(context.ranks().size());
+    const Index widest = Lane::make(context.device(), Lane::Kind::main)->efficient_depth() / 4;
+    return Layout::on_grid(n, n, std::clamp<Index>(n / (4 * grid.columns) / 64 * 64, 64, widest), grid);
+}
+
+template <Scalar T>
+DenseMatrix<T>::DenseMatrix(const Context& context, DistributedMatrix<T> entries, RowRange range)
+    : Matrix<T>(context, range),
+      entries_(std::move(entries)),
+      lanes_(context.device()),
+      products_(context, *lanes_.main, entries_.view(), range) {
+    const MatrixView<T> local = entries_.local();
+    const LargestEntry<T> kernel{local};
+    const double largest = context.ranks().max(evaluate(context.device(), kernel.count(), kernel));
+    if (!std::isfinite(largest)) refuse("the matrix has an entry that is not finite");
+    constexpr int harmless = 16;
+    if (largest == 0 || std::abs(std::ilogb(largest)) <= harmless) return;
+    exponent_ = std::clamp(std::ilogb(largest), -1022, 1022);
+    lanes_.main->for_each(local.rows, local.columns, ConvertEntries<T, T>{local, local, std::ldexp(1.0, -exponent_)});
+}
+
+template <Scalar T>
+void DenseMatrix<T>::apply(const T* x, T* y) {
+    products_.apply({x, this->rows(), 1, this->rows()}, {y, this->rows(), 1, this->rows()});
+}
+
+template <Scalar T>
+void DenseMatrix<T>::apply(Block<T> x, Block<T> y) {
+    products_.apply({x.data, x.rows, x.columns, x.stride}, y);
+}
+
+template <Scalar T>
+ProductCost DenseMatrix<T>::cost() const {
+    const Index count = entries_.local().size();
+    return {count, count, 0, this->range().global - this->rows()};
+}
+
+template <Scalar T>
+Buffer<T> DenseMatrix<T>::diagonal() {
+    const Context& on = this->context();
+    const auto& [rows, columns] = entries_.layout();
+    const Place place = entries_.layout().places()[on.ranks().rank()];
+    std::vector<LocalIndex> places;
+    for (const LocalIndex i : rows.indices(place.row)) {
+        if (columns.part_of(i) != place.column) continue;
+        places.insert(places.end(), {i, static_cast<LocalIndex>(rows.count_before(place.row, i)),
+                                     static_cast<LocalIndex>(columns.count_before(place.column, i))});
+    }
+    const Buffer<LocalIndex> on_device(on.device(), places);
+    const auto whole = Buffer<T>::zeros(on.device(), rows.length);
+    on.device().run(on_device.size() / 3, CollectDiagonal<T>{entries_.local(), on_device.data(), whole.data()});
+    on.collectives().everyone().sum(*lanes_.main, MatrixView<T>::packed(whole.data(), whole.size(), 1));
+    Buffer<T> own(on.device(), this->rows());
+    own.copy_from(whole.data() + this->range().first);
+    return own;
+}
+
+template <Scalar T>
+void DenseMatrix<T>::exchange_halo(const T* /*x*/) {
+    products_.communicate();
+}
+
+template <Scalar T>
+std::unique_ptr<Operator<T>> DenseMatrix<T>::wide_copy(const T* scaling) {
+    return std::make_unique<WeightedProducts<T>>(this->context(), *lanes_.main, entries_, this->range(), scaling);
+}
+
+template <Scalar T>
+std::unique_ptr<Operator<Narrow<T>>> DenseMatrix<T>::narrow_copy(const T* scaling) {
+    return std::make_unique<WeightedProducts<Narrow<T>>>(this->context(), *lanes_.main, entries_, this->range(),
+                                                         scaling);
+}
+
+#define INSTANTIATE(T)               \
+    template class DenseProducts<T>; \
+    template class DenseMatrix<T>;
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+#undef INSTANTIATE
+
+}  // namespace krylith

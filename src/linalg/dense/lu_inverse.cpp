@@ -1,0 +1,95 @@
+#include "linalg/dense/lu_inverse.hpp"
+
+#include "linalg/dense/copy_kernels.hpp"
+#include "linalg/dense/operator_kernels.hpp"
+
+namespace krylith {
+namespace {
+
+Layout with_block(const Layout& layout, Index block) {
+    if (block == 0 || layout.ranks() > 1) return layout;
+    return Layout::on_grid(layout.rows.length, layout.columns.length, block, {});
+}
+
+template <Scalar F>
+class Factors final : public LuInverse<Wide<F>> {
+    using T = Wide<F>;
+
+public:
+    Factors(DenseMatrix<T>& a, const Factoring& how, Timeline* timeline)
+        : LuInverse<T>(a.context(), a.range()),
+          lane_(*a.lanes().main),
+          factors_(a.context(), with_block(a.entries().layout(), how.block)),
+          lu_(a.context(), a.lanes(), factors_.view(), how.lu) {
+        const MatrixView<T> from = a.entries().local();
+        lane_.for_each(from.rows, from.columns, ConvertEntries<F, T>{factors_.local(), from, 1});
+        lu_.factor(timeline);
+    }
+
+    [[nodiscard]] WeakestPivot weakest_pivot() const override { return lu_.weakest_pivot(); }
+
+    // Only the device's own kernels touch y, since only those stop with an iteration.
+    void apply(const T* x, T* y) override {
+        Device& device = lane_.device();
+        const MatrixView<F> whole = cleared(1);
+        device.run(this->rows(), Weigh<F, T>{x, nullptr, own_rows(whole).data});
+        lu_.solve(whole);
+        device.run(this->rows(), Weigh<T, F>{own_rows(whole).data, nullptr, y});
+    }
+
+    void solve(MatrixView<T> x, MatrixView<T> y, std::span<const double> sizes) override {
+        const MatrixView<F> whole = cleared(x.columns);
+        const auto unit = [&](Index j) {
+            return sizes.empty() || !std::isnormal(sizes[j]) ? 1 : std::ldexp(1.0, std::ilogb(sizes[j]));
+        };
+        for (Index j = 0; j < x.columns; ++j) {
+            lane_.for_each(
+                x.rows, 1,
+                ConvertEntries<F, T>{own_rows(whole).column_range(j, j + 1), x.column_range(j, j + 1), 1 / unit(j)});
+        }
+        lu_.solve(whole);
+        for (Index j = 0; j < x.columns; ++j) {
+            lane_.for_each(
+                x.rows, 1,
+                ConvertEntries<T, F>{y.column_range(j, j + 1), own_rows(whole).column_range(j, j + 1), unit(j)});
+        }
+    }
+
+private:
+    MatrixView<F> cleared(Index columns) {
+        const Index n = this->range().global;
+        if (whole_.size() < n * columns) whole_ = Buffer<F>(lane_.device(), n * columns);
+        const auto whole = MatrixView<F>::packed(whole_.data(), n, columns);
+        lane_.zero(whole);
+        return whole;
+    }
+
+    [[nodiscard]] MatrixView<F> own_rows(MatrixView<F> whole) const {
+        return whole.row_range(this->range().first, this->range().first + this->rows());
+    }
+
+    Lane& lane_;
+    DistributedMatrix<F> factors_;
+    Lu<F> lu_;
+    Buffer<F> whole_;
+};
+
+}  // namespace
+
+// One rank hands the whole matrix to the vendor's getrf, unless tensor cores can do the updates.
+Factoring Factoring::usual(const Layout& layout, const Lane& lane, bool single) {
+    const bool whole = !single || lane.reaches_host_memory();
+    return {single, {.arithmetic = Arithmetic::split_tf32}, whole ? layout.rows.length : 0};
+}
+
+template <Scalar T>
+std::unique_ptr<LuInverse<T>> LuInverse<T>::make(DenseMatrix<T>& a, const Factoring& how, Timeline* timeline) {
+    if (how.single) return std::make_unique<Factors<Narrow<T>>>(a, how, timeline);
+    return std::make_unique<Factors<T>>(a, how, timeline);
+}
+
+#define INSTANTIATE(T) template class LuInverse<T>;
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+#undef INSTANTIATE
+
+}  // namespace krylith

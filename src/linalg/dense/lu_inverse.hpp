@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "linalg/dense/dense_matrix.hpp"
+#include "linalg/dense/lu.hpp"
+
+namespace krylith {
+
+/// How to factor a dense matrix.
+struct Factoring {
+    bool single = false;
+    LuSettings lu;
+    Index block = 0;  ///< on one rank, where any block size means the same layout; 0 keeps the matrix's
+
+    /// The fastest for this matrix.
+    static Factoring usual(const Layout& layout, const Lane& lane, bool single);
+};
+
+/// A⁻¹, through the LU factors of a copy of A, which may be in single precision.
+template <Scalar T>
+class LuInverse : public Operator<T> {
+public:
+    /// Collective. Factors the matrix, which must outlive the result.
+    static std::unique_ptr<LuInverse> make(DenseMatrix<T>& a, const Factoring& how, Timeline* timeline = nullptr);
+
+    [[nodiscard]] bool capturable() const override { return false; }
+    /// Collective. Waits.
+    [[nodiscard]] virtual WeakestPivot weakest_pivot() const = 0;
+    /// Collective. y = A⁻¹ x. The rough size of each column, if given, keeps it within the range of the factors' type.
+    virtual void solve(MatrixView<T> x, MatrixView<T> y, std::span<const double> sizes) = 0;
+
+protected:
+    using Operator<T>::Operator;
+};
+
+}  // namespace krylith

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "device/kernel.hpp"
+#include "device/matrix_view.hpp"
+
+namespace krylith {
+
+/// The largest real or imaginary part; infinite if an entry is not finite. An element is a short run of one row.
+template <class T>
+struct LargestEntry {
+    using Maxima = double;
+    static constexpr Index run = 16;
+    MatrixView<T> matrix;
+
+    [[nodiscard]] Index count() const { return matrix.rows * ceil_divide(matrix.columns, run); }
+
+    KRYLITH_HD void operator()(Index element, Maxima& largest) const {
+        const Index first = element / matrix.rows * run;
+        const Index row = element % matrix.rows;
+        for (Index j = first; j < first + run && j < matrix.columns; ++j) {
+            const T value = matrix(row, j);
+            raise_to(largest,
+                     is_finite(value) ? std::fmax(std::fabs(real(value)), std::fabs(imaginary(value))) : INFINITY);
+        }
+    }
+};
+
+/// Copies the diagonal entries that this rank has to their places in a whole vector.
+template <class T>
+struct CollectDiagonal {
+    MatrixView<T> matrix;
+    const LocalIndex* places;  ///< a global index, a local row and a local column for each
+    T* diagonal;
+
+    KRYLITH_HD void operator()(Index i) const {
+        diagonal[places[3 * i]] = matrix(places[3 * i + 1], places[3 * i + 2]);
+    }
+};
+
+/// y = weights x, entry by entry, in another precision. Null weights stand for ones.
+template <class To, class From>
+struct Weigh {
+    const From* x;
+    const Wide<From>* weights;
+    To* y;
+
+    KRYLITH_HD void operator()(Index i) const {
+        y[i] = static_cast<To>(weights != nullptr ? weights[i] * widen(x[i]) : widen(x[i]));
+    }
+};
+
+}  // namespace krylith

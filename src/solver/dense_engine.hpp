@@ -1,0 +1,28 @@
+#pragma once
+
+#include "krylov/refined_lu.hpp"
+#include "solver/engine.hpp"
+
+namespace krylith {
+
+/// Solves with a dense matrix: by LU, unless the settings name a Krylov method. All is collective.
+template <Scalar T>
+class DenseEngine {
+public:
+    /// `settings` and the matrix's context must outlive the engine.
+    DenseEngine(std::unique_ptr<DenseMatrix<T>> matrix, const Settings& settings);
+
+    /// As Engine::solve.
+    Report solve(const T* b, T* x, int right_hand_sides, const std::function<void(const Status&)>& observer = {});
+
+private:
+    Report solve_directly(const T* b, T* x, int right_hand_sides);
+    void describe(Report& report) const;
+
+    const Settings& settings_;
+    std::optional<Engine<T>> iterative_;
+    std::unique_ptr<DenseMatrix<T>> matrix_;
+    std::optional<RefinedLu<T>> direct_;
+};
+
+}  // namespace krylith

@@ -6,6 +6,8 @@ namespace krylith::app {
 
 Command solve_command();
 Command basis_command();
+Command info_command();
+Command bench_command();
 Command convert_command();
 Command generate_command();
 

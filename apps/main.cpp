@@ -18,10 +18,7 @@ namespace {
 
 std::vector<Command> all_commands() {
     return {
-        solve_command(),
-        basis_command(),
-        convert_command(),
-        generate_command(),
+        solve_command(), basis_command(), convert_command(), generate_command(), info_command(), bench_command(),
     };
 }
 

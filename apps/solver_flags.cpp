@@ -28,16 +28,20 @@ Flag flag_for(const OptionSpec& option) {
 
 }  // namespace
 
-std::vector<Flag> with_common_flags(std::vector<Flag> own, const std::vector<std::string_view>& options) {
-    own.insert(own.end(), {{"report", "FILE", "write the outcome, the settings and the times as JSON"},
-                           {"config", "FILE", "read options as 'name = value' lines; the command line overrides them"},
-                           {"repeat", "N", "set up and run N times, and report the median times"},
-                           {"quiet", "", "print nothing but errors"}});
+std::vector<Flag> with_solver_options(std::vector<Flag> own, const std::vector<std::string_view>& options) {
     for (const OptionSpec& option : option_table()) {
         if (options.empty() || std::count(options.begin(), options.end(), option.name) > 0)
             own.push_back(flag_for(option));
     }
     return own;
+}
+
+std::vector<Flag> with_common_flags(std::vector<Flag> own, const std::vector<std::string_view>& options) {
+    own.insert(own.end(), {{"report", "FILE", "write the outcome, the settings and the times as JSON"},
+                           {"config", "FILE", "read options as 'name = value' lines; the command line overrides them"},
+                           {"repeat", "N", "set up and run N times, and report the median times"},
+                           {"quiet", "", "print nothing but errors"}});
+    return with_solver_options(std::move(own), options);
 }
 
 Options options_from(const Arguments& arguments) {

@@ -12,7 +12,9 @@
 
 namespace krylith::app {
 
-/// `own`, then the solver options named (all of them if none is), then the flags for outputs, configs and timing.
+/// `own`, then the solver options named, or all of them if none is.
+std::vector<Flag> with_solver_options(std::vector<Flag> own, const std::vector<std::string_view>& options);
+/// The same, and --report, --config, --repeat and --quiet.
 std::vector<Flag> with_common_flags(std::vector<Flag> own, const std::vector<std::string_view>& options = {});
 
 /// The solver options that the user gave. A partition from a file is left out.

@@ -163,8 +163,17 @@ double step_seconds(const Plan& plan, const Workload& work, const MachineRates& 
 }
 
 double plan_bytes(const Plan& plan, const Workload& work) {
-    const double vectors = plan.method == MethodKind::gmres ? plan.restart + 3 : 6;
-    return (work.stored_values + vectors * work.rows) * work.scalar_bytes / (plan.mixed ? 2 : 1);
+    const bool plain_cg = plan.method == MethodKind::cg && !plan.pipelined && !plan.mixed;
+    const double vectors = plan.method == MethodKind::gmres ? plan.restart + 3 : plain_cg ? 3 : 7;
+    return ((plain_cg ? 0 : work.stored_values) + vectors * work.rows) * work.scalar_bytes / (plan.mixed ? 2 : 1);
+}
+
+double driver_bytes(const Workload& work) { return 5 * work.rows * work.scalar_bytes; }
+
+double solve_bytes(const Plan& plan, const Workload& work, double entries) {
+    const double csr = entries * (work.scalar_bytes + sizeof(LocalIndex)) + work.rows * sizeof(Index);
+    const double converting = csr + std::max(entries * sizeof(Index), work.matrix_bytes());
+    return std::max(converting, work.matrix_bytes() + driver_bytes(work) + plan_bytes(plan, work));
 }
 
 #define INSTANTIATE(T)                               \

@@ -70,9 +70,8 @@ template <Scalar T>
 void Engine<T>::prepare() {
     Matrix<T>& a = system_.matrix();
     work_ = workload_of(a);
-    const double driver_bytes = 5 * work_.rows * sizeof(T);
     const double free_bytes =
-        0.9 * context_.ranks().min(static_cast<double>(context_.device().free_bytes())) - driver_bytes;
+        0.9 * context_.ranks().min(static_cast<double>(context_.device().free_bytes())) - driver_bytes(work_);
     const std::vector<Plan> plans = allowed_plans(settings_, method_, work_, a.range().global, free_bytes);
     std::vector<Candidate> candidates{{plans.front()}};
     const bool has_choice = plans.size() > 1 || (method_ == MethodKind::gmres && !settings_.restart);

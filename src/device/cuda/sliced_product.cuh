@@ -40,7 +40,7 @@ __device__ __forceinline__ void add_batch(Wide<S>& sum, const S* values, int cou
 }
 
 template <bool Ghosts, class S, class Finish>
-__global__ void __launch_bounds__(block_size, sizeof(S) == 16 ? 2 : 4)
+__global__ void __launch_bounds__(block_size, is_complex<S> ? (is_single<S> ? 3 : 2) : 4)
     multiply_slices(const int* skip, SlicedProduct<S> product, Finish finish, Meeting meet) {
     constexpr int batch = Slice::leading_count;
     constexpr int header_words = sizeof(Slice) / sizeof(int);

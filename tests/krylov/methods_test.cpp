@@ -1,0 +1,117 @@
+#include "krylov/methods.hpp"
+
+#include "precond/jacobi.hpp"
+#include "support/systems.hpp"
+
+namespace krylith::test {
+namespace {
+
+/// A diagonal preconditioner that runs on the host and, if told to, is another one at each call.
+template <class S>
+class HostPreconditioner final : public Operator<S> {
+public:
+    HostPreconditioner(const Matrix<double>& a, bool varies) : Operator<S>(a.context(), a.range()), varies_(varies) {}
+
+    [[nodiscard]] bool capturable() const override { return false; }
+
+    void apply(const S* x, S* y) override {
+        std::vector<S> entries(this->rows());
+        context().device().download(entries.data(), x, entries.size() * sizeof(S));
+        calls_ += varies_ ? 1 : 0;
+        for (Index i = 0; i < this->rows(); ++i)
+            entries[i] *= static_cast<S>(1 + 0.2 * noise(calls_, this->range().first + i));
+        context().device().upload(y, entries.data(), entries.size() * sizeof(S));
+    }
+
+private:
+    bool varies_;
+    std::uint64_t calls_ = 0;
+};
+
+class Methods : public testing::Test {
+protected:
+    template <class S>
+    Problem<S> problem(Operator<S>* preconditioner = nullptr) {
+        return {system.matrix(), b.data(), x.data(), preconditioner != nullptr ? nullptr : scaling.data(),
+                preconditioner};
+    }
+
+    /// Runs from zero until the method stops, and returns its iterations.
+    Index run(Method& method, Index batch) {
+        x.zero();
+        for (method.start({1e-7, 0, 100}); method.state().stop == running;) method.advance(batch);
+        EXPECT_EQ(method.state().stop, converged);
+        const auto in_own_units = a.times(std::ldexp(1.0, -system.matrix().exponent()));
+        EXPECT_LE(in_own_units.relative_residual(whole_b, joined(x.download())), 1e-7);
+        return method.state().iterations();
+    }
+
+    TestMatrix<double> a = TestMatrix<double>::grid(12, 12, 0);
+    System<double> system = a.on_device();
+    std::vector<double> whole_b = random_vector<double>(a.size(), 1);
+    Buffer<double> b{context().device(), local_part(whole_b)};
+    Buffer<double> x{context().device(), b.size()};
+    Buffer<double> scaling = jacobi(system.matrix());
+    Spectrum spectrum;
+};
+
+TEST_F(Methods, CountsAndIteratesDoNotDependOnTheBatchesAndNothingIsAllocated) {
+    if (messages_are_slow()) GTEST_SKIP();
+    for (const auto& method : {make_cg(problem<double>()), make_bicgstab(problem<double>()),
+                               make_gmres(problem<double>(), 6, {BasisKind::dcgs2}, spectrum)}) {
+        const Index allocations = context().device().allocations();
+        const Index iterations = run(*method, 1);
+        const std::vector<double> first = x.download();
+        for (int again = 0; again < 2; ++again) {
+            EXPECT_EQ(run(*method, 50), iterations);
+            EXPECT_EQ(x.download(), first);
+        }
+        EXPECT_EQ(context().device().allocations(), allocations);
+    }
+}
+
+TEST_F(Methods, EachSendsTheMessagesItPromises) {
+    const auto messages_of_three_steps = [&](const std::unique_ptr<Method>& method) {
+        x.zero();
+        method->start({0, 0, 100});
+        const MessageCounts before = context().collectives().counts();
+        method->advance(3);
+        const MessageCounts sent = context().collectives().counts() - before;
+        return std::pair{sent.reductions, sent.halo_exchanges};
+    };
+    using Counts = std::pair<Index, Index>;
+    EXPECT_EQ(messages_of_three_steps(make_cg(problem<double>())), Counts(6, 3));
+    EXPECT_EQ(messages_of_three_steps(make_pipelined_cg(problem<double>())), Counts(3, 3));
+    EXPECT_EQ(messages_of_three_steps(make_bicgstab(problem<double>())), Counts(9, 6));
+}
+
+TEST_F(Methods, APreconditionerNeedBeNeitherDiagonalNorCapturable) {
+    HostPreconditioner<double> preconditioner(system.matrix(), false);
+    EXPECT_LE(run(*make_cg(problem(&preconditioner)), 4), 20);
+    EXPECT_LE(run(*make_bicgstab(problem(&preconditioner)), 4), 12);
+}
+
+TEST_F(Methods, FlexibleGmresBearsAPreconditionerThatVaries) {
+    if (messages_are_slow()) GTEST_SKIP();
+    HostPreconditioner<double> wide(system.matrix(), true);
+    HostPreconditioner<float> narrow(system.matrix(), true);
+    for (const BasisKind kind :
+         {BasisKind::mgs, BasisKind::cgs2, BasisKind::dcgs2, BasisKind::sstep, BasisKind::incomplete}) {
+        EXPECT_LE(run(*make_gmres(problem(&wide), 9, {kind, 3}, spectrum), 4), 25);
+        EXPECT_LE(run(*make_gmres(problem(&narrow), 9, {kind, 3}, spectrum), 4), 25);
+    }
+}
+
+TEST(NewtonShifts, AreInLejaOrderWithConjugatesTogether) {
+    // Eigenvalues 5, 1 ± 2i and 4; the subdiagonal is too small to move them.
+    const double tiny = 1e-14;
+    std::vector<double> h{5, tiny, 0, 0, 0, 0, 1, -2, 0, 0, 0, 2, 1, tiny, 0, 0, 0, 0, 4, tiny};
+    const Spectrum found = estimate_spectrum(Block<double>{h.data(), 5, 4, 5});
+    EXPECT_LE(relative_difference<ComplexDouble>(found.ritz_values, {{5, 0}, {1, 2}, {1, -2}, {4, 0}}), 1e-6);
+    const auto steps = newton_recurrence<double>(found, 3);
+    EXPECT_EQ(steps[1].coupling, 0);
+    EXPECT_NEAR(steps[2].coupling * found.growth, 4, 1e-6);
+}
+
+}  // namespace
+}  // namespace krylith::test

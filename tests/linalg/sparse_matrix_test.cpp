@@ -1,0 +1,163 @@
+#include <gmock/gmock.h>
+
+#include <krylith/error.hpp>
+
+#include "linalg/structure.hpp"
+#include "precond/jacobi.hpp"
+#include "support/systems.hpp"
+
+namespace krylith::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+/// The whole of op x, in the user's units.
+template <class S>
+std::vector<Wide<S>> product(Operator<S>& op, const std::vector<Wide<S>>& x, int exponent) {
+    std::vector<S> part;
+    for (const Wide<S> entry : local_part(x)) part.push_back(static_cast<S>(entry));
+    const Buffer<S> from(context().device(), part);
+    const Buffer<S> to(context().device(), from.size());
+    op.apply(from.data(), to.data());
+    std::vector<Wide<S>> y;
+    for (const S entry : to.download()) y.push_back(times_power_of_two(widen(entry), exponent));
+    return joined(y);
+}
+
+template <class T>
+class SparseProduct : public testing::Test {
+protected:
+    static std::vector<TestMatrix<T>> patterns() {
+        TestMatrix<T> banded{std::vector<typename TestMatrix<T>::Row>(300)};
+        for (Index i = 0; i < 300; ++i) {
+            for (Index j = std::max<Index>(0, i - 9); j < std::min<Index>(300, i + 12); ++j) {
+                banded.rows[i].emplace_back(j, noise(i, j));
+            }
+        }
+        return {TestMatrix<T>::grid(37, 1, 0.3), banded, TestMatrix<T>::irregular(1300), TestMatrix<T>::dense({{5}})};
+    }
+};
+TYPED_TEST_SUITE(SparseProduct, WideScalars);
+
+TYPED_TEST(SparseProduct, AgreesWithPlainLoopsOnEveryLayout) {
+    using T = TypeParam;
+    for (const TestMatrix<T>& a : this->patterns()) {
+        const System<T> system = a.on_device();
+        const std::vector<T> x = random_vector<T>(a.size(), 1);
+        EXPECT_LE(relative_difference(product(system.matrix(), x, system.matrix().exponent()), a.multiply(x)), 1e-14);
+    }
+}
+
+TYPED_TEST(SparseProduct, FusedSumsCoverEveryRow) {
+    using T = TypeParam;
+    const auto a = TestMatrix<T>::irregular(1300);
+    const System<T> system = a.on_device();
+    const std::vector<T> x = random_vector<T>(a.size(), 1);
+    const Buffer<T> from(context().device(), local_part(x));
+    const Buffer<T> to(context().device(), from.size());
+    const Cell<Overlap<T>> sums(context().device());
+    system.matrix().apply_and_dot(from.data(), to.data(), from.data(), sums.data());
+    context().collectives().sum(sums.data());
+
+    Overlap<T> expected{};
+    const std::vector<T> y = joined(to.download());
+    for (Index i = 0; i < a.size(); ++i) {
+        expected.with_other += conjugate(x[i]) * y[i];
+        expected.squared_norm += squared(y[i]);
+    }
+    EXPECT_LE(magnitude(sums.get().with_other - expected.with_other), 1e-12 * expected.squared_norm);
+    EXPECT_NEAR(sums.get().squared_norm, expected.squared_norm, 1e-12 * expected.squared_norm);
+}
+
+TYPED_TEST(SparseProduct, JacobiFoldsIntoCopiesOfEitherPrecision) {
+    using T = TypeParam;
+    for (TestMatrix<T> a : this->patterns()) {
+        for (Index i = 0; i < a.size(); ++i) a.rows[i].emplace_back(i, 20);
+        const std::vector<T> x = random_vector<T>(a.size(), 2);
+        std::vector<T> divided = x;
+        for (Index i = 0; i < a.size(); ++i) {
+            T diagonal = 0;
+            for (const auto& [column, value] : a.rows[i]) diagonal += column == i ? value : T{0};
+            divided[i] = x[i] / diagonal;
+        }
+        const System<T> system = a.on_device();
+        Matrix<T>& matrix = system.matrix();
+        const Buffer<T> scaling = jacobi(matrix);
+        const std::vector<T> expected = a.multiply(divided);
+        EXPECT_LE(relative_difference(product(*matrix.template scaled<T>(scaling.data()), x, 0), expected), 1e-14);
+        EXPECT_LE(relative_difference(product(*matrix.template scaled<Narrow<T>>(scaling.data()), x, 0), expected),
+                  1e-6);
+    }
+}
+
+TYPED_TEST(SparseProduct, MatrixPowersGiveTheSameVectorsFromOneExchange) {
+    using T = TypeParam;
+    for (const auto& a : {TestMatrix<T>::grid(24, 1, 0.3), TestMatrix<T>::irregular(400)}) {
+        const System<T> system = a.on_device();
+        Matrix<T>& matrix = system.matrix();
+        Device& device = context().device();
+        const Buffer<Recurrence<T>> steps(
+            device, std::vector<Recurrence<T>>{{1, 0, 2}, {1, 0.3, 0.5}, {from_parts<T>(2, 1), 0, 1}, {0.5, 0.1, 1}});
+        const Vectors<T> v(device, matrix.rows(), 5);
+        const auto last_power = [&](Index exchanges) {
+            device.upload(v.column(0), local_part(random_vector<T>(a.size(), 3)).data(), matrix.rows() * sizeof(T));
+            const MessageCounts before = context().collectives().counts();
+            matrix.apply_powers(v.block(), steps.data());
+            EXPECT_EQ((context().collectives().counts() - before).halo_exchanges, exchanges);
+            std::vector<T> part(matrix.rows());
+            device.download(part.data(), v.column(4), part.size() * sizeof(T));
+            return joined(part);
+        };
+        const std::vector<T> step_by_step = last_power(4);
+        EXPECT_TRUE(matrix.deepen_halo(4));
+        EXPECT_LE(relative_difference(last_power(1), step_by_step), 1e-13);
+    }
+}
+
+TEST(SparseMatrix, ASinglePrecisionCopyKeepsTheRowSums) {
+    const auto a = TestMatrix<double>::tridiagonal(200, -0.1, 0.1 + 0.7, -0.7);
+    const System<double> system = a.on_device();
+    const auto y = product(*system.matrix().scaled<float>(nullptr), std::vector<double>(200, 1), 0);
+    for (Index i = 1; i < 199; ++i) EXPECT_LE(std::abs(y[i]), 1e-14);
+}
+
+TEST(SparseMatrix, AStencilStoresOffsetsRatherThanColumns) {
+    const ProductCost cost = TestMatrix<double>::grid(100, 1, 0).on_device().matrix().cost();
+    EXPECT_LT(world().sum(cost.index_bytes), world().sum(cost.entries));
+}
+
+TEST(SparseMatrix, ALongRowDoesNotPadItsSlice) {
+    auto a = TestMatrix<double>::tridiagonal(3000, 1, 4, 1);
+    for (Index j = 100; j < 900; ++j) a.rows[40].emplace_back(j, 1);
+    const ProductCost cost = a.on_device().matrix().cost();
+    EXPECT_LT(world().sum(cost.stored_values), 1.1 * static_cast<double>(world().sum(cost.entries)));
+}
+
+TEST(SparseMatrix, BadEntriesOnTheLastRankAreRefusedOnEveryRank) {
+    auto a = TestMatrix<double>::tridiagonal(40, -1, 2, -1);
+    a.rows[39][0].first = 977;
+    EXPECT_THAT([&] { (void)a.on_device(); },
+                ThrowsMessage<InputError>(HasSubstr("row 39 has an entry in column 977")));
+    a.rows[39][0] = {38, std::nan("")};
+    EXPECT_THAT([&] { (void)a.on_device(); }, ThrowsMessage<InputError>(HasSubstr("column 38 is not finite")));
+}
+
+TEST(Structure, TellsTheSymmetriesApart) {
+    using Complexes = TestMatrix<ComplexDouble>;
+    const Structure hermitian = analyse(Complexes::grid(9, 1, 0).times(-1).on_device().matrix());
+    EXPECT_TRUE(hermitian.hermitian && hermitian.may_be_definite && !hermitian.symmetric);
+    const Structure symmetric = analyse(Complexes::tridiagonal(50, {1, 1}, 4, {1, 1}).on_device().matrix());
+    EXPECT_TRUE(symmetric.symmetric && !symmetric.hermitian && !symmetric.may_be_definite);
+}
+
+TEST(Structure, ForgivesRoundingButNotAnAsymmetryBesideAPenaltyRow) {
+    auto a = TestMatrix<double>::tridiagonal(300, -1, 2, -1 - 2e-16);
+    a.rows[0][0].second = 1e30;
+    EXPECT_TRUE(analyse(a.on_device().matrix()).may_be_definite);
+    a.rows[200][0].second = -1.0001;
+    EXPECT_FALSE(analyse(a.on_device().matrix()).symmetric);
+}
+
+}  // namespace
+}  // namespace krylith::test

@@ -1,0 +1,67 @@
+#pragma once
+
+// Small systems that every rank holds whole, so that a test can judge a distributed result by plain loops.
+
+#include <gtest/gtest.h>
+
+#include <krylith/report.hpp>
+#include <vector>
+
+#include "solver/system.hpp"
+#include "support/environment.hpp"
+
+namespace krylith::test {
+
+using WideScalars = testing::Types<double, ComplexDouble>;
+
+/// Ranks that share a GPU take milliseconds for each message, so tests of long solves leave them out.
+bool messages_are_slow();
+
+template <class T>
+struct TestMatrix {
+    using Row = std::vector<std::pair<Index, T>>;
+    std::vector<Row> rows;
+
+    static TestMatrix dense(const std::vector<std::vector<T>>& entries);
+    static TestMatrix tridiagonal(Index n, T below, T diagonal, T above);
+    /// A five-point stencil on a square grid whose diagonal is about 4 + shift. It is Hermitian without wind.
+    static TestMatrix grid(Index edge, double shift, double wind);
+    /// Unsorted rows with repeats, a few of them empty and a few very long.
+    static TestMatrix irregular(Index n);
+
+    [[nodiscard]] Index size() const { return std::ssize(rows); }
+    [[nodiscard]] TestMatrix times(double factor) const;
+    [[nodiscard]] std::vector<T> multiply(const std::vector<T>& x) const;
+    /// By LAPACK.
+    [[nodiscard]] std::vector<T> solve_directly(std::vector<T> b) const;
+    [[nodiscard]] double relative_residual(const std::vector<T>& b, const std::vector<T>& x) const;
+
+    /// This rank's rows. The split is uneven, and from three ranks on rank 1 has none.
+    [[nodiscard]] CsrBlock<T> local_rows() const;
+    [[nodiscard]] System<T> on_device() const { return System<T>::from_rows(context(), local_rows()); }
+};
+
+template <class T>
+std::vector<T> random_vector(Index n, std::uint64_t seed);
+
+/// This rank's part of a whole vector, and the whole from the parts.
+template <class T>
+std::vector<T> local_part(const std::vector<T>& whole);
+template <class T>
+std::vector<T> joined(const std::vector<T>& part);
+
+/// ‖a - b‖ / ‖b‖
+template <class T>
+double relative_difference(const std::vector<T>& a, const std::vector<T>& b);
+
+template <class T>
+struct Solution {
+    Report report;
+    std::vector<T> x;
+};
+
+/// Solves on the test's device, and expects the report to tell the truth about x.
+template <class T>
+Solution<T> solve(const TestMatrix<T>& a, const std::vector<T>& b, const Options& options, std::vector<T> guess = {});
+
+}  // namespace krylith::test

@@ -18,6 +18,8 @@ struct Benchmark {
 constexpr Benchmark benchmarks[] = {
     {"sparse", bench_sparse},
     {"basis", bench_basis},
+    {"gemm", bench_gemm},
+    {"lu", bench_lu},
 };
 
 ExitStatus bench(const Job& job) {
@@ -42,13 +44,15 @@ ExitStatus bench(const Job& job) {
 
 Command bench_command() {
     return {"bench",
-            "Measure kernels against the limits of this hardware. WHAT is sparse (the default) or basis.",
+            "Measure kernels against the limits of this hardware. WHAT is sparse (the default), basis, gemm or lu.",
             {"[WHAT]"},
             with_solver_options(
                 {{"problem", "KIND", "a model problem of krylith generate (default: diffusion; for basis, convection)"},
                  {"cells", "N", "its cells along each edge (default: 256 on GPUs, 64 on CPUs)"},
                  {"matrix", "FILE", "a real matrix of your own instead: FILE or FILE:/PATH"},
-                 {"size", "M", "for basis: the steps (default 30)"},
+                 {"size", "M", "for basis: the steps (default 30); for gemm and lu: the order of the matrices"},
+                 {"sweep", "", "for gemm and lu: also try other panel widths, block sizes and arithmetic"},
+                 {"device-memory", "GB", "for gemm: the GPU memory for operands that stream from the host (default 8)"},
                  {"repeat", "N", "for basis: the runs of which the median is shown (default 3)"}},
                 {"device", "share-gpu"}),
             "krylith bench\n"

@@ -52,6 +52,7 @@ Engine<T>::Engine(System<T> system, const Settings& settings, std::optional<std:
       nonzeros_(context_.ranks().sum(system_.matrix().cost().entries)),
       notes_(context_.notes()) {
     const Device::Phase phase(context_.device(), "setup");
+    if (settings.method == MethodKind::lu) refuse("method lu needs a dense matrix; name another method, or auto");
     if (settings.method) {
         method_ = *settings.method;
     } else if (analyse(system_.matrix()).may_be_definite) {

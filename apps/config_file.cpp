@@ -49,12 +49,18 @@ Setting parse_line(std::string_view line, const std::string& place) {
     return {name, value, place};
 }
 
+/// Text pasted from a web page has no-break spaces, which look like blanks. Those in quotes stay.
+std::string with_plain_blanks(std::string line) {
+    for (std::size_t at = 0; (at = line.find("\xC2\xA0", at)) < line.find_first_of("\"'");) line.replace(at, 2, 1, ' ');
+    return line;
+}
+
 std::string whole_text(const std::string& path) {
     constexpr std::size_t largest = 1U << 20U;
     std::string text;
     io::LineReader lines(path);
     for (std::string_view line; lines.next(line);) {
-        text.append(line).push_back('\n');
+        text.append(with_plain_blanks(std::string(line))).push_back('\n');
         if (text.size() > largest) refuse("{} is too large to be an option file", path);
     }
     return text;

@@ -36,6 +36,18 @@ std::string overview(const std::vector<Command>& commands) {
            "Exit status: 0 done, 1 not converged, 2 bad input or options, 3 the machine failed.\n";
 }
 
+/// The library's messages start with "--NAME", but the value may have come from a line of an option file.
+ExitStatus run(const Command& command, const Job& job) {
+    try {
+        return command.run(job);
+    } catch (const InputError& error) {
+        const std::string message = error.what();
+        const std::size_t end = message.find(' ');
+        if (!message.starts_with("--") || end == std::string::npos) throw;
+        throw InputError(job.arguments.label(message.substr(2, end - 2)) + message.substr(end));
+    }
+}
+
 ExitStatus dispatch(std::vector<std::string> words, const Communicator& ranks, const Stopwatch& since_start) {
     const auto show = [&](const std::string& text) {
         if (ranks.rank() == 0) fmt::print("{}", text);
@@ -54,7 +66,7 @@ ExitStatus dispatch(std::vector<std::string> words, const Communicator& ranks, c
         names.push_back(command.name);
         if (command.name != words[0]) continue;
         std::optional<Arguments> arguments = parse(command, {words.begin() + 1, words.end()}, ranks);
-        return arguments ? command.run({ranks, since_start, std::move(*arguments)}) : show(help(command));
+        return arguments ? run(command, {ranks, since_start, std::move(*arguments)}) : show(help(command));
     }
     names.insert(names.end(), {"--help", "--version"});
     const std::string hint = did_you_mean(words[0], names);

@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/tests/scalapack/")
 add_executable(krylith_tests ${sources})
 target_include_directories(krylith_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(krylith_tests PRIVATE krylith_internal GTest::gtest GTest::gmock)
@@ -21,3 +22,4 @@ set(pytest ${KRYLITH_PYTHON} -B -m pytest -q -p no:cacheprovider)
 add_test(NAME layers COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/test_layers.py)
 add_test(NAME command COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/command)
 set_tests_properties(layers command PROPERTIES LABELS cpu TIMEOUT 600 ENVIRONMENT KRYLITH=$<TARGET_FILE:krylith>)
+add_subdirectory(scalapack)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <krylith/dense.hpp>
 #include <krylith/error.hpp>
 #include <krylith/options.hpp>
 #include <krylith/report.hpp>

@@ -9,6 +9,7 @@ Command basis_command();
 Command info_command();
 Command bench_command();
 Command gemm_command();
+Command eigs_command();
 Command convert_command();
 Command generate_command();
 

@@ -18,8 +18,8 @@ namespace {
 
 std::vector<Command> all_commands() {
     return {
-        solve_command(),    basis_command(), gemm_command(),  convert_command(),
-        generate_command(), info_command(),  bench_command(),
+        solve_command(),   basis_command(),    eigs_command(), gemm_command(),
+        convert_command(), generate_command(), info_command(), bench_command(),
     };
 }
 

@@ -1,7 +1,6 @@
 #include "partition/quality.hpp"
 
 #include <algorithm>
-#include <compare>
 #include <map>
 #include <utility>
 
@@ -14,7 +13,9 @@ namespace {
 struct Need {
     Index column;
     Index part;
-    auto operator<=>(const Need&) const = default;
+
+    bool operator==(const Need&) const = default;
+    bool operator<(const Need& other) const { return std::pair(column, part) < std::pair(other.column, other.part); }
 };
 
 /// What passes between a part and a peer. A part's link with itself holds its nonzeros as `sent`.

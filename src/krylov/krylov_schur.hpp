@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "device/buffer.hpp"
+#include "krylov/basis_settings.hpp"
+#include "krylov/schur_form.hpp"
+#include "linalg/operator.hpp"
+
+namespace krylith {
+
+/// The steps that a subspace needs beyond the eigenvalues wanted, unless it is the whole space: for a conjugate pair at
+/// the edge of those wanted, for another after it, and for progress.
+inline constexpr int least_spare_steps = 5;
+
+/// An eigenvalue below this fraction of ‖A‖ is held to the residual of one of that size, since rounding in A x does
+/// not shrink with λ.
+inline constexpr double least_eigenvalue_scale = 1e-4;
+
+struct EigenTask {
+    int count = 1;
+    Which which = Which::largest_magnitude;
+    bool hermitian = false;
+    /// The steps of the subspace: all the operator's rows, or at least `least_spare_steps` more than `count`.
+    int size = 0;
+    BasisSettings basis{};
+    /// A unit vector x has converged if ‖A x - λ x‖ ≤ max(rtol max(|λ|, least_eigenvalue_scale ‖A‖), atol).
+    double rtol = 1e-8;
+    double atol = 0;
+    /// No cycle but the first is begun that would pass it.
+    Index max_steps = 10000;
+    /// Called after each cycle with the steps so far, and the relative residuals estimated and needed.
+    std::function<void(Index, double, double)> progress{};
+};
+
+enum class EigenOutcome {
+    converged,
+    step_limit,
+    step_limit_in_search,  ///< the pairs have converged, but some may have further copies that belong among them
+    stagnation             ///< the true residuals stay above the tolerance, though their estimates are below it
+};
+
+/// The most wanted first. If the count ends within a conjugate pair of a real operator, its other half is added.
+template <Scalar T>
+struct EigenPairs {
+    std::vector<ComplexDouble> values;
+    /// Of unit length. For a real operator, a pair's columns are the real and the imaginary part of its first vector.
+    Vectors<T> vectors;
+    std::vector<double> residuals;  ///< ‖A x - λ x‖, from products with the operator
+    double relative_residual = 0;   ///< the worst, in the measure that rtol bounds
+
+    EigenOutcome outcome = EigenOutcome::step_limit;
+    Index steps = 0;
+    Index restarts = 0;
+    MessageCounts messages;  ///< those of the checks are left out
+    std::vector<std::string> notes;
+};
+
+/// Collective. The Krylov-Schur method (Stewart, 2001), which for a Hermitian operator is thick-restart Lanczos (Wu and
+/// Simon, 2000) with full reorthogonalisation. The start depends on no rank count.
+template <Scalar T>
+EigenPairs<T> krylov_schur(Operator<T>& op, const EigenTask& task);
+
+}  // namespace krylith

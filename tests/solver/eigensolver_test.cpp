@@ -1,0 +1,264 @@
+#include "solver/eigensolver.hpp"
+
+#include <gmock/gmock.h>
+
+#include <complex>
+#include <krylith/error.hpp>
+#include <numeric>
+
+#include "support/environment.hpp"
+
+#define lapack_complex_float std::complex<float>
+#define lapack_complex_double std::complex<double>
+#include <lapacke.h>
+
+namespace krylith::test {
+namespace {
+
+using Number = std::complex<double>;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+/// A whole matrix, which every rank can evaluate.
+struct Whole {
+    int n;
+    std::function<Number(int, int)> entry;
+};
+
+/// A diagonal that falls off fast, so that few iterations are needed, plus random entries of a given size.
+Whole graded(int n, double coupling, bool complex, bool hermitian) {
+    return {n, [=](int i, int j) {
+                const auto random = [&](int row, int column) {
+                    return Number(noise(1, row * n + column), complex ? noise(2, row * n + column) : 0);
+                };
+                const Number off = hermitian ? random(i, j) + std::conj(random(j, i)) : random(i, j);
+                return coupling * off + (i == j ? std::pow(-0.7, i) : 0);
+            }};
+}
+
+/// Real, with eigenvalues near 0.6^k exp(±i (k + 1)).
+Whole rotations(int n) {
+    return {n, [=](int i, int j) {
+                const int k = i / 2;
+                const Number z = std::polar(std::pow(0.6, k), k + 1.0);
+                const double block = k != j / 2 ? 0 : i == j ? z.real() : i < j ? z.imag() : -z.imag();
+                return Number(block + 1e-3 * noise(3, i * n + j));
+            }};
+}
+
+Whole diagonal(const std::vector<double>& values) {
+    return {static_cast<int>(values.size()), [=](int i, int j) { return Number(i == j ? values[i] : 0); }};
+}
+
+template <class T>
+System<T> distribute(const Whole& a) {
+    const RowPartition rows = RowPartition::even(a.n, world().size());
+    CsrBlock<T> block;
+    block.global_rows = block.global_columns = a.n;
+    block.first_row = rows.first(world().rank());
+    for (auto i = static_cast<int>(block.first_row); i < rows.end(world().rank()); ++i) {
+        for (int j = 0; j < a.n; ++j) {
+            const Number entry = a.entry(i, j);
+            if (entry == 0.0) continue;
+            block.columns.push_back(j);
+            block.values.push_back(from_parts<T>(entry.real(), entry.imag()));
+        }
+        block.offsets.push_back(std::ssize(block.columns));
+    }
+    return System<T>::from_rows(context(), block);
+}
+
+std::vector<Number> dense_eigenvalues(const Whole& a) {
+    std::vector<Number> entries(a.n * a.n);
+    for (int k = 0; k < a.n * a.n; ++k) entries[k] = a.entry(k % a.n, k / a.n);
+    std::vector<Number> values(a.n);
+    EXPECT_EQ(
+        LAPACKE_zgeev(LAPACK_COL_MAJOR, 'N', 'N', a.n, entries.data(), a.n, values.data(), nullptr, 1, nullptr, 1), 0);
+    return values;
+}
+
+std::vector<Number> whole_vector(const EigenSolution& found, int n, int j) {
+    std::vector<Number> x(n);
+    const auto& reals = found.real_vectors;
+    const auto& others = found.complex_vectors;
+    for (Index i = 0; i < reals.rows; ++i) x[reals.first_row + i] = reals(i, j);
+    for (Index i = 0; i < others.rows; ++i) x[others.first_row + i] = {others(i, j).re, others(i, j).im};
+    world().sum_each(std::span(reinterpret_cast<double*>(x.data()), 2 * x.size()));
+    return x;
+}
+
+/// Also expects a unit vector.
+double true_residual(const Whole& a, const EigenSolution& found, int j) {
+    const std::vector<Number> x = whole_vector(found, a.n, j);
+    double length = 0;
+    double residual = 0;
+    for (int i = 0; i < a.n; ++i) {
+        Number r = -Number(found.values[j].re, found.values[j].im) * x[i];
+        for (int k = 0; k < a.n; ++k) r += a.entry(i, k) * x[k];
+        residual = std::hypot(residual, std::abs(r));
+        length += std::norm(x[i]);
+    }
+    EXPECT_NEAR(length, 1, 1e-13);
+    return residual;
+}
+
+template <class T>
+EigenSolution solve(const System<T>& system, int count, Which which, Options options) {
+    if (options.get("basis") == "auto") options.set("basis", "dcgs2");
+    if (options.get("restart") == "auto") options.set("restart", count + 10);
+    return find_eigenpairs(system, plan_eigensolve(system, Settings(options), count, which), true);
+}
+
+/// `score` is larger for an eigenvalue that is wanted more.
+void expect_best(const Whole& a, const EigenSolution& found, const std::function<double(Number)>& score) {
+    EXPECT_EQ(found.outcome, EigenOutcome::converged);
+    EXPECT_LE(found.relative_residual, 1e-8);
+    std::vector<Number> expected = dense_eigenvalues(a);
+    const double largest = std::abs(std::ranges::max(expected, {}, [](Number z) { return std::abs(z); }));
+    std::ranges::sort(expected, std::greater{}, score);
+    for (int j = 0; j < std::ssize(found.values); ++j) {
+        const Number value(found.values[j].re, found.values[j].im);
+        EXPECT_NEAR(score(value), score(expected[j]), 1e-8 * largest) << "eigenvalue " << j;
+        const double residual = true_residual(a, found, j);
+        EXPECT_LE(residual, 1e-8 * std::max(std::abs(value), 1e-4 * largest));
+        EXPECT_NEAR(residual, found.residuals[j], 1e-14 * largest);
+    }
+}
+
+template <class T>
+EigenSolution expect_largest(const Whole& a, int count, const Options& options = {}) {
+    EigenSolution found = solve(distribute<T>(a), count, Which::largest_magnitude, options);
+    EXPECT_EQ(std::ssize(found.values), count);
+    expect_best(a, found, [](Number z) { return std::abs(z); });
+    return found;
+}
+
+class EigensolverOnBasis : public testing::TestWithParam<const char*> {};
+
+TEST_P(EigensolverOnBasis, KeepsConjugatePairsWholeThroughRestarts) {
+    const EigenSolution found = expect_largest<double>(rotations(30), 3, {{"basis", GetParam()}, {"restart", "10"}});
+    EXPECT_GT(found.restarts, 0);
+    EXPECT_GT(found.values[0].im, 0);
+    EXPECT_TRUE(found.values[1] == conjugate(found.values[0]));
+    EXPECT_THAT(found.notes, testing::Contains(HasSubstr("conjugate")));
+}
+
+TEST_P(EigensolverOnBasis, GoesOnWhereTheKrylovSpaceCloses) {
+    const Whole a = diagonal({1, 3, 1, 1, 3, 1, 1, 1, 3, 1, 1, 1, 1, 1});
+    expect_largest<double>(a, 4, {{"basis", GetParam()}, {"restart", "9"}});
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, EigensolverOnBasis, testing::Values("mgs", "cgs2", "dcgs2", "sstep", "incomplete"),
+                         [](const auto& test) { return test.param; });
+
+TEST(Eigensolver, GivesRealVectorsForARealSymmetricMatrix) {
+    const EigenSolution found = expect_largest<double>(graded(40, 1e-3, false, true), 3);
+    EXPECT_EQ(found.real_vectors.columns, 3);
+    EXPECT_EQ(found.complex_vectors.columns, 0);
+}
+
+TEST(Eigensolver, GivesRealValuesForAHermitianMatrix) {
+    for (const ComplexDouble value : expect_largest<ComplexDouble>(graded(40, 1e-3, true, true), 2).values) {
+        EXPECT_EQ(value.im, 0);
+    }
+}
+
+TEST(Eigensolver, SolvesAComplexMatrixWithoutSymmetry) {
+    expect_largest<ComplexDouble>(graded(40, 1e-3, true, false), 2);
+}
+
+TEST(Eigensolver, RanksEigenvaluesInEachOfTheSixWays) {
+    const Whole complex = graded(5, 1, true, false);
+    const Whole real = rotations(6);
+    const auto check = [&](Which which, const std::function<double(Number)>& score) {
+        expect_best(complex, solve(distribute<ComplexDouble>(complex), 2, which, {}), score);
+        expect_best(real, solve(distribute<double>(real), 4, which, {}), [&](Number z) {
+            return score({z.real(), std::abs(z.imag())});
+        });
+    };
+    check(Which::largest_magnitude, [](Number z) { return std::abs(z); });
+    check(Which::smallest_magnitude, [](Number z) { return -std::abs(z); });
+    check(Which::largest_real, [](Number z) { return z.real(); });
+    check(Which::smallest_real, [](Number z) { return -z.real(); });
+    check(Which::largest_imaginary, [](Number z) { return z.imag(); });
+    check(Which::smallest_imaginary, [](Number z) { return -z.imag(); });
+}
+
+/// Rounding cannot bring out the copies of its largest eigenvalue before the next ones converge.
+Whole with_triple_eigenvalue() {
+    std::vector<double> values{1, 1, 1, 0.99, 0.98, 0.97};
+    for (int i = 0; i < 30; ++i) values.push_back(0.01 * noise(4, i));
+    return diagonal(values);
+}
+
+TEST(Eigensolver, FindsEachCopyOfARepeatedEigenvalueWithOrthogonalVectors) {
+    const Whole a = with_triple_eigenvalue();
+    const EigenSolution found = expect_largest<double>(a, 4);
+    for (int j = 0; j < 3; ++j) {
+        const std::vector<Number> x = whole_vector(found, a.n, j);
+        const std::vector<Number> y = whole_vector(found, a.n, (j + 1) % 3);
+        EXPECT_LE(std::abs(std::inner_product(x.begin(), x.end(), y.begin(), Number{})), 1e-12);
+    }
+}
+
+TEST(Eigensolver, DoesNotClaimConvergenceBeforeTheSearchForCopiesEnds) {
+    const auto found =
+        solve(distribute<double>(with_triple_eigenvalue()), 4, Which::largest_real, {{"max-iterations", "14"}});
+    EXPECT_EQ(found.outcome, EigenOutcome::step_limit_in_search);
+    EXPECT_LE(found.relative_residual, 1e-8);
+}
+
+TEST(Eigensolver, FindsAllEigenvaluesOfTinyMatrices) {
+    for (const int n : {1, 2, 3}) expect_largest<double>(graded(n, 1, false, false), n);
+}
+
+TEST(Eigensolver, AcceptsTheZeroMatrix) {
+    expect_largest<double>(diagonal(std::vector(9, 0.0)), 2, {{"restart", "7"}});
+}
+
+TEST(Eigensolver, IsIndifferentToUnits) {
+    for (const double unit : {1e-200, 1e200}) {
+        const Whole plain = graded(6, 0.1, false, false);
+        expect_largest<double>({6, [&](int i, int j) { return unit * plain.entry(i, j); }}, 2);
+    }
+}
+
+TEST(Eigensolver, GivesVectorsInTheUsersRowOrderAfterRowsHaveMoved) {
+    const Whole a = rotations(8);
+    System<double> system = distribute<double>(a);
+    std::vector<int> owners(system.user_rows());
+    for (int i = 0; i < std::ssize(owners); ++i) owners[i] = (world().rank() + 1 + i) % world().size();
+    system.move_rows(owners);
+    expect_best(a, solve(system, 2, Which::largest_real, {}), [](Number z) { return z.real(); });
+}
+
+TEST(Eigensolver, ReturnsItsBestPairsWithTrueResidualsAtTheLimit) {
+    const Whole a = graded(40, 1, false, false);
+    const EigenSolution found = solve(distribute<double>(a), 2, Which::largest_real, {{"max-iterations", "20"}});
+    EXPECT_EQ(found.outcome, EigenOutcome::step_limit);
+    EXPECT_LE(found.steps, 20);
+    EXPECT_GT(found.relative_residual, 1e-8);
+    for (int j = 0; j < 2; ++j) EXPECT_NEAR(true_residual(a, found, j), found.residuals[j], 1e-12);
+}
+
+TEST(Eigensolver, TriesSingleStepsThenReportsStagnationBelowWhatRoundingAllows) {
+    const auto found = solve(distribute<double>(graded(30, 1e-3, false, true)), 1, Which::largest_real,
+                             {{"rtol", "1e-20"}, {"basis", "sstep"}});
+    EXPECT_EQ(found.outcome, EigenOutcome::stagnation);
+    EXPECT_LE(found.relative_residual, 1e-14);
+    EXPECT_THAT(found.notes, testing::Contains(HasSubstr("single steps")));
+}
+
+TEST(Eigensolver, RefusesRequestsThatCannotBeMet) {
+    const System<double> system = distribute<double>(diagonal(std::vector(20, 1.0)));
+    const auto expect_refusal = [&](int count, Which which, const Options& options, const char* words) {
+        EXPECT_THAT([&] { solve(system, count, which, options); }, ThrowsMessage<InputError>(HasSubstr(words)));
+    };
+    expect_refusal(21, Which::largest_real, {}, "--count is 21");
+    expect_refusal(4, Which::largest_real, {{"restart", "8"}}, "--restart is 8, but --count 4 needs at least 9");
+    expect_refusal(4, Which::largest_real, {{"max-iterations", "3"}}, "--max-iterations is 3");
+    expect_refusal(4, Which::largest_imaginary, {}, "its eigenvalues are real");
+}
+
+}  // namespace
+}  // namespace krylith::test

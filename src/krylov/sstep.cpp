@@ -36,7 +36,7 @@ public:
         const int useful = std::min(columns, 3 * most_steps_);
         if (useful <= std::ssize(spectrum_.ritz_values)) return;
         estimate(0, useful);
-        steps_ = most_steps_;
+        if (this->use_ == BasisUse::minimise) steps_ = most_steps_;  // a second try costs GMRES one block
     }
 
     [[nodiscard]] std::vector<std::string> notes() const override {

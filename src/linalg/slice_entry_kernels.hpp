@@ -132,12 +132,12 @@ template <class S>
 struct ExtractRows {
     StoredRows stored;
     const S* values;
-    const LocalIndex* rows;
+    const LocalIndex* rows;  ///< null for all
     Index* counts;
     CsrView<Wide<S>> csr;
 
     KRYLITH_HD void operator()(Index i) const {
-        const StoredRow entries = stored.entries(rows[i]);
+        const StoredRow entries = stored.entries(rows != nullptr ? rows[i] : i);
         Index count = 0;
         for (Index k = 0; k < entries.width; ++k) {
             const S value = values[entries.position(k)];

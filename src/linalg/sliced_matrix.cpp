@@ -62,15 +62,19 @@ void SlicedMatrix<S>::extract_diagonal(T* diagonal) const requires(!is_single<S>
 
 template <Scalar S>
 LocalCsr<Wide<S>> SlicedMatrix<S>::extract_rows(std::span<const LocalIndex> rows) const {
-    const Buffer<LocalIndex> wanted(*device_, rows);
-    Buffer<Index> offsets(*device_, wanted.size() + 1);
-    ExtractRows<S> extract{pattern_->stored_rows(), values_.data(), wanted.data(), offsets.data(), {}};
-    device_->run(wanted.size(), extract);
-    const Index entries = device_->scan(offsets.data(), wanted.size());
+    return extract(Buffer<LocalIndex>(*device_, rows).data(), std::ssize(rows));
+}
+
+template <Scalar S>
+LocalCsr<Wide<S>> SlicedMatrix<S>::extract(const LocalIndex* rows, Index count) const {
+    Buffer<Index> offsets(*device_, count + 1);
+    ExtractRows<S> kernel{pattern_->stored_rows(), values_.data(), rows, offsets.data(), {}};
+    device_->run(count, kernel);
+    const Index entries = device_->scan(offsets.data(), count);
     LocalCsr<T> csr{
         std::move(offsets), {*device_, entries}, {*device_, entries}, pattern_->owned_columns, pattern_->ghost_count};
-    extract.csr = {csr.offsets.data(), csr.columns.data(), csr.values.data()};
-    device_->run(wanted.size(), extract);
+    kernel.csr = {csr.offsets.data(), csr.columns.data(), csr.values.data()};
+    device_->run(count, kernel);
     return csr;
 }
 

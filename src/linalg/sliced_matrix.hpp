@@ -44,6 +44,8 @@ public:
     void extract_diagonal(T* diagonal) const requires(!is_single<S>);
     /// The nonzeros of some rows. Waits.
     [[nodiscard]] LocalCsr<T> extract_rows(std::span<const LocalIndex> rows) const;
+    /// The same for all rows.
+    [[nodiscard]] LocalCsr<T> to_csr() const { return extract(nullptr, pattern_->rows); }
 
     /// The rows that need no ghosts. It starts the sums.
     template <class Finish>
@@ -68,6 +70,8 @@ public:
 private:
     template <Scalar>
     friend class SlicedMatrix;
+
+    [[nodiscard]] LocalCsr<T> extract(const LocalIndex* rows, Index count) const;
 
     [[nodiscard]] SlicedProduct<S> part(LocalIndex first, LocalIndex count, Operand<S> x, bool interior) const {
         return {.slices = pattern_->slices.data() + first,

@@ -80,6 +80,9 @@ public:
 
     [[nodiscard]] int exponent() const override { return exponent_; }
 
+    [[nodiscard]] const SlicedMatrix<T>& local() const override { return local_; }
+    [[nodiscard]] const Distribution& distribution() const override { return *distribution_; }
+
     [[nodiscard]] ProductCost cost() const override {
         const SlicedPattern& pattern = local_.pattern();
         return {entries_, pattern.value_count, static_cast<Index>(pattern.indices.bytes() + pattern.slices.bytes()),

@@ -5,6 +5,7 @@
 #include "core/host_blocks.hpp"
 #include "linalg/local_csr.hpp"
 #include "linalg/matrix.hpp"
+#include "linalg/sparse_rows.hpp"
 
 namespace krylith {
 
@@ -17,6 +18,10 @@ public:
 
     /// This rank's nonzeros, in the user's units. Waits.
     [[nodiscard]] virtual CsrBlock<T> download() const = 0;
+
+    /// For preconditioners: this rank's rows as they are stored, and how they relate to those of the others.
+    [[nodiscard]] virtual const SlicedMatrix<T>& local() const = 0;
+    [[nodiscard]] virtual const Distribution& distribution() const = 0;
 
 protected:
     using Matrix<T>::Matrix;

@@ -73,13 +73,17 @@ std::vector<Candidate> rank_plans(const std::vector<Plan>& plans, const Settings
         ranked[i].worth_a_trial = ranked[i].modelled_seconds <= model_error * favourite.modelled_seconds;
     }
     if (settings.restart) return ranked;
-    for (const int restart : {20, 60}) {
+    for (const int restart : {usual_restart / 2, usual_restart * 2}) {
         Plan plan = favourite.plan;
         plan.restart = fitted(restart, global_rows);
         plan.basis.block_steps = settings.basis_settings(plan.basis.kind, plan.restart).block_steps;
         const Plan in_double{plan.method, false, false, plan.restart};
         if (plan.restart == favourite.plan.restart || plan_bytes(in_double, work) > free_bytes) continue;
-        ranked.push_back({plan, step_seconds(plan, work, rates), true});
+        // A shorter cycle can win only by cheaper steps, which the model foresees. No model foresees what a
+        // longer one gains.
+        const double seconds = step_seconds(plan, work, rates);
+        ranked.push_back(
+            {plan, seconds, restart > usual_restart || model_error * seconds < favourite.modelled_seconds});
     }
     return ranked;
 }

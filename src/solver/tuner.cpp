@@ -10,10 +10,13 @@ namespace {
 /// The first cycle finds the shifts and the second records the graphs, so neither is timed.
 constexpr int warm_up_cycles = 2;
 /// The solve must promise this many times the iterations of all trials, and outlast their set-up.
-constexpr double least_payback = 10;
-constexpr double least_seconds_left = 0.03;
-/// A rival has to be this much better, since one cycle is a noisy measure.
-constexpr double margin = 1.05;
+constexpr double least_payback = 5;
+constexpr double least_seconds_left = 0.1;
+/// Only a trial's last cycle counts. The first loads kernels, and gains by the mere change of restart length.
+constexpr int trial_cycles = 2;
+
+/// How much better than the favourite a rival must be. Digits vary from cycle to cycle far more than times do.
+double margin(const Plan& rival, const Plan& favourite) { return rival.restart == favourite.restart ? 1.05 : 1.25; }
 
 }  // namespace
 
@@ -43,6 +46,7 @@ bool Tuner::observe(const Stretch& stretch) {
         return switch_to(script_[legs_.size()].plan);
     }
     if (phase_ == Phase::leading) return lead(stretch);
+    if (legs_.back().cycles < trial_cycles) return false;
     records_[on_trial_].total = stretch;
     return try_next();
 }
@@ -52,7 +56,7 @@ bool Tuner::lead(const Stretch& stretch) {
     records_.front().total = stretch;
     double trial_iterations = 0;
     for (std::size_t i = 1; i < records_.size(); ++i) {
-        if (records_[i].candidate.worth_a_trial) trial_iterations += records_[i].candidate.plan.restart;
+        if (records_[i].candidate.worth_a_trial) trial_iterations += trial_cycles * records_[i].candidate.plan.restart;
     }
     const double seconds_left = stretch.iterations_left * stretch.seconds / static_cast<double>(stretch.iterations);
     if (stretch.iterations_left < least_payback * trial_iterations || seconds_left < least_seconds_left) return false;
@@ -69,7 +73,8 @@ bool Tuner::try_next() {
     const Record& favourite = records_.front();
     const Record* best = &favourite;
     for (const Record& record : records_) {
-        if (digits_per_second(record) > std::max(digits_per_second(*best), margin * digits_per_second(favourite))) {
+        const double bar = margin(record.candidate.plan, favourite.candidate.plan) * digits_per_second(favourite);
+        if (digits_per_second(record) > std::max(digits_per_second(*best), bar)) {
             best = &record;
         }
     }

@@ -15,7 +15,7 @@ struct Stretch {
 };
 
 /// Decides which plan runs. It starts with the model's favourite; if the solve will be long, it gives each
-/// rival a real cycle and keeps the plan that lowers the residual fastest. Given the same stretches, it
+/// rival real cycles and keeps the plan that lowers the residual fastest. Given the same stretches, it
 /// decides the same, so ranks that agree on their times need no other messages.
 class Tuner {
 public:

@@ -106,16 +106,17 @@ void launch_combine_columns(Queue& queue, const int* skip, Block<S> a, const Wid
 
 template <class S>
 void launch_subtract_columns(Queue& queue, const int* skip, Block<S> a, const Wide<S>* weights, S* w) {
+    if (a.rows == 0) return;
     [[maybe_unused]] const S one = 1;
     [[maybe_unused]] const S minus_one = -1;
-    if constexpr (is_single<S>) {
-        launch(queue, skip, a.rows, SubtractColumns<S>{a, weights, w}, nullptr);
-    } else if constexpr (is_complex<S>) {
+    // cuBLAS cannot sum single-precision data in double, and its gemv is slow on one column.
+    if (is_single<S> || a.columns == 1) return launch(queue, skip, a.rows, SubtractColumns<S>{a, weights, w}, nullptr);
+    if constexpr (std::is_same_v<S, ComplexDouble>) {
         const auto z = [](const S* p) { return reinterpret_cast<cuDoubleComplex*>(const_cast<S*>(p)); };
         check(cublasZgemv(queue.blas(), CUBLAS_OP_N, a.rows, a.columns, z(&minus_one), z(a.data), a.stride, z(weights),
                           1, z(&one), z(w), 1),
               "a projection");
-    } else {
+    } else if constexpr (std::is_same_v<S, double>) {
         check(cublasDgemv(queue.blas(), CUBLAS_OP_N, a.rows, a.columns, &minus_one, a.data, a.stride, weights, 1, &one,
                           w, 1),
               "a projection");

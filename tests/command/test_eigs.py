@@ -22,7 +22,8 @@ def test_a_square_grid_gives_real_pairs_and_its_double_eigenvalues():
     assert np.allclose(values, np.linalg.eigvalsh(a.toarray())[:5], rtol=1e-10)
     assert np.all(residuals <= 1e-8 * values)
     report = json.loads(Path("r.json").read_text())
-    assert report["converged"] and report["method"] == "lanczos"
+    assert report["converged"]
+    assert report["method"] == "lanczos"
     assert [pair["real"] for pair in report["eigenvalues"]] == list(values)
     assert "converged in" in done.stdout
 
@@ -40,9 +41,11 @@ def test_the_iteration_limit_gives_status_1_and_the_best_pairs():
     a = chain(500)
     write("a.h5", A=a)
     done = krylith("eigs a.h5 --max-iterations 60 --quiet -o out.h5 --report r.json", ranks=2, status=1)
-    assert done.stdout == "" and "raise --max-iterations" in done.stderr
+    assert done.stdout == ""
+    assert "raise --max-iterations" in done.stderr
     report = json.loads(Path("r.json").read_text())
-    assert report["reason"] == "iteration_limit" and not report["converged"]
+    assert report["reason"] == "iteration_limit"
+    assert not report["converged"]
     assert np.allclose([pair["residual"] for pair in report["eigenvalues"]], pairs_of(a)[2])
 
 

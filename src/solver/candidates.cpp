@@ -6,6 +6,7 @@ namespace krylith {
 namespace {
 
 constexpr int usual_restart = 30;
+constexpr int shortest_restart = 8;
 
 /// A smaller matrix stays in the cache, where single precision saves little and still costs iterations.
 constexpr double least_bytes_for_mixed = 8e6;
@@ -47,11 +48,23 @@ std::vector<Plan> allowed_plans(const Settings& settings, MethodKind method, con
     }
 
     int restart = fitted(settings.restart.value_or(usual_restart), global_rows);
-    constexpr int shortest_restart = 8;
     const auto fits = [&] { return plan_bytes({method, precisions.front(), false, restart}, work) <= free_bytes; };
     while (!settings.restart && restart > shortest_restart && !fits()) --restart;
     for (const bool mixed : precisions) add_gmres_plans(settings, work, restart, mixed, plans);
     return plans;
+}
+
+Plan preconditioned_plan(const Settings& settings, MethodKind method, const Workload& work, Index global_rows,
+                         double free_bytes) {
+    if (method == MethodKind::bicgstab) return {method};
+    Plan plan{method, settings.mixed.value_or(work.matrix_bytes() >= least_bytes_for_mixed)};
+    if (method != MethodKind::gmres) return plan;
+    plan.restart = fitted(settings.restart.value_or(usual_restart), global_rows);
+    // Flexible GMRES keeps two vectors for each step.
+    const auto fits = [&] { return plan_bytes({method, plan.mixed, false, 2 * plan.restart}, work) <= free_bytes; };
+    while (!settings.restart && plan.restart > shortest_restart && !fits()) --plan.restart;
+    plan.basis = settings.basis_settings(settings.basis.value_or(BasisKind::dcgs2), plan.restart);
+    return plan;
 }
 
 std::vector<Candidate> rank_plans(const std::vector<Plan>& plans, const Settings& settings, const Workload& work,

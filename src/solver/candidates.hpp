@@ -17,6 +17,11 @@ struct Candidate {
 std::vector<Plan> allowed_plans(const Settings& settings, MethodKind method, const Workload& work, Index global_rows,
                                 double free_bytes);
 
+/// The plan for a preconditioner that is not diagonal. Such a solve is short and spends its time in the
+/// preconditioner, so neither measurements nor trials would repay themselves.
+Plan preconditioned_plan(const Settings& settings, MethodKind method, const Workload& work, Index global_rows,
+                         double free_bytes);
+
 /// The plans in the model's order, then the favourite with other restart lengths if that is left to us.
 /// Those that the model cannot tell from the favourite are worth a trial.
 std::vector<Candidate> rank_plans(const std::vector<Plan>& plans, const Settings& settings, const Workload& work,

@@ -3,6 +3,7 @@
 #include "core/stopwatch.hpp"
 #include "krylov/methods.hpp"
 #include "linalg/vectors.hpp"
+#include "precond/jacobi.hpp"
 #include "solver/solver_kernels.hpp"
 
 namespace krylith {
@@ -32,14 +33,16 @@ struct Driver<T>::Run {
 };
 
 template <Scalar T>
-Driver<T>::Driver(Matrix<T>& a, Buffer<T> scaling, Tuner tuner, const Settings& settings)
+Driver<T>::Driver(Matrix<T>& a, const Recipe<T>& recipe, Tuner tuner, const Settings& settings)
     : a_(a),
       context_(a.context()),
       settings_(settings),
-      scaling_(std::move(scaling)),
+      recipe_(recipe),
+      scaling_(recipe.kind == PreconditionerKind::jacobi ? jacobi(a) : Buffer<T>()),
       tuner_(std::move(tuner)),
       largest_batch_(largest_batch_for(context_.ranks().max(a.cost().stored_values))),
       squared_norm_(context_.device()) {
+    make_preconditioner_for(tuner_.plan());  // first, since its set-up needs more memory than it keeps
     context_.ranks().agree([&] {
         for (Buffer<T>* vector : {&b_, &x_, &best_, &residual_}) *vector = Buffer<T>(context_.device(), a.rows());
     });
@@ -49,13 +52,30 @@ Driver<T>::Driver(Matrix<T>& a, Buffer<T> scaling, Tuner tuner, const Settings& 
 template <Scalar T>
 template <Scalar S>
 Problem<S> Driver<T>::problem() const {
-    return {a_, b_.data(), x_.data(), scaling_.data()};
+    if constexpr (is_single<S>) {
+        return {a_, b_.data(), x_.data(), scaling_.data(), narrow_preconditioner_.get()};
+    } else {
+        return {a_, b_.data(), x_.data(), scaling_.data(), wide_preconditioner_.get()};
+    }
+}
+
+/// Keeps the one that exists, unless the precision has changed.
+template <Scalar T>
+void Driver<T>::make_preconditioner_for(const Plan& plan) {
+    if (plan.mixed) {
+        wide_preconditioner_.reset();
+        if (!narrow_preconditioner_) narrow_preconditioner_ = make_preconditioner<Narrow<T>>(a_, recipe_);
+    } else {
+        narrow_preconditioner_.reset();
+        if (!wide_preconditioner_) wide_preconditioner_ = make_preconditioner<T>(a_, recipe_);
+    }
 }
 
 template <Scalar T>
 void Driver<T>::make_method() {
     const Plan& plan = tuner_.plan();
     method_.reset();
+    make_preconditioner_for(plan);
     const auto make = [&]<Scalar S>(const Problem<S>& system) {
         return plan.method == MethodKind::cg ? make_cg(system)
                                              : make_gmres(system, plan.restart, plan.basis, spectrum_);

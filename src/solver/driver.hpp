@@ -5,6 +5,7 @@
 #include "krylov/method.hpp"
 #include "krylov/spectrum.hpp"
 #include "solver/convergence_history.hpp"
+#include "solver/preconditioners.hpp"
 #include "solver/tuner.hpp"
 
 namespace krylith {
@@ -24,8 +25,8 @@ public:
     /// Called after each batch, with the iterations still to come. Returning false breaks the solve off.
     using Observer = std::function<bool(const Status& status, double iterations_left)>;
 
-    /// `scaling` is the diagonal preconditioner, or empty. `a` and `settings` must outlive the driver.
-    Driver(Matrix<T>& a, Buffer<T> scaling, Tuner tuner, const Settings& settings);
+    /// `a` and `settings` must outlive the driver.
+    Driver(Matrix<T>& a, const Recipe<T>& recipe, Tuner tuner, const Settings& settings);
 
     /// The right-hand side and the iterate, in device memory and in the user's units.
     [[nodiscard]] T* b() const { return b_.data(); }
@@ -43,6 +44,7 @@ private:
     struct Run;
 
     void make_method();
+    void make_preconditioner_for(const Plan& plan);
     template <Scalar S>
     [[nodiscard]] Problem<S> problem() const;
 
@@ -55,7 +57,10 @@ private:
     Matrix<T>& a_;
     const Context& context_;
     const Settings& settings_;
+    Recipe<T> recipe_;
     Buffer<T> scaling_;
+    std::unique_ptr<Operator<T>> wide_preconditioner_;
+    std::unique_ptr<Operator<Narrow<T>>> narrow_preconditioner_;
     Tuner tuner_;
     Index largest_batch_;
     Buffer<T> b_;

@@ -4,7 +4,6 @@
 #include "core/stopwatch.hpp"
 #include "linalg/structure.hpp"
 #include "partition/hypergraph.hpp"
-#include "precond/jacobi.hpp"
 
 namespace krylith {
 namespace {
@@ -48,22 +47,23 @@ Engine<T>::Engine(System<T> system, const Settings& settings, std::optional<std:
     : context_(system.matrix().context()),
       settings_(settings),
       system_(std::move(system)),
-      preconditioner_(settings.preconditioner.value_or(PreconditionerKind::jacobi)),
+      recipe_{settings.preconditioner.value_or(PreconditionerKind::jacobi)},
       nonzeros_(context_.ranks().sum(system_.matrix().cost().entries)),
       notes_(context_.notes()) {
     const Device::Phase phase(context_.device(), "setup");
     if (settings.method == MethodKind::lu) refuse("method lu needs a dense matrix; name another method, or auto");
-    if (settings.method) {
-        method_ = *settings.method;
-    } else if (analyse(system_.matrix()).may_be_definite) {
-        method_ = MethodKind::cg;
+    if (!settings.method || !is_diagonal(recipe_.kind)) recipe_.hermitian = analyse(system_.matrix()).may_be_definite;
+    method_ = settings.method.value_or(recipe_.hermitian ? MethodKind::cg : MethodKind::gmres);
+    if (method_ == MethodKind::cg && settings.pipelined == true && !is_diagonal(recipe_.kind)) {
+        refuse("--cg-form pipelined takes --precond jacobi or none only");
     }
     if (owners) {
         system_.move_rows(*owners);
     } else if (settings.partition == PartitionKind::hypergraph) {
         system_.move_rows_by_hypergraph();
     }
-    may_repartition_ = !settings.partition && system_.can_move_rows() && hypergraph_available();
+    may_repartition_ =
+        !settings.partition && is_diagonal(recipe_.kind) && system_.can_move_rows() && hypergraph_available();
     prepare();
 }
 
@@ -73,13 +73,16 @@ void Engine<T>::prepare() {
     work_ = workload_of(a);
     const double free_bytes =
         0.9 * context_.ranks().min(static_cast<double>(context_.device().free_bytes())) - driver_bytes(work_);
-    const std::vector<Plan> plans = allowed_plans(settings_, method_, work_, a.range().global, free_bytes);
+    const std::vector<Plan> plans =
+        is_diagonal(recipe_.kind)
+            ? allowed_plans(settings_, method_, work_, a.range().global, free_bytes)
+            : std::vector{preconditioned_plan(settings_, method_, work_, a.range().global, free_bytes)};
     std::vector<Candidate> candidates{{plans.front()}};
-    const bool has_choice = plans.size() > 1 || (method_ == MethodKind::gmres && !settings_.restart);
+    const bool has_choice =
+        plans.size() > 1 || (method_ == MethodKind::gmres && !settings_.restart && is_diagonal(recipe_.kind));
     if (has_choice || may_repartition_) rates_ = measure_rates(a, work_);
     if (has_choice) candidates = rank_plans(plans, settings_, work_, rates_, a.range().global, free_bytes);
-    driver_.emplace(a, preconditioner_ == PreconditionerKind::jacobi ? jacobi(a) : Buffer<T>(),
-                    Tuner(std::move(candidates), settings_.legs, !settings_.pipelined), settings_);
+    driver_.emplace(a, recipe_, Tuner(std::move(candidates), settings_.legs, !settings_.pipelined), settings_);
     context_.device().wait();
 }
 
@@ -160,7 +163,7 @@ void Engine<T>::describe(Report& report) {
     }
     const Plan& plan = driver_->tuner().choice();
     report.method = word_for("method", plan.method);
-    report.preconditioner = word_for("precond", preconditioner_);
+    report.preconditioner = word_for("precond", recipe_.kind);
     report.basis = plan.method == MethodKind::gmres ? word_for("basis", plan.basis.kind) : "none";
     report.precision = word_for("precision", plan.mixed);
     report.partition = system_.partition();

@@ -26,7 +26,7 @@ private:
     const Context& context_;
     const Settings& settings_;
     System<T> system_;
-    PreconditionerKind preconditioner_;
+    Recipe<T> recipe_;
     MethodKind method_ = MethodKind::gmres;
     Workload work_;
     MachineRates rates_;

@@ -15,6 +15,11 @@ enum class MethodKind { cg, gmres, bicgstab, lu };
 enum class PreconditionerKind { none, jacobi };
 enum class PartitionKind { rows, hypergraph };
 
+/// Whether the methods apply it themselves, in passes that they make anyway.
+inline bool is_diagonal(PreconditionerKind kind) {
+    return kind == PreconditionerKind::none || kind == PreconditionerKind::jacobi;
+}
+
 /// A method with everything decided.
 struct Plan {
     MethodKind method = MethodKind::gmres;

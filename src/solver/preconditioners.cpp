@@ -1,0 +1,35 @@
+#include "solver/preconditioners.hpp"
+
+#include "core/errors.hpp"
+#include "linalg/sparse_matrix.hpp"
+
+namespace krylith {
+namespace {
+
+template <Scalar T>
+SparseMatrix<T>& sparse(Matrix<T>& a, PreconditionerKind kind) {
+    auto* matrix = dynamic_cast<SparseMatrix<T>*>(&a);
+    if (matrix == nullptr) {
+        refuse("--precond {} needs a sparse matrix; for a dense one, name jacobi or none", word_for("precond", kind));
+    }
+    return *matrix;
+}
+
+}  // namespace
+
+template <Scalar S>
+std::unique_ptr<Operator<S>> make_preconditioner(Matrix<Wide<S>>& a, const Recipe<Wide<S>>& recipe) {
+    const Device::Phase phase(a.context().device(), "preconditioner");
+    switch (recipe.kind) {
+        case PreconditionerKind::none:
+        case PreconditionerKind::jacobi:
+            break;
+    }
+    return nullptr;
+}
+
+#define INSTANTIATE(S) \
+    template std::unique_ptr<Operator<S>> make_preconditioner<S>(Matrix<Wide<S>>&, const Recipe<Wide<S>>&);
+KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
+
+}  // namespace krylith

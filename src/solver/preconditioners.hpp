@@ -1,0 +1,22 @@
+#pragma once
+
+#include "linalg/matrix.hpp"
+#include "solver/settings.hpp"
+
+namespace krylith {
+
+/// A preconditioner with everything decided but its precision.
+template <Scalar T>
+struct Recipe {
+    PreconditionerKind kind = PreconditionerKind::jacobi;
+    bool hermitian = false;  ///< whether the matrix is, with a diagonal of one sign
+    int block_size = 0;      ///< unknowns for each node, or 0 if unknown
+    Block<T> near_null{};    ///< in device memory; it may have no columns
+};
+
+/// Collective. An approximate inverse of `a` as it is stored; `a` must outlive it. Null for the diagonal kinds,
+/// which the methods apply themselves.
+template <Scalar S>
+std::unique_ptr<Operator<S>> make_preconditioner(Matrix<Wide<S>>& a, const Recipe<Wide<S>>& recipe);
+
+}  // namespace krylith

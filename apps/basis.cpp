@@ -2,6 +2,7 @@
 
 #include "commands.hpp"
 #include "core/errors.hpp"
+#include "matrix_input.hpp"
 #include "progress_line.hpp"
 #include "solver/basis_study.hpp"
 #include "solver_flags.hpp"
@@ -34,11 +35,12 @@ ExitStatus build(const Job& job, const Settings& settings, const io::StoredMatri
     const int repeats = repeat_count(job.arguments);
     const Context context(job.ranks.handle(), settings.device, settings.share_gpu);
     Stopwatch watch;
-    const CsrBlock<T> a = io::read_sparse<T>(job.ranks, matrix);
-    const DenseBlock<T> b = read_right_hand_side<T>(job, start, a.global_rows, a.first_row, a.rows());
+    MatrixInput<T> input(context, matrix);
+    const RowRange rows = input.range();
+    const DenseBlock<T> b = read_right_hand_side<T>(job, start, rows.global, rows.first, rows.count);
     if (b.columns != 1)
         refuse("{} has {} columns, but a basis starts from one vector", start->location.name(), b.columns);
-    const auto owners = read_owners(job, a.global_rows, a.first_row, a.rows());
+    const auto owners = read_owners(job, rows.global, rows.first, rows.count);
     const double read_seconds = job.ranks.max(watch.lap());
 
     std::optional<System<T>> system;
@@ -50,9 +52,7 @@ ExitStatus build(const Job& job, const Settings& settings, const io::StoredMatri
     for (int run = 1; run <= repeats; ++run) {
         system.reset();
         watch.lap();
-        DeviceCsr<T> csr = upload_csr<T>(context, a.offsets, a.columns, a.values.data(), a.entries());
-        upload.push_back(job.ranks.max(watch.lap()));
-        system.emplace(SparseMatrix<T>::build(context, std::move(csr)));
+        system.emplace(input.build([&] { upload.push_back(job.ranks.max(watch.lap())); }));
         if (owners) system->move_rows(*owners);
         if (settings.partition == PartitionKind::hypergraph) system->move_rows_by_hypergraph();
         basis = choose_basis(*system, settings, size);
@@ -64,10 +64,10 @@ ExitStatus build(const Job& job, const Settings& settings, const io::StoredMatri
 
     watch.lap();
     if (outputs.data) {
-        built.vectors.first_row = a.first_row;
+        built.vectors.first_row = rows.first;
         outputs.data->write_rows("/V", built.vectors, 2);
         outputs.data->write_small<T>("/H", built.hessenberg, {size + 1, size});
-        if (system->partition() != "rows") outputs.write_owners(system->owners(), a.global_rows, a.first_row);
+        if (system->partition() != "rows") outputs.write_owners(system->owners(), rows.global, rows.first);
         outputs.data->commit();
     }
     const BasisFindings& found = built.findings;
@@ -81,7 +81,7 @@ ExitStatus build(const Job& job, const Settings& settings, const io::StoredMatri
                                         {"partition", system->partition()},
                                         {"device", context.device_kind()},
                                         {"ranks", job.ranks.size()},
-                                        {"rows", a.global_rows},
+                                        {"rows", rows.global},
                                         {"nonzeros", job.ranks.sum(system->matrix().cost().entries)},
                                         {"seconds",
                                          {{"read", read_seconds},

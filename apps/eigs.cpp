@@ -4,6 +4,7 @@
 
 #include "commands.hpp"
 #include "core/errors.hpp"
+#include "matrix_input.hpp"
 #include "progress_line.hpp"
 #include "solver/eigensolver.hpp"
 #include "solver_flags.hpp"
@@ -141,8 +142,9 @@ ExitStatus find(const Job& job, const Request& request, const io::StoredMatrix& 
     const bool speaks = job.ranks.rank() == 0 && !job.arguments.has("quiet");
     const Context context(job.ranks.handle(), settings.device, settings.share_gpu);
     Stopwatch watch;
-    const CsrBlock<T> a = io::read_sparse<T>(job.ranks, matrix);
-    const auto owners = read_owners(job, a.global_rows, a.first_row, a.rows());
+    MatrixInput<T> input(context, matrix);
+    const RowRange rows = input.range();
+    const auto owners = read_owners(job, rows.global, rows.first, rows.count);
     const double read_seconds = job.ranks.max(watch.lap());
 
     std::optional<System<T>> system;
@@ -154,9 +156,7 @@ ExitStatus find(const Job& job, const Request& request, const io::StoredMatrix& 
     for (int run = 1; run <= request.repeats; ++run) {
         system.reset();
         watch.lap();
-        DeviceCsr<T> csr = upload_csr<T>(context, a.offsets, a.columns, a.values.data(), a.entries());
-        upload.push_back(job.ranks.max(watch.lap()));
-        system.emplace(SparseMatrix<T>::build(context, std::move(csr)));
+        system.emplace(input.build([&] { upload.push_back(job.ranks.max(watch.lap())); }));
         if (owners) system->move_rows(*owners);
         if (settings.partition == PartitionKind::hypergraph) system->move_rows_by_hypergraph();
         task = plan_eigensolve(*system, settings, request.count, request.which);
@@ -171,7 +171,7 @@ ExitStatus find(const Job& job, const Request& request, const io::StoredMatrix& 
 
     if (outputs.data) {
         write_pairs(*outputs.data, found, task.hermitian);
-        if (system->partition() != "rows") outputs.write_owners(system->owners(), a.global_rows, a.first_row);
+        if (system->partition() != "rows") outputs.write_owners(system->owners(), rows.global, rows.first);
         outputs.data->commit();
     }
     std::vector<std::string> notes = context.notes();
@@ -180,7 +180,7 @@ ExitStatus find(const Job& job, const Request& request, const io::StoredMatrix& 
     report.update({{"partition", system->partition()},
                    {"device", context.device_kind()},
                    {"ranks", job.ranks.size()},
-                   {"rows", a.global_rows},
+                   {"rows", rows.global},
                    {"nonzeros", job.ranks.sum(system->matrix().cost().entries)},
                    {"seconds",
                     {{"read", read_seconds},

@@ -73,8 +73,6 @@ public:
     }
 
 private:
-    static constexpr double budget = 0.1;
-
     static double flops(Index n) { return 2 * std::pow(static_cast<double>(n), 3); }
     static std::string rate(Index n, double seconds) {
         return seconds > 0 ? fmt::format("{:#.3g}", flops(n) / seconds / 1e12) : "-";
@@ -82,10 +80,10 @@ private:
     [[nodiscard]] double peak() const { return facts_.peak_flops * context_.ranks().size(); }
     [[nodiscard]] bool streams() const { return !facts_.streaming.empty(); }
 
-    /// Long enough for a second run, unless one takes over a second.
-    double seconds(const std::function<void()>& work) const {
-        const double first = median_seconds(context_, 0, work);
-        return first > 1 ? first : median_seconds(context_, budget, work);
+    /// The largest products take seconds, and run once.
+    static double budget(Index n) { return n > 20000 ? 0 : std::fmin(3, 2e-4 * static_cast<double>(n)); }
+    double seconds(Index n, const std::function<void()>& work) const {
+        return median_seconds(context_, budget(n) / 8, {{work}})[0];
     }
 
     Times measure(Index n, bool last) {
@@ -102,34 +100,41 @@ private:
     void measure_resident(const GemmPlan& plan, bool sweep, Times& times) {
         const Index n = plan.shape.lengths[0];
         const Operands on(context_, plan);
-        const auto through_pipeline = [&](Index panel) {
-            Gemm buffered(context_, {.panel = panel, .always_buffered = true});
-            const GemmPlan in_panels = alone_ ? plan_gemm(plan.shape, 1, buffered.panel()) : plan;
-            return seconds([&] { buffered.run(in_panels, on.task()); });
-        };
-        if (alone_) times.vendor = seconds([&] { yardstick_->multiply(on.a.local(), on.b.local(), on.c.local()); });
-        times.resident = seconds([&] { gemm_.run(plan, on.task()); });
-        if (alone_) times.pipeline = through_pipeline(0);
+        const Contender resident{[&] { gemm_.run(plan, on.task()); }};
+        if (alone_) {
+            Gemm buffered(context_, {.always_buffered = true});
+            const std::vector<double> medians = median_seconds(
+                context_, budget(n),
+                {{[&] { yardstick_->multiply(on.a.local(), on.b.local(), on.c.local()); }}, resident, {[&] {
+                     buffered.run(plan, on.task());
+                 }}});
+            times = {medians[0], medians[1], medians[2]};
+        } else {
+            times.resident = seconds(n, resident.work);
+        }
         for (Index panel = gemm_.panel() / 8; sweep && panel <= 2 * gemm_.panel(); panel *= 2) {
-            print_(fmt::format("        n = {} in panels of {}: {}", n, panel, rate(n, through_pipeline(panel))));
+            Gemm other(context_, {.panel = panel, .always_buffered = true});
+            const GemmPlan in_panels = plan_gemm(plan.shape, plan.ranks(), panel);
+            print_(fmt::format("        n = {} in panels of {}: {}", n, panel,
+                               rate(n, seconds(n, [&] { other.run(in_panels, on.task()); }))));
         }
     }
 
     void measure_streamed(const GemmPlan& plan, bool sweep, Times& times) {
         const Index n = plan.shape.lengths[0];
         const Operands on(host_, plan);
-        times.pageable = seconds([&] { from_host_.run(plan, on.task()); });
+        times.pageable = seconds(n, [&] { from_host_.run(plan, on.task()); });
         const std::array pins{yardstick_->pin(on.a.local()), yardstick_->pin(on.b.local()),
                               yardstick_->pin(on.c.local())};
-        times.pinned = seconds([&] { from_host_.run(plan, on.task()); });
+        times.pinned = seconds(n, [&] { from_host_.run(plan, on.task()); });
         for (Index panel = gemm_.panel() / 2; sweep && panel <= 2 * gemm_.panel(); panel *= 4) {
             HostGemm other(context_, host_, {.panel = panel}, request_.device_memory);
             print_(fmt::format("        n = {} from pinned memory in panels of {}: {}", n, panel,
-                               rate(n, seconds([&] { other.run(plan, on.task()); }))));
+                               rate(n, seconds(n, [&] { other.run(plan, on.task()); }))));
         }
         if (!alone_) return;
         const auto in_tiles = [&](int tile) {
-            return seconds([&] { yardstick_->multiply_on_host(on.a.local(), on.b.local(), on.c.local(), tile); });
+            return seconds(n, [&] { yardstick_->multiply_on_host(on.a.local(), on.b.local(), on.c.local(), tile); });
         };
         // It keeps two sets of three tiles.
         const double widest = std::sqrt(static_cast<double>(request_.device_memory) / (6 * sizeof(double)));
@@ -148,7 +153,7 @@ private:
                            facts_.streaming, static_cast<double>(request_.device_memory) / 1e9));
         if (smallest.vendor == 0) return;
         const Operands tiny(context_, plan_gemm({{8, 8, 8}}, 1, 8));
-        const double call = seconds([&] { yardstick_->multiply(tiny.a.local(), tiny.b.local(), tiny.c.local()); });
+        const double call = seconds(500, [&] { yardstick_->multiply(tiny.a.local(), tiny.b.local(), tiny.c.local()); });
         print_(fmt::format(
             "\nWhy small products are far from the peak: at n = 500 a {} call takes {:.0f} us, and even one of order "
             "8\n"

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "bench/dense.hpp"
 #include "bench/dense_support.hpp"
 #include "core/stopwatch.hpp"
@@ -53,68 +55,81 @@ public:
         const DistributedMatrix<double> copy(context_, a_.entries().layout());
         const auto x = MatrixView<double>::packed(x_.column(0), n_, 1);
         Lane& lane = *a_.lanes().main;
-        vendor_factor_ = median_seconds(
-            context_, 1, [&] { yardstick.factor(copy.local()); },
-            [&] { lane.copy(copy.local(), a_.entries().local()); });
-        vendor_solve_ = median_seconds(
-            context_, 0.1, [&] { yardstick.solve(copy.local(), x); },
-            [&] { lane.copy(x, MatrixView<double>::packed(b_.column(0), n_, 1)); });
+        const std::vector<double> medians = median_seconds(
+            context_, 0.2,
+            {{[&] { yardstick.factor(copy.local()); }, [&] { lane.copy(copy.local(), a_.entries().local()); }},
+             {[&] { yardstick.solve(copy.local(), x); },
+              [&] { lane.copy(x, MatrixView<double>::packed(b_.column(0), n_, 1)); }}});
+        vendor_factor_ = medians[0];
+        vendor_solve_ = medians[1];
         const Vectors<double> residual(context_.device(), n_, 1);
         const Cell<double> squared_norm(context_.device());
         a_.residual(b_.column(0), x.data, residual.column(0), squared_norm.data());
-        show(yardstick.facts().lapack + " getrf, getrs", vendor_factor_, vendor_solve_, 1,
-             std::sqrt(squared_norm.get()) / b_norm_, "");
+        show(yardstick.facts().lapack + " getrf, getrs",
+             {vendor_factor_, vendor_solve_, 1, std::sqrt(squared_norm.get()) / b_norm_, ""});
     }
 
-    /// The last of `runs` counts. Factoring includes the copy of the matrix that the factors overwrite.
+    /// Shows the median of `runs`, after one that does not count. Factoring includes the copy that it overwrites.
     void measure(const std::string& name, const Factoring& how, int runs, bool with_phases) {
-        for (int run = 1; run <= runs; ++run) {
-            x_.zero();
-            context_.device().wait();
-            context_.ranks().barrier();
-            Timeline timeline;
-            Stopwatch watch;
-            RefinedLu<double> lu(a_, how, with_phases ? &timeline : nullptr);
-            const double factor = context_.ranks().max(watch.lap());
-            const auto outcome = lu.solve(b_.block(), x_.block(), std::array{tolerance * b_norm_}, 1000);
-            const double solve = context_.ranks().max(watch.lap());
-            if (run < runs) continue;
-            show(name, factor, solve, outcome.iterations, outcome.residuals[0] / b_norm_,
-                 how.single && !lu.mixed() ? "  went over to double" : "");
-            std::string phases;
-            for (const auto& [phase, seconds] : timeline.seconds())
-                phases += fmt::format("  {} {:.3f}", phase, seconds);
-            if (with_phases) print_("    seconds in" + phases);
-        }
+        std::vector<Run> all;
+        for (int run = 0; run <= runs; ++run) all.push_back(run_once(how, with_phases));
+        std::sort(all.begin() + 1, all.end(),
+                  [](const Run& a, const Run& b) { return a.factor + a.solve < b.factor + b.solve; });
+        show(name, all[1 + runs / 2]);
     }
 
     void sweep(bool single) {
         const auto vary = [&](const std::string& name, const std::function<void(Factoring&)>& change) {
             Factoring how = in_panels(single);
             change(how);
-            measure("  " + name, how, 2, true);
+            measure("  " + name, how, 1, true);
         };
         vary("no look-ahead", [](Factoring& how) { how.lu.look_ahead = false; });
-        vary("16 spare SMs", [](Factoring& how) { how.lu.spare_multiprocessors = 16; });
-        if (single) {
-            vary("one TF32 product", [](Factoring& how) { how.lu.arithmetic = Arithmetic::tf32; });
-            vary("split in bfloat16", [](Factoring& how) { how.lu.arithmetic = Arithmetic::split_bf16; });
+        for (const int spare : {0, 32}) {
+            vary(fmt::format("{} spare SMs", spare), [&](Factoring& how) { how.lu.spare_multiprocessors = spare; });
         }
+        if (single) vary("one TF32 product", [](Factoring& how) { how.lu.arithmetic = Arithmetic::tf32; });
         if (!alone()) return;
         vary("blocks half as wide", [](Factoring& how) { how.block /= 2; });
         vary("blocks twice as wide", [](Factoring& how) { how.block *= 2; });
-        if (single) vary("whole, by getrf", [&](Factoring& how) { how.block = n_; });
+        vary("whole, by getrf", [&](Factoring& how) { how = {single, {}, n_}; });
         if (!single) vary("tournament", [](Factoring& how) { how.lu.always_tournament = true; });
     }
 
 private:
-    void show(const std::string& name, double factor, double solve, Index steps, double residual, const char* remark) {
+    struct Run {
+        double factor;
+        double solve;
+        Index steps;
+        double residual;
+        std::string remarks;
+    };
+
+    Run run_once(const Factoring& how, bool with_phases) {
+        x_.zero();
+        context_.device().wait();
+        context_.ranks().barrier();
+        Timeline timeline;
+        Stopwatch watch;
+        RefinedLu<double> lu(a_, how, with_phases ? &timeline : nullptr);
+        const double factor = context_.ranks().max(watch.lap());
+        const auto outcome = lu.solve(b_.block(), x_.block(), std::array{tolerance * b_norm_}, 1000);
+        Run run{factor, context_.ranks().max(watch.lap()), outcome.iterations, outcome.residuals[0] / b_norm_,
+                how.single && !lu.mixed() ? "  went over to double" : ""};
+        if (with_phases) run.remarks += "\n    seconds in";
+        for (const auto& [phase, seconds] : timeline.seconds())
+            run.remarks += fmt::format("  {} {:.3f}", phase, seconds);
+        return run;
+    }
+
+    void show(const std::string& name, const Run& run) {
         const auto speed_up = [](double theirs, double ours) {
             return theirs > 0 ? fmt::format("{:.2f}x", theirs / ours) : "-";
         };
-        print_(fmt::format("{:<24} {:>8.3f} {:>8.3g} {:>7} {:>8.3f} {:>5} {:>9.1e} {:>7}{}", name, factor,
-                           2 * std::pow(static_cast<double>(n_), 3) / 3e12 / factor, speed_up(vendor_factor_, factor),
-                           solve, steps, residual, speed_up(vendor_factor_ + vendor_solve_, factor + solve), remark));
+        print_(fmt::format("{:<24} {:>8.3f} {:>8.3g} {:>7} {:>8.3f} {:>5} {:>9.1e} {:>7}{}", name, run.factor,
+                           2 * std::pow(static_cast<double>(n_), 3) / 3e12 / run.factor,
+                           speed_up(vendor_factor_, run.factor), run.solve, run.steps, run.residual,
+                           speed_up(vendor_factor_ + vendor_solve_, run.factor + run.solve), run.remarks));
     }
 
     const Context& context_;
@@ -141,13 +156,11 @@ void measure_lu(const Context& context, const DenseRequest& request, const LineS
                           "steps", "residual", "in all"));
         LuBench bench(context, n, definite, print);
         if (bench.alone()) bench.measure_vendor(*yardstick);
-        if (!definite) {
-            bench.measure("double", bench.usual(false), 2, false);
-            if (bench.alone()) bench.measure("double, in panels", bench.in_panels(false), 2, request.sweep);
-            if (request.sweep) bench.sweep(false);
-        }
-        bench.measure("mixed", bench.usual(true), 2, request.sweep);
-        if (request.sweep) bench.sweep(true);
+        bench.measure("double", bench.usual(false), 3, false);
+        if (bench.alone()) bench.measure("double, in panels", bench.in_panels(false), 3, request.sweep);
+        if (request.sweep && !definite) bench.sweep(false);
+        bench.measure("mixed", bench.usual(true), 3, request.sweep);
+        if (request.sweep && !definite) bench.sweep(true);
     }
 }
 

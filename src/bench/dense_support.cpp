@@ -51,22 +51,31 @@ DistributedMatrix<double> conditioned_matrix(const Context& context, const Layou
     return product;
 }
 
-double median_seconds(const Context& context, double budget, const std::function<void()>& work,
-                      const std::function<void()>& prepare) {
-    constexpr std::size_t enough_runs = 200;
-    std::vector<double> times;
-    for (double spent = 0; times.empty() || (spent < budget && times.size() < enough_runs); spent += times.back()) {
-        if (prepare) prepare();
+std::vector<double> median_seconds(const Context& context, double budget, const std::vector<Contender>& contenders) {
+    const auto time = [&](const Contender& contender) {
+        contender.prepare();
         context.device().wait();
         context.ranks().barrier();
         const Stopwatch watch;
-        work();
+        contender.work();
         context.device().wait();
-        times.push_back(context.ranks().max(watch.seconds()));
+        return context.ranks().max(watch.seconds());
+    };
+    std::vector<double> medians;
+    for (const Contender& contender : contenders) medians.push_back(time(contender));
+    if (budget == 0) return medians;
+
+    constexpr int enough_rounds = 100;
+    std::vector<std::vector<double>> times(contenders.size());
+    double spent = 0;
+    for (int round = 0; round < 3 || (spent < budget && round < enough_rounds); ++round) {
+        for (std::size_t i = 0; i < contenders.size(); ++i) spent += times[i].emplace_back(time(contenders[i]));
     }
-    if (times.size() > 1) times.erase(times.begin());
-    std::ranges::sort(times);
-    return times[times.size() / 2];
+    for (std::size_t i = 0; i < contenders.size(); ++i) {
+        std::ranges::sort(times[i]);
+        medians[i] = times[i][times[i].size() / 2];
+    }
+    return medians;
 }
 
 }  // namespace krylith::bench

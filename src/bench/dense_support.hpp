@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <vector>
 
 #include "device/lane.hpp"
 #include "linalg/dense/distributed_matrix.hpp"
@@ -15,9 +16,14 @@ void fill_with_noise(const Context& context, Lane& lane, const DistributedView<d
 DistributedMatrix<double> conditioned_matrix(const Context& context, const Layout& layout, double condition,
                                              bool definite);
 
-/// The median time of `work` on the slowest rank. It runs for at least `budget` seconds; the first run counts only if
-/// it is the only one. `prepare` comes before each run, and is not timed.
-double median_seconds(const Context& context, double budget, const std::function<void()>& work,
-                      const std::function<void()>& prepare = {});
+/// Work to be timed, and what comes before each run of it.
+struct Contender {
+    std::function<void()> work;
+    std::function<void()> prepare = [] {};
+};
+
+/// Each contender's median time on the slowest rank. They take turns, so that all meet the same clock rate, for a
+/// round that does not count and then for three or for `budget` seconds. With no budget each runs just once.
+std::vector<double> median_seconds(const Context& context, double budget, const std::vector<Contender>& contenders);
 
 }  // namespace krylith::bench

@@ -13,7 +13,6 @@ enum class Arithmetic {
     exact,
     tf32,        ///< factors rounded to 11 bits, on tensor cores
     split_tf32,  ///< each factor is the sum of two TF32 numbers: three products, about 21 bits
-    split_bf16,  ///< the same with bfloat16, for real numbers: twice as fast, about 16 bits
 };
 
 /// c = alpha op(a) op(b) + beta c. With beta = 0, c may start unset.

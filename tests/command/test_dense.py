@@ -90,3 +90,13 @@ def test_a_singular_matrix_names_its_pivot():
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_benchmarks_print_their_tables(what, row, ranks):
     assert row in krylith(f"bench {what} --size 100", ranks).stdout
+
+
+def test_eigs_and_basis_take_a_dense_matrix():
+    a = RANDOM.standard_normal((90, 90)) + np.diag(np.arange(90.0) ** 2)
+    write("in.h5", A=a, b=np.ones(90))
+    krylith("eigs in.h5 --count 3 -o e.h5", ranks=4)
+    assert np.allclose(read("e.h5", "eigenvalues"), sorted(np.linalg.eigvals(a), key=abs)[:-4:-1])
+    krylith("basis in.h5 --size 8 --basis sstep -o v.h5", ranks=3)
+    v = read("v.h5", "V")
+    assert np.allclose(a @ v[:, :8], v @ read("v.h5", "H"), atol=1e-6)

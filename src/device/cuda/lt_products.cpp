@@ -18,30 +18,27 @@ std::uint32_t alignment(const AnyMatrix& matrix) {
     return bits & (~bits + 1);
 }
 
-cublasComputeType_t compute_type(const Product& product, cudaDataType factor_type) {
+cublasComputeType_t compute_type(const Product& product) {
     if (!product.c.single) return CUBLAS_COMPUTE_64F;
-    const bool rounded = product.arithmetic != Arithmetic::exact && factor_type != CUDA_R_16BF;
-    return rounded ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+    return product.arithmetic == Arithmetic::exact ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_32F_FAST_TF32;
 }
 
 }  // namespace
 
 void LtProducts::multiply(cublasHandle_t blas, const Product& product) {
     auto* handle = reinterpret_cast<cublasLtHandle_t>(blas);  // a cuBLAS handle holds one of cuBLASLt
-    const bool split = product.arithmetic == Arithmetic::split_tf32 || product.arithmetic == Arithmetic::split_bf16;
-    if (product.c.single && split) return multiply_split(handle, product);
-    run(handle, product, data_type(product.a));
+    product.c.single&& product.arithmetic == Arithmetic::split_tf32 ? multiply_split(handle, product)
+                                                                    : run(handle, product);
 }
 
 // With a = a₁ + a₂ and b = b₁ + b₂, one product of three times the depth sums a₂b₁ + a₁b₂ + a₁b₁. Both factors are
 // laid out with the depth running fastest, the order that tensor cores read directly.
 void LtProducts::multiply_split(cublasLtHandle_t handle, Product product) {
-    const bool bf16 = product.arithmetic == Arithmetic::split_bf16 && !product.c.complex;
     const Index depth = ceil_divide<Index>(product.depth(), 64) * 64;
-    const Index column_bytes = 3 * depth * (bf16 ? 2 : product.c.entry_bytes());
+    const Index column_bytes = 3 * depth * product.c.entry_bytes();
     char* memory = pieces_.at_least((product.c.rows + product.c.columns) * column_bytes);
     const auto split_into = [&](AnyMatrix& factor, Op op, bool depth_runs_down, Index length, int low_part) {
-        split(stream_, {factor, !depth_runs_down, op == Op::adjoint, memory, depth, low_part, bf16});
+        split(stream_, {factor, !depth_runs_down, op == Op::adjoint, memory, depth, low_part});
         factor.data = std::exchange(memory, memory + length * column_bytes);
         factor.rows = factor.stride = 3 * depth;
         factor.columns = length;
@@ -50,10 +47,10 @@ void LtProducts::multiply_split(cublasLtHandle_t handle, Product product) {
     split_into(product.b, product.op_b, product.op_b == Op::none, product.c.columns, 1);
     product.op_a = Op::transpose;
     product.op_b = Op::none;
-    run(handle, product, bf16 ? CUDA_R_16BF : data_type(product.c));
+    run(handle, product);
 }
 
-void LtProducts::run(cublasLtHandle_t handle, const Product& product, cudaDataType factor_type) {
+void LtProducts::run(cublasLtHandle_t handle, const Product& product) {
     const AnyMatrix& c = product.c;
     const Shape shape{c.rows,
                       c.columns,
@@ -66,13 +63,13 @@ void LtProducts::run(cublasLtHandle_t handle, const Product& product, cudaDataTy
                       alignment(c),
                       static_cast<Index>(product.op_a),
                       static_cast<Index>(product.op_b),
-                      factor_type,
-                      compute_type(product, factor_type),
+                      data_type(c),
+                      compute_type(product),
                       product.spare_multiprocessors};
     auto found = choices_.find(shape);
     if (found == choices_.end()) {
         if (choices_.size() == most_choices) choices_.clear();
-        found = choices_.emplace(shape, choose(handle, product, factor_type)).first;
+        found = choices_.emplace(shape, choose(handle, product)).first;
     }
     const Choice& choice = found->second;
     c.visit([&]<class T>(MatrixView<T> /*typed*/) {
@@ -86,10 +83,10 @@ void LtProducts::run(cublasLtHandle_t handle, const Product& product, cudaDataTy
     });
 }
 
-LtProducts::Choice LtProducts::choose(cublasLtHandle_t handle, const Product& product, cudaDataType factor_type) const {
+LtProducts::Choice LtProducts::choose(cublasLtHandle_t handle, const Product& product) const {
     Choice choice{};
     cublasLtMatmulDesc_t description = nullptr;
-    check(cublasLtMatmulDescCreate(&description, compute_type(product, factor_type), data_type(product.c)), preparing);
+    check(cublasLtMatmulDescCreate(&description, compute_type(product), data_type(product.c)), preparing);
     choice.description.reset(description);
     const auto describe = [&](cublasLtMatmulDescAttributes_t attribute, std::int32_t value) {
         check(cublasLtMatmulDescSetAttribute(description, attribute, &value, sizeof value), preparing);
@@ -100,13 +97,13 @@ LtProducts::Choice LtProducts::choose(cublasLtHandle_t handle, const Product& pr
         describe(CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET, std::max(all - product.spare_multiprocessors, all / 2));
     }
 
-    const auto lay_out = [](const AnyMatrix& matrix, cudaDataType type) {
+    const auto lay_out = [](const AnyMatrix& matrix) {
         cublasLtMatrixLayout_t layout = nullptr;
-        check(cublasLtMatrixLayoutCreate(&layout, type, matrix.rows, matrix.columns, matrix.stride), preparing);
+        check(cublasLtMatrixLayoutCreate(&layout, data_type(matrix), matrix.rows, matrix.columns, matrix.stride),
+              preparing);
         return Layout(layout);
     };
-    choice.layouts = {lay_out(product.a, factor_type), lay_out(product.b, factor_type),
-                      lay_out(product.c, data_type(product.c))};
+    choice.layouts = {lay_out(product.a), lay_out(product.b), lay_out(product.c)};
 
     cublasLtMatmulPreference_t preference = nullptr;
     check(cublasLtMatmulPreferenceCreate(&preference), preparing);

@@ -27,11 +27,11 @@ private:
         cublasLtMatmulAlgo_t algorithm;
     };
     /// All that the choice depends on.
-    using Shape = std::array<Index, 16>;
+    using Shape = std::array<Index, 14>;
 
     void multiply_split(cublasLtHandle_t handle, Product product);
-    void run(cublasLtHandle_t handle, const Product& product, cudaDataType factor_type);
-    [[nodiscard]] Choice choose(cublasLtHandle_t handle, const Product& product, cudaDataType factor_type) const;
+    void run(cublasLtHandle_t handle, const Product& product);
+    [[nodiscard]] Choice choose(cublasLtHandle_t handle, const Product& product) const;
 
     Device& device_;
     cudaStream_t stream_;

@@ -1,5 +1,3 @@
-#include <cuda_bf16.h>
-
 #include "device/cuda/launch_entries.cuh"
 #include "device/cuda/split.hpp"
 
@@ -19,13 +17,8 @@ __device__ void round_into(ComplexFloat& high, ComplexFloat& low, ComplexFloat x
     round_into(high.im, low.im, x.im);
 }
 
-__device__ void round_into(__nv_bfloat16& high, __nv_bfloat16& low, float x) {
-    high = __float2bfloat16_rn(x);
-    low = __float2bfloat16_rn(x - __bfloat162float(high));
-}
-
 /// A block takes `tile` columns of the result, and passes them through shared memory so that both sides coalesce.
-template <class T, class Piece>
+template <class T>
 __global__ void __launch_bounds__(tile* tile_warps) split_tiles(MatrixView<T> from, Split job, Index length) {
     __shared__ T held[tile][tile + 1];
     const Index left = Index{blockIdx.x} * tile;
@@ -38,22 +31,22 @@ __global__ void __launch_bounds__(tile* tile_warps) split_tiles(MatrixView<T> fr
         }
         __syncthreads();
         for (unsigned y = threadIdx.y; y < tile && left + y < length; y += tile_warps) {
-            Piece high;
-            Piece low;
+            T high;
+            T low;
             round_into(high, low, held[y][threadIdx.x]);
-            Piece* first = static_cast<Piece*>(job.to) + (left + y) * 3 * job.height + top + threadIdx.x;
+            T* first = static_cast<T*>(job.to) + (left + y) * 3 * job.height + top + threadIdx.x;
             for (int part = 0; part < 3; ++part) first[part * job.height] = part == job.low_part ? low : high;
         }
         __syncthreads();
     }
 }
 
-template <class T, class Piece>
+template <class T>
 void launch_split(cudaStream_t stream, const Split& job) {
     const Index length = job.transposed ? job.from.rows : job.from.columns;
     const dim3 grid(static_cast<unsigned>(ceil_divide<Index>(length, tile)),
                     static_cast<unsigned>(std::min<Index>(job.height / tile, 16)));
-    split_tiles<T, Piece><<<grid, dim3(tile, tile_warps), 0, stream>>>(job.from.as<T>(), job, length);
+    split_tiles<T><<<grid, dim3(tile, tile_warps), 0, stream>>>(job.from.as<T>(), job, length);
     check(cudaGetLastError(), "launching a kernel");
 }
 
@@ -68,8 +61,7 @@ struct Scale {
 }  // namespace
 
 void split(cudaStream_t stream, const Split& job) {
-    if (job.from.complex) return launch_split<ComplexFloat, ComplexFloat>(stream, job);
-    job.bf16 ? launch_split<float, __nv_bfloat16>(stream, job) : launch_split<float, float>(stream, job);
+    job.from.complex ? launch_split<ComplexFloat>(stream, job) : launch_split<float>(stream, job);
 }
 
 void scale(cudaStream_t stream, AnyMatrix matrix, ComplexDouble factor) {

@@ -6,8 +6,8 @@
 
 namespace krylith::cuda {
 
-/// Writes a single-precision matrix three times, one copy below the other: twice its leading bits, and once what
-/// they leave over.
+/// Writes a single-precision matrix three times, one copy below the other: twice the bits that TF32 keeps, and once
+/// what they leave over.
 struct Split {
     AnyMatrix from;
     bool transposed;
@@ -15,7 +15,6 @@ struct Split {
     void* to;
     Index height;  ///< of each copy; a multiple of 32, filled up with zeros
     int low_part;  ///< the copy that holds the remainder
-    bool bf16;     ///< or else TF32, which is stored as float
 };
 
 void split(cudaStream_t stream, const Split& job);

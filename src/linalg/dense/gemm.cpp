@@ -31,11 +31,8 @@ public:
         const auto [down, across] = plan.shape.dimensions(operand);
         const bool stationary = operand == plan.stationary();
         const bool alone = share.groups[lacking(operand)]->size() == 1;
-        // With nothing to send, one product does it all.
-        const bool unshared = plan.ranks() == 1 && !settings.always_buffered;
         const Index length = share.lengths[divided];
         spans_ = cut_into_panels(length, plan.axes[divided].block, settings.panel);
-        if (unshared) spans_ = {{0, length}};
         panels_.emplace(*share.groups[lacking(operand)], lane,
                         typename Panels<T>::Description{own, divided == down, length, plan.axes[divided].block,
                                                         share.lengths[divided == down ? across : down],
@@ -86,6 +83,10 @@ Gemm::Gemm(const Context& context, GemmSettings settings, LocalProduct elsewhere
 template <Scalar T>
 void Gemm::run(const GemmPlan& plan, const GemmTask<T>& task) {
     const Device::Phase phase(context_.device(), "gemm");
+    if (plan.ranks() == 1 && !settings_.always_buffered) {
+        return multiply_({task.a.local, task.b.local, task.c.local, as_complex(task.alpha), as_complex(task.beta),
+                          plan.shape.op_a, plan.shape.op_b, settings_.arithmetic});
+    }
     GemmTask<T> aligned = task;
     std::array<DistributedMatrix<T>, 3> copies;
     const auto align = [&](Role operand, DistributedView<T>& view) {

@@ -99,13 +99,13 @@ void Lu<T>::factor(Timeline* timeline) {
             far = next.end_column + (columns - next.end_column) / 2 / block_ * block_;
             side_.await(far_updated);
         }
-        finish_rows(now, panel, now.end_column, far);
+        exchange_rows(now, now.end_column, far);
         main_.follow(side_);
         update(main_, now, panel, next.end_column, far);
         near_updated = main_.mark();
 
         side_.await(far_updated);
-        finish_rows(now, panel, far, columns);
+        exchange_rows(now, far, columns);
         main_.follow(side_);
         update(main_, now, panel, far, columns);
         far_updated = main_.mark();
@@ -221,27 +221,26 @@ void Lu<T>::take_pivot_rows(const Step& s, Index first, Index end) {
                    TakePivotRows<T>{moves_.data() + s.top, rows_, columns, top_block, pivot_rows(s, first, end)});
 }
 
-// Gives every rank of the process column these columns of the step's rows of U.
+// Gives every rank of the process column these columns of the pivot rows.
 template <Scalar T>
-void Lu<T>::finish_rows(const Step& s, const Panel& panel, Index first, Index end) {
-    if (first == end) return;
-    const MatrixView<T> u = pivot_rows(s, first, end);
+void Lu<T>::exchange_rows(const Step& s, Index first, Index end) {
     timed("row exchanges", side_, [&] {
         take_pivot_rows(s, first, end);
-        in_column_.sum(side_, u);
-    });
-    timed("triangular solves", side_, [&] {
-        side_.solve(Triangle::unit_lower, panel.diagonal, u);
-        if (has_top(s)) side_.copy(a_.local.part(s.first_row, first, s.width, end - first), u);
+        in_column_.sum(side_, pivot_rows(s, first, end));
     });
 }
 
+// Makes these columns of the pivot rows into U, and subtracts L U from what lies below.
 template <Scalar T>
 void Lu<T>::update(Lane& lane, const Step& s, const Panel& panel, Index first, Index end) {
-    const MatrixView<T> trailing = a_.local.part(s.end_row, first, panel.below.rows, end - first);
-    timed("updates", lane, [&] {
-        lane.multiply({panel.below, pivot_rows(s, first, end), trailing, -1, 1, Op::none, Op::none,
-                       settings_.arithmetic, &lane == &side_ ? 0 : settings_.spare_multiprocessors});
+    const MatrixView<T> u = pivot_rows(s, first, end);
+    timed("triangular solves", lane, [&] {
+        lane.solve(Triangle::unit_lower, panel.diagonal, u);
+        if (has_top(s)) lane.copy(a_.local.part(s.first_row, first, s.width, end - first), u);
+    });
+    timed("products", lane, [&] {
+        lane.multiply({panel.below, u, a_.local.part(s.end_row, first, panel.below.rows, end - first), -1, 1, Op::none,
+                       Op::none, settings_.arithmetic, &lane == &side_ ? 0 : settings_.spare_multiprocessors});
     });
 }
 

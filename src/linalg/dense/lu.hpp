@@ -12,7 +12,7 @@ namespace krylith {
 struct LuSettings {
     Arithmetic arithmetic = Arithmetic::exact;  ///< of the updates
     bool look_ahead = true;
-    int spare_multiprocessors = 0;  ///< that the updates leave to the next panel
+    int spare_multiprocessors = 16;  ///< that the updates leave to the next panel
     // To measure or test on few ranks what many do:
     bool always_buffered = false;    ///< panels pass through their buffers
     bool always_tournament = false;  ///< pivots are chosen by a tournament
@@ -81,7 +81,7 @@ private:
     MatrixView<T> hold_tournament(const Step& s);
     Panel share_panel(const Step& s);
     void take_pivot_rows(const Step& s, Index first, Index end);
-    void finish_rows(const Step& s, const Panel& panel, Index first, Index end);
+    void exchange_rows(const Step& s, Index first, Index end);
     void update(Lane& lane, const Step& s, const Panel& panel, Index first, Index end);
     void substitute(const Step& s, Triangle triangle, MatrixView<T> x, MatrixView<T> w);
     template <class Work>

@@ -33,7 +33,7 @@ struct Swaps {
 
     /// The row that ended at `position`. A factorisation that met a NaN may name no valid row.
     [[nodiscard]] KRYLITH_HD LocalIndex origin(LocalIndex position) const {
-        for (LocalIndex step = count - 1; step >= 0; --step) {
+        for (LocalIndex step = position < count ? position : count - 1; step >= 0; --step) {
             const auto other = static_cast<LocalIndex>(pivots[step] - 1);
             const LocalIndex swapped = position == step ? other : (position == other ? step : position);
             position = other >= step && other < rows ? swapped : position;

@@ -49,6 +49,7 @@ Tiling Tiling::fitting(const Product& product, Index depth, std::size_t bytes) {
     const auto even = [](Index length, Index parts) { return ceil_divide(std::max<Index>(length, 1), parts); };
     const Index longest = 4 * depth;
     std::array parts{even(product.c.rows, longest), even(product.c.columns, longest), even(product.depth(), depth)};
+    parts[2] = std::max(parts[2], std::min<Index>(8, 8 * product.depth() / depth));  // the first upload is not hidden
     while (true) {
         const Tiling tiling{even(product.c.rows, parts[0]), even(product.c.columns, parts[1]),
                             even(product.depth(), parts[2])};

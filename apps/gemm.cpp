@@ -7,6 +7,7 @@
 #include "gemm_options.hpp"
 #include "io/block_cyclic.hpp"
 #include "io/input.hpp"
+#include "io/limits.hpp"
 #include "linalg/dense/host_gemm.hpp"
 
 namespace krylith::app {
@@ -116,6 +117,12 @@ std::string multiply(const Job& job, const GemmOptions& options, const Inputs& i
     const auto [plan, layouts] = Arrangement(inputs.shape, options, job.ranks.size(), gemm.block());
     if (speaks) fmt::print("{}", plan_text(plan));
 
+    job.ranks.agree([&] {
+        const io::StoredMatrix result{.location = {job.arguments.text("output"), "/C"},
+                                      .rows = plan.shape.lengths[0],
+                                      .columns = plan.shape.lengths[1]};
+        io::require_memory(static_cast<double>(plan.shape.entries(operand_c)) * sizeof(T) / plan.ranks(), result);
+    });
     Stopwatch watch;
     const auto a = io::read_block_cyclic<T>(host, inputs.a, layouts[operand_a]);
     const auto b = io::read_block_cyclic<T>(host, inputs.b, layouts[operand_b]);

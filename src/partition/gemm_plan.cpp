@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <limits>
 #include <optional>
 
 #include "core/errors.hpp"
@@ -66,6 +67,9 @@ GemmShape GemmShape::of(const std::string& a_name, std::array<Index, 2> a, Op op
                         std::array<Index, 2> b, Op op_b) {
     const auto describe = [](const std::string& name, std::array<Index, 2>& shape, Op op) {
         std::string text = fmt::format("{} is {} x {}", name, shape[0], shape[1]);
+        if (std::max(shape[0], shape[1]) > std::numeric_limits<LocalIndex>::max()) {
+            refuse("{}, but a product takes at most 2^31 - 1 rows and columns", text);
+        }
         if (op == Op::none) return text;
         std::swap(shape[0], shape[1]);
         return text + fmt::format(" (transposed, {} x {})", shape[0], shape[1]);

@@ -1,4 +1,5 @@
 // Preconditioned conjugate gradients (Hestenes and Stiefel, 1952), for definite matrices of either sign.
+// With xᵀy in place of xᴴy it is COCG (van der Vorst and Melissen, 1990), for complex symmetric ones.
 #include "krylov/cg_kernels.hpp"
 #include "krylov/methods.hpp"
 #include "linalg/vector_kernels.hpp"
@@ -7,7 +8,7 @@ namespace krylith {
 namespace cg {
 namespace {
 
-template <Scalar S>
+template <Scalar S, Scalar C>
 class ConjugateGradient final : public Method {
     using T = Wide<S>;
 
@@ -21,7 +22,8 @@ public:
           p_(device_, rows_),
           q_(device_, rows_),
           exact_(device_, is_single<S> ? rows_ : 0),
-          scalars_(device_) {
+          scalars_(device_),
+          lanczos_(device_) {
         if (problem.preconditioner != nullptr) {
             z_ = {q_.data(), nullptr, true};  // q is free from the update of r to the next product
         } else if constexpr (is_single<S>) {
@@ -33,21 +35,31 @@ public:
         }
     }
 
+    [[nodiscard]] double condition_estimate() const override { return squared(lanczos_.condition()); }
+
 private:
     /// Costs one halo exchange and two reductions, and never waits for the device.
     void step() {
-        a_->apply_and_dot(p_.data(), q_.data(), p_.data(), &scalars_->curvature);  // q = A p,  pᴴq
+        apply_and_pair(*a_, p_.data(), &scalars_->curvature);  // q = A p,  pᴴq
         collectives_.sum(&scalars_->curvature);
-        device_.run(rows_, UpdateResidual<S>{r_.data(), q_.data(), z_, scalars_.data()}, &scalars_->residual.own);
+        device_.run(rows_, UpdateResidual<S, C>{r_.data(), q_.data(), z_, scalars_.data()}, &scalars_->residual.own);
         precondition_and_sum();  // z = M⁻¹ r,  rᴴz,  rᴴr
-        device_.run(rows_, UpdateDirection<S>{problem_.x, p_.data(), z_, scalars_.data()});
-        device_.run(Conclude<T>{scalars_.data(), progress_.data(), true});
+        device_.run(rows_, UpdateDirection<S, C>{problem_.x, p_.data(), z_, scalars_.data()});
+        device_.run(Conclude<T, C>{scalars_.data(), progress_.data(), lanczos_.factor(), true});
+    }
+
+    /// q = B v, with this rank's part of the form of v and q.
+    void apply_and_pair(Operator<S>& b, const S* v, Overlap<T>* sums) {
+        if constexpr (is_complex<C>) {
+            b.apply(v, q_.data());
+            device_.run(rows_, BilinearForm<S>{v, q_.data()}, &sums->with_other);
+        } else {
+            b.apply_and_dot(v, q_.data(), v, sums);
+        }
     }
 
     void precondition_and_sum() {
-        if (z_.stored) {
-            problem_.preconditioner->apply_and_dot(r_.data(), q_.data(), r_.data(), &scalars_->residual.general);
-        }
+        if (z_.stored) apply_and_pair(*problem_.preconditioner, r_.data(), &scalars_->residual.general);
         collectives_.sum(&scalars_->residual);
     }
 
@@ -56,13 +68,14 @@ private:
         T* exact = exact_.data();
         if constexpr (!is_single<S>) exact = r_.data();
         problem_.a.residual(problem_.b, problem_.x, exact, &scalars_->residual.own.norm);
-        device_.run(rows_, AdoptResidual<S>{exact, r_.data(), z_, replaces}, &scalars_->residual.own);
+        device_.run(rows_, AdoptResidual<S, C>{exact, r_.data(), z_, replaces}, &scalars_->residual.own);
         precondition_and_sum();
-        device_.run(Conclude<T>{scalars_.data(), progress_.data(), false});
+        device_.run(Conclude<T, C>{scalars_.data(), progress_.data(), lanczos_.factor(), false});
     }
 
     void begin() override {
         replacements_.reset();
+        lanczos_.restart();
         recompute_residual(false);
         device_.run(rows_, FirstDirection<S>{p_.data(), z_});
     }
@@ -81,7 +94,8 @@ private:
     Buffer<S> narrow_scaling_;
     Buffer<T> exact_;
     Preconditioned<S> z_{};
-    Cell<Scalars<T>> scalars_;
+    Cell<Scalars<T, C>> scalars_;
+    LanczosRecord lanczos_;
     ReplacementSchedule replacements_{10};
 };
 
@@ -90,10 +104,17 @@ private:
 
 template <Scalar S>
 std::unique_ptr<Method> make_cg(const Problem<S>& problem) {
-    return std::make_unique<cg::ConjugateGradient<S>>(problem);
+    return std::make_unique<cg::ConjugateGradient<S, double>>(problem);
 }
 
-#define INSTANTIATE(S) template std::unique_ptr<Method> make_cg(const Problem<S>&);
+template <Scalar S>
+std::unique_ptr<Method> make_cocg(const Problem<S>& problem) {
+    return std::make_unique<cg::ConjugateGradient<S, Wide<S>>>(problem);
+}
+
+#define INSTANTIATE(S)                                           \
+    template std::unique_ptr<Method> make_cg(const Problem<S>&); \
+    template std::unique_ptr<Method> make_cocg(const Problem<S>&);
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

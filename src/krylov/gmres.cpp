@@ -2,6 +2,9 @@
 // preconditioner is folded into the matrix. With any other it is flexible GMRES (Saad, 1993), so the
 // preconditioner may vary from step to step. Each cycle starts from the true residual in double precision,
 // which makes a single-precision basis a form of iterative refinement.
+#include <bit>
+
+#include "krylov/condition.hpp"
 #include "krylov/gmres_kernels.hpp"
 #include "krylov/methods.hpp"
 #include "linalg/vector_kernels.hpp"
@@ -59,7 +62,25 @@ public:
 
     [[nodiscard]] std::vector<std::string> notes() const override { return basis_->notes(); }
 
+    [[nodiscard]] double condition_estimate() const override {
+        return sound_cycle_ ? std::max(condition_, condition_of_last_cycle()) : condition_;
+    }
+
 private:
+    [[nodiscard]] double condition_of_last_cycle() const {
+        const int n = cycle_.get().closed_columns;
+        if (n == 0) return 0;
+        const auto fetch = [&](Block<T> from, std::vector<T>& host) {
+            host.resize(from.stride * n);
+            device_.download(host.data(), from.data, host.size() * sizeof(T));
+            return Block<T>{host.data(), n, n, from.stride};
+        };
+        std::vector<T> images;
+        std::vector<T> inputs;
+        return condition_of_triangles(fetch(least_squares_.triangle, images), fetch(basis_->relation().inputs, inputs),
+                                      n);
+    }
+
     void begin() override {
         basis_->connect();
         open_cycle();
@@ -100,10 +121,13 @@ private:
     }
 
     void review(Progress& state) override {
-        if (state.stop != running) return;
         // A sound cycle gains at least half the digits that its rotations promise.
         const double promised = std::max(state.after(state.iterations()), 64 * epsilon<S> * opening_residual_);
         const bool sound = state.residual <= (1 + 1e-6) * std::sqrt(promised) * std::sqrt(opening_residual_);
+        sound_cycle_ = sound || state.stop == converged;
+        if (state.stop != running) return;
+        // Reading ever fewer cycles keeps the cost out of sight.
+        if (std::has_single_bit(++cycles_)) condition_ = condition_estimate();
         if (sound && built_.halt == BasisState::growing) basis_->learn(built_.columns);
         if (!sound && basis_->become_safer()) return;
         state.stop_if(!sound && is_single<S>, imprecise);
@@ -123,6 +147,9 @@ private:
     Replay turn_;
     BasisState built_{};
     double opening_residual_ = 0;
+    double condition_ = 0;
+    std::uint64_t cycles_ = 0;
+    bool sound_cycle_ = false;  ///< the last one, whose triangle can then be trusted
 };
 
 }  // namespace

@@ -10,6 +10,7 @@ struct Cycle {
     double enough;        ///< an estimate at which the cycle ends
     int columns;          ///< taken into the triangle
     int ended;
+    int closed_columns;  ///< of the last cycle that is over
 };
 
 /// min ‖β e₁ - images y‖, kept triangular by Givens rotations.
@@ -110,6 +111,7 @@ struct FindWeights {
     KRYLITH_HD void operator()(Team team) const {
         const int n = problem.cycle->columns;
         const Block<T> r = problem.triangle;
+        if (team.leads()) problem.cycle->closed_columns = n;
         T* y = problem.cosines;  // no longer needed
         for (int j = n - 1; j >= 0; --j) {
             const T solved = problem.rhs[j] / real(r(j, j));

@@ -50,6 +50,9 @@ public:
     [[nodiscard]] const Progress& state() const { return state_; }
     /// Where it had to depart from its settings, in words for the user.
     [[nodiscard]] virtual std::vector<std::string> notes() const { return {}; }
+    /// A lower bound on the condition of the preconditioned matrix from all steps so far, or 0 if the method
+    /// gives none. The same on every rank, but not collective. Waits.
+    [[nodiscard]] virtual double condition_estimate() const { return 0; }
 
 protected:
     explicit Method(const Context& context)

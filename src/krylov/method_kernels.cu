@@ -6,16 +6,25 @@
 
 namespace krylith {
 
-#define INSTANTIATE(S)                     \
-    KRYLITH_KERNEL(cg::UpdateResidual<S>)  \
-    KRYLITH_KERNEL(cg::UpdateDirection<S>) \
-    KRYLITH_KERNEL(cg::AdoptResidual<S>)   \
-    KRYLITH_KERNEL(cg::FirstDirection<S>)  \
+#define INSTANTIATE_CG(S, C)                  \
+    KRYLITH_KERNEL(cg::UpdateResidual<S, C>)  \
+    KRYLITH_KERNEL(cg::UpdateDirection<S, C>) \
+    KRYLITH_KERNEL(cg::AdoptResidual<S, C>)
+
+#define INSTANTIATE_COCG(S)          \
+    INSTANTIATE_CG(S, ComplexDouble) \
+    KRYLITH_KERNEL(cg::BilinearForm<S>)
+INSTANTIATE_COCG(ComplexDouble)
+INSTANTIATE_COCG(ComplexFloat)
+
+#define INSTANTIATE(S)                    \
+    INSTANTIATE_CG(S, double)             \
+    KRYLITH_KERNEL(cg::FirstDirection<S>) \
     KRYLITH_KERNEL(gmres::AddCorrection<S>)
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
 
 #define INSTANTIATE_WIDE(T)                        \
-    KRYLITH_KERNEL(cg::Conclude<T>)                \
+    KRYLITH_KERNEL(cg::Conclude<T, double>)        \
     KRYLITH_KERNEL(pipelined_cg::UpdateVectors<T>) \
     KRYLITH_KERNEL(pipelined_cg::AdoptResidual<T>) \
     KRYLITH_KERNEL(bicgstab::HalfStep<T>)          \
@@ -27,6 +36,7 @@ KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
     KRYLITH_KERNEL(gmres::FindWeights<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE_WIDE)
 
+KRYLITH_KERNEL(cg::Conclude<ComplexDouble, ComplexDouble>)
 KRYLITH_KERNEL(pipelined_cg::Conclude)
 
 }  // namespace krylith

@@ -12,6 +12,14 @@ namespace krylith {
 template <Scalar S>
 std::unique_ptr<Method> make_cg(const Problem<S>& problem);
 
+/// For A = Aᵀ, with a preconditioner that is symmetric too. On real numbers it is CG.
+template <Scalar S>
+std::unique_ptr<Method> make_cocg(const Problem<S>& problem);
+
+/// A diagonal preconditioner is used by its magnitudes. Any other must be definite, of either sign.
+template <Scalar T>
+std::unique_ptr<Method> make_minres(const Problem<T>& problem);
+
 /// It takes a diagonal preconditioner only.
 template <Scalar T>
 std::unique_ptr<Method> make_pipelined_cg(const Problem<T>& problem);

@@ -19,7 +19,10 @@ public:
           memory_(device_, rows_, 6),
           v_{problem.x,         memory_.column(0), memory_.column(1), memory_.column(2),
              memory_.column(3), memory_.column(4), memory_.column(5), problem.scaling},
-          scalars_(device_) {}
+          scalars_(device_),
+          lanczos_(device_) {}
+
+    [[nodiscard]] double condition_estimate() const override { return squared(lanczos_.condition()); }
 
 private:
     void step() {
@@ -31,7 +34,7 @@ private:
         collectives_.start_sum(&scalars_->sums);
         scaled_->apply(v_.w, v_.n);
         collectives_.finish();
-        device_.run(Conclude{scalars_.data(), progress_.data(), stepped});
+        device_.run(Conclude{scalars_.data(), progress_.data(), lanczos_.factor(), stepped});
     }
 
     /// Makes every vector but x and p anew.
@@ -48,6 +51,7 @@ private:
 
     void begin() override {
         replacements_.reset();
+        lanczos_.restart();
         memory_.zero();
         scalars_.set({});
         recompute(false);
@@ -64,6 +68,7 @@ private:
     Vectors<T> memory_;
     State<T> v_;
     Cell<Scalars> scalars_;
+    LanczosRecord lanczos_;
     ReplacementSchedule replacements_{100};
 };
 

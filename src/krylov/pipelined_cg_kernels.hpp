@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/kernel.hpp"
+#include "krylov/condition.hpp"
 #include "krylov/residual_replacement.hpp"
 
 namespace krylith::pipelined_cg {
@@ -19,6 +19,7 @@ struct Scalars {
     double next_alpha;  ///< for the coming step
     double next_beta;
     double next_gamma;
+    double coupling;  ///< see LanczosFactor::append_cg_step
 };
 
 /// With D the diagonal preconditioner and u = D r: w = A u, n = A D w, s = A p and z = A D s.
@@ -89,6 +90,7 @@ struct AdoptResidual {
 struct Conclude {
     Scalars* scalars;
     Progress* progress;
+    LanczosFactor factor;
     bool stepped;
 
     KRYLITH_HD void operator()(Team team) const {
@@ -97,6 +99,7 @@ struct Conclude {
         if (stepped) {
             c.alpha = c.next_alpha;
             c.gamma = c.next_gamma;
+            factor.append_cg_step(c.alpha, c.sums.gamma / c.gamma, c.coupling);
             progress->count_step(std::sqrt(c.sums.norm));
         } else {
             progress->judge(std::sqrt(c.sums.norm));

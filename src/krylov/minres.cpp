@@ -1,0 +1,76 @@
+// Preconditioned MINRES (Paige and Saunders, 1975), for Hermitian matrices that need not be definite. It
+// minimises the residual in the norm of M⁻¹, and carries the residual itself along to know its 2-norm.
+#include "krylov/methods.hpp"
+#include "krylov/minres_kernels.hpp"
+
+namespace krylith {
+namespace minres {
+namespace {
+
+template <Scalar T>
+class MinimumResidual final : public Method {
+public:
+    explicit MinimumResidual(const Problem<T>& problem)
+        : Method(problem.a.context()),
+          problem_(problem),
+          rows_(problem.a.rows()),
+          memory_(device_, rows_, 7),
+          v_{problem.x,         memory_.column(0),
+             memory_.column(1), memory_.column(2),
+             memory_.column(3), memory_.column(4),
+             memory_.column(5), memory_.column(6),
+             problem.scaling,   problem.preconditioner != nullptr},
+          scalars_(device_),
+          lanczos_(device_) {}
+
+    [[nodiscard]] double condition_estimate() const override { return lanczos_.condition(); }
+
+private:
+    /// Costs one halo exchange and two reductions, and never waits for the device.
+    void step() {
+        problem_.a.apply_and_dot(v_.z, v_.q, v_.z, &scalars_->curvature);  // q = A z,  α = zᴴq
+        collectives_.sum(&scalars_->curvature);
+        device_.run(rows_, Orthogonalise<T>{v_, scalars_.data()}, &scalars_->sums.own);
+        precondition_and_sum();  // β² = uᴴ M⁻¹ u
+        device_.run(rows_, Update<T>{v_, scalars_.data()});
+        device_.run(Conclude<T>{scalars_.data(), progress_.data(), lanczos_.factor()});
+    }
+
+    void precondition_and_sum() {
+        if (v_.general) problem_.preconditioner->apply_and_dot(v_.u, v_.q, v_.u, &scalars_->sums.general);
+        collectives_.sum(&scalars_->sums);
+    }
+
+    void begin() override {
+        lanczos_.restart();
+        problem_.a.residual(problem_.b, problem_.x, v_.r, &scalars_->sums.own.rr);
+        device_.run(rows_, FirstVector<T>{v_}, &scalars_->sums.own);
+        precondition_and_sum();
+        device_.run(Open<T>{scalars_.data(), progress_.data()});
+        device_.run(rows_, FirstDirection<T>{v_, scalars_.data()});
+    }
+
+    void enqueue(Index steps) override {
+        repeat(steps, problem_.capturable(), [this] { step(); });
+    }
+
+    Problem<T> problem_;
+    Index rows_;
+    Vectors<T> memory_;
+    State<T> v_;
+    Cell<Scalars<T>> scalars_;
+    LanczosRecord lanczos_;
+};
+
+}  // namespace
+}  // namespace minres
+
+template <Scalar T>
+std::unique_ptr<Method> make_minres(const Problem<T>& problem) {
+    return std::make_unique<minres::MinimumResidual<T>>(problem);
+}
+
+#define INSTANTIATE(T) template std::unique_ptr<Method> make_minres(const Problem<T>&);
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+
+}  // namespace krylith

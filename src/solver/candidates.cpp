@@ -37,7 +37,8 @@ std::vector<Plan> allowed_plans(const Settings& settings, MethodKind method, con
     std::vector<bool> precisions = named_or(settings.mixed, {false});
     if (!settings.mixed && work.matrix_bytes() >= least_bytes_for_mixed) precisions.push_back(true);
     std::vector<Plan> plans;
-    if (method == MethodKind::bicgstab) return {{method}};
+    if (method == MethodKind::bicgstab || method == MethodKind::minres) return {{method}};
+    if (method == MethodKind::cocg) return {{method, settings.mixed.value_or(false)}};
     if (method == MethodKind::cg) {
         if (settings.pipelined == true) return {{method, false, true}};
         for (const bool mixed : precisions) plans.push_back({method, mixed});
@@ -56,7 +57,7 @@ std::vector<Plan> allowed_plans(const Settings& settings, MethodKind method, con
 
 Plan preconditioned_plan(const Settings& settings, MethodKind method, const Workload& work, Index global_rows,
                          double free_bytes) {
-    if (method == MethodKind::bicgstab) return {method};
+    if (method == MethodKind::bicgstab || method == MethodKind::minres) return {method};
     Plan plan{method, settings.mixed.value_or(work.matrix_bytes() >= least_bytes_for_mixed)};
     if (method != MethodKind::gmres) return plan;
     plan.restart = fitted(settings.restart.value_or(usual_restart), global_rows);

@@ -120,9 +120,11 @@ StepCost step_cost(const Plan& plan, const Workload& work) {
     double wide_bytes = 0;  // those that mixed precision does not halve
     double exchanges = 1;
     VectorWork vectors{};
-    if (plan.method == MethodKind::cg) {
+    if (plan.method == MethodKind::cg || plan.method == MethodKind::cocg) {
         vectors = plan.pipelined ? VectorWork{14, 10, 2, 1} : VectorWork{plan.mixed ? 9.0 : 8.0, 6, 3, 2};
         wide_bytes = plan.pipelined ? 0 : 2 * work.rows * wide;
+    } else if (plan.method == MethodKind::minres) {
+        vectors = {19, 14, 3, 2};
     } else if (plan.method == MethodKind::bicgstab) {
         products = exchanges = 2;
         vectors = {16, 12, 4, 3};

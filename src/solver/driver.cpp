@@ -77,11 +77,13 @@ void Driver<T>::make_method() {
     method_.reset();
     make_preconditioner_for(plan);
     const auto make = [&]<Scalar S>(const Problem<S>& system) {
+        if (plan.method == MethodKind::cocg) return make_cocg(system);
         return plan.method == MethodKind::cg ? make_cg(system)
                                              : make_gmres(system, plan.restart, plan.basis, spectrum_);
     };
     context_.ranks().agree([&] {
         method_ = plan.method == MethodKind::bicgstab ? make_bicgstab(problem<T>())
+                  : plan.method == MethodKind::minres ? make_minres(problem<T>())
                   : plan.pipelined                    ? make_pipelined_cg(problem<T>())
                   : plan.mixed                        ? make(problem<Narrow<T>>())
                                                       : make(problem<T>());

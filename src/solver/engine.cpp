@@ -54,6 +54,7 @@ Engine<T>::Engine(System<T> system, const Settings& settings, std::optional<std:
     if (settings.method == MethodKind::lu) refuse("method lu needs a dense matrix; name another method, or auto");
     if (!settings.method || !is_diagonal(recipe_.kind)) recipe_.hermitian = analyse(system_.matrix()).may_be_definite;
     method_ = settings.method.value_or(recipe_.hermitian ? MethodKind::cg : MethodKind::gmres);
+    recipe_.definite = method_ == MethodKind::cg || method_ == MethodKind::minres;
     if (method_ == MethodKind::cg && settings.pipelined == true && !is_diagonal(recipe_.kind)) {
         refuse("--cg-form pipelined takes --precond jacobi or none only");
     }

@@ -2,6 +2,8 @@
 
 #include "core/errors.hpp"
 #include "linalg/sparse_matrix.hpp"
+#include "precond/chebyshev.hpp"
+#include "precond/ilu.hpp"
 
 namespace krylith {
 namespace {
@@ -24,6 +26,10 @@ std::unique_ptr<Operator<S>> make_preconditioner(Matrix<Wide<S>>& a, const Recip
         case PreconditionerKind::none:
         case PreconditionerKind::jacobi:
             break;
+        case PreconditionerKind::chebyshev:
+            return make_chebyshev<S>(a);
+        case PreconditionerKind::ilu:
+            return make_ilu<S>(sparse(a, recipe.kind), {.definite = recipe.definite});
     }
     return nullptr;
 }

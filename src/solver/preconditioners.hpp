@@ -12,6 +12,7 @@ struct Recipe {
     bool hermitian = false;  ///< whether the matrix is, with a diagonal of one sign
     int block_size = 0;      ///< unknowns for each node, or 0 if unknown
     Block<T> near_null{};    ///< in device memory; it may have no columns
+    bool definite = false;   ///< whether the method needs a definite preconditioner
 };
 
 /// Collective. An approximate inverse of `a` as it is stored; `a` must outlive it. Null for the diagonal kinds,

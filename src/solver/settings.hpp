@@ -11,8 +11,8 @@
 namespace krylith {
 
 // In the order of their words in the option table.
-enum class MethodKind { cg, gmres, bicgstab, lu };
-enum class PreconditionerKind { none, jacobi };
+enum class MethodKind { cg, cocg, minres, gmres, bicgstab, lu };
+enum class PreconditionerKind { none, jacobi, chebyshev, ilu };
 enum class PartitionKind { rows, hypergraph };
 
 /// Whether the methods apply it themselves, in passes that they make anyway.

@@ -32,7 +32,7 @@ protected:
             .set("matrix-powers", "off");
     }
 };
-INSTANTIATE_TEST_SUITE_P(EdgeCases, EveryMethod, testing::Values("cg", "gmres", "bicgstab"),
+INSTANTIATE_TEST_SUITE_P(EdgeCases, EveryMethod, testing::Values("cg", "minres", "gmres", "bicgstab"),
                          [](const auto& test) { return std::string(test.param); });
 
 TEST_P(EveryMethod, AZeroRightHandSideGivesZeroWhateverTheGuess) {

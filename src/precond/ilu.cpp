@@ -1,0 +1,185 @@
+// Incomplete LU without fill (Meijerink and van der Vorst, 1977), as L D U. On a Hermitian matrix U is Lᴴ.
+// Where a definite preconditioner is wanted and a pivot loses its sign, the diagonal is enlarged until none
+// does (Manteuffel, 1980). The host finds the order, and the device does all work on the values.
+#include "precond/ilu.hpp"
+
+#include <numeric>
+
+#include "precond/ilu/kernels.hpp"
+#include "precond/ilu/schedule.hpp"
+
+namespace krylith {
+namespace ilu {
+namespace {
+
+/// Runs a kernel on every row, each after those that it depends on.
+class Sweep {
+public:
+    Sweep() = default;
+    Sweep(Device& device, std::vector<LocalIndex> level_starts)
+        : device_(&device), starts_(std::move(level_starts)), device_starts_(device, starts_) {
+        constexpr LocalIndex widest_for_a_team = 256;
+        for (int level = 0; level + 1 < std::ssize(starts_); ++level) {
+            const bool narrow = starts_[level + 1] - starts_[level] <= widest_for_a_team;
+            if (!narrow || launches_.empty() || !launches_.back().narrow) launches_.push_back({level, 0, narrow});
+            ++launches_.back().levels;
+        }
+    }
+
+    template <class Row>
+    void run(const Row& row, bool backwards = false) const {
+        for (std::size_t step = 0; step < launches_.size(); ++step) {
+            const auto [first, levels, narrow] = launches_[backwards ? launches_.size() - 1 - step : step];
+            if (narrow) {
+                device_->run(NarrowLevels<Row>{row, device_starts_.data() + first, levels, backwards});
+            } else {
+                device_->run(starts_[first + 1] - starts_[first], WideLevel<Row>{row, starts_[first]});
+            }
+        }
+    }
+
+private:
+    struct Launch {
+        int first_level;
+        int levels;
+        bool narrow;
+    };
+
+    Device* device_ = nullptr;
+    std::vector<LocalIndex> starts_;
+    Buffer<LocalIndex> device_starts_;
+    std::vector<Launch> launches_;
+};
+
+template <class V>
+Rows<V> view(const LocalCsr<V>& csr) {
+    return {csr.offsets.data(), csr.columns.data(), csr.values.data()};
+}
+
+/// With room for as many entries in each row as `counts` says.
+template <class V>
+LocalCsr<V> allocate_rows(Device& device, Buffer<Index> counts) {
+    const Index entries = device.scan(counts.data(), counts.size() - 1);
+    return {std::move(counts), {device, entries}, {device, entries}};
+}
+
+template <Scalar S>
+class IncompleteLu final : public Operator<S> {
+    using T = Wide<S>;
+
+public:
+    /// Not collective. `sign` is that which all pivots are to have, or 0.
+    IncompleteLu(const SparseMatrix<T>& a, const IluSettings& settings, double sign)
+        : Operator<S>(a.context(), a.range()), device_(a.context().device()) {
+        if (a.rows() == 0) return;
+        const Buffer<Index> diagonals(device_, a.rows());
+        split(factor(a.local().to_csr(), settings, diagonals.data()), diagonals.data(), sign);
+        work_ = Buffer<S>(device_, a.rows());
+    }
+
+    void apply(const S* x, S* y) override {
+        sweep_.run(Forward<S>{view(lower_), arrangement(), x, work_.data()});
+        sweep_.run(Backward<S>{view(upper_), inverse_pivots_.data(), arrangement(), work_.data(), y}, true);
+    }
+
+private:
+    [[nodiscard]] Arrangement arrangement() const {
+        return {equations_.data(), unknowns_.data(), row_scaling_.data(), column_scaling_.data()};
+    }
+
+    void arrange(const LocalCsr<T>& source, const IluSettings& settings) {
+        std::vector<LocalIndex> row_of_column(settings.row_of_column.begin(), settings.row_of_column.end());
+        if (row_of_column.empty()) {
+            row_of_column.resize(source.rows());
+            std::iota(row_of_column.begin(), row_of_column.end(), 0);
+        }
+        Schedule schedule = plan_elimination({source.offsets.download(), source.columns.download(), row_of_column});
+        unknowns_ = Buffer<LocalIndex>(device_, schedule.unknowns);
+        for (LocalIndex& unknown : schedule.unknowns) unknown = row_of_column[unknown];
+        equations_ = Buffer<LocalIndex>(device_, schedule.unknowns);
+        sweep_ = Sweep(device_, std::move(schedule.level_starts));
+        if (!settings.row_scaling.empty()) row_scaling_ = Buffer<double>(device_, settings.row_scaling);
+        if (!settings.column_scaling.empty()) column_scaling_ = Buffer<double>(device_, settings.column_scaling);
+    }
+
+    LocalCsr<T> factor(const LocalCsr<T>& source, const IluSettings& settings, Index* diagonals) {
+        const Index rows = source.rows();
+        arrange(source, settings);
+        const Buffer<LocalIndex> places(device_, rows);
+        device_.run(rows, FindPlaces{unknowns_.data(), places.data()});
+        Buffer<Index> counts(device_, rows + 1);
+        ListEntries list{source.offsets.data(),
+                         source.columns.data(),
+                         equations_.data(),
+                         places.data(),
+                         rows,
+                         counts.data(),
+                         nullptr};
+        device_.run(rows, list);
+        LocalCsr<T> block = allocate_rows<T>(device_, std::move(counts));
+        const Buffer<std::uint64_t> keys(device_, block.values.size());
+        list.keys = keys.data();
+        device_.run(rows, list);
+        device_.sort_segments(keys.data(), keys.size(), block.offsets.data(), rows);
+
+        constexpr double first_shift = 1.0 / 256;
+        constexpr double last_shift = 64;
+        const Buffer<bool> lost_signs(device_, rows);
+        const auto keeps_signs = [&](double shift) {
+            device_.run(rows, FillBlock<T>{view(source), arrangement(), keys.data(), view(block), diagonals});
+            sweep_.run(Eliminate<T>{view(block), diagonals, shift, lost_signs.data()});
+            return evaluate(device_, rows, CountTrue{lost_signs.data()}) == 0;
+        };
+        if (keeps_signs(0) || !settings.definite) return block;
+        double shift = first_shift;
+        while (shift < last_shift && !keeps_signs(shift)) shift *= 2;
+        keeps_signs(1.5 * shift);  // the least that will do can leave pivots barely above zero
+        return block;
+    }
+
+    void split(const LocalCsr<T>& block, const Index* diagonals, double sign) {
+        const Index rows = block.rows();
+        Buffer<Index> lower(device_, rows + 1);
+        Buffer<Index> upper(device_, rows + 1);
+        device_.run(rows, CountTriangles{block.offsets.data(), diagonals, lower.data(), upper.data()});
+        lower_ = allocate_rows<S>(device_, std::move(lower));
+        upper_ = allocate_rows<S>(device_, std::move(upper));
+        inverse_pivots_ = Buffer<T>(device_, rows);
+        device_.run(rows,
+                    SplitFactors<S>{view(block), diagonals, sign, view(lower_), view(upper_), inverse_pivots_.data()});
+    }
+
+    Device& device_;
+    Buffer<LocalIndex> equations_;
+    Buffer<LocalIndex> unknowns_;
+    Buffer<double> row_scaling_;
+    Buffer<double> column_scaling_;
+    Sweep sweep_;
+    LocalCsr<S> lower_;
+    LocalCsr<S> upper_;
+    Buffer<T> inverse_pivots_;
+    Buffer<S> work_;
+};
+
+/// Collective. That of most diagonal entries.
+template <Scalar T>
+double prevailing_sign(Matrix<T>& a) {
+    const Buffer<T> diagonal = a.diagonal();
+    return a.context().ranks().sum(evaluate(a.context().device(), a.rows(), SumSigns<T>{diagonal.data()})) < 0 ? -1 : 1;
+}
+
+}  // namespace
+}  // namespace ilu
+
+template <Scalar S>
+std::unique_ptr<Operator<S>> make_ilu(SparseMatrix<Wide<S>>& a, const IluSettings& settings) {
+    const double sign = settings.definite ? ilu::prevailing_sign(a) : 0;
+    std::unique_ptr<Operator<S>> factors;
+    a.context().ranks().agree([&] { factors = std::make_unique<ilu::IncompleteLu<S>>(a, settings, sign); });
+    return factors;
+}
+
+#define INSTANTIATE(S) template std::unique_ptr<Operator<S>> make_ilu<S>(SparseMatrix<Wide<S>>&, const IluSettings&);
+KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
+
+}  // namespace krylith

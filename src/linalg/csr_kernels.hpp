@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "device/csr_view.hpp"
 #include "device/kernel.hpp"
 
 namespace krylith {
@@ -101,13 +102,6 @@ struct LocaliseColumns {
         }
         return low;
     }
-};
-
-template <class T>
-struct CsrView {
-    const Index* offsets;
-    LocalIndex* columns;
-    T* values;
 };
 
 /// Over rows that were in global order: moves the ghosts from lower ranks behind the owned columns.

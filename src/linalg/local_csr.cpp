@@ -56,48 +56,44 @@ int inspect_entries(const Context& context, RowRange range, const DeviceCsr<T>& 
 }
 
 template <class T>
-CsrView<T> view(const LocalCsr<T>& csr) {
-    return {csr.offsets.data(), csr.columns.data(), csr.values.data()};
-}
-
-template <class T>
 void sort_and_merge(Device& device, LocalCsr<T>& csr) {
     const Buffer<std::uint64_t> keys(device, csr.values.size());
     device.run(csr.rows(), MakeSortKeys{csr.offsets.data(), csr.columns.data(), keys.data()});
     csr.columns = {};
     device.sort_segments(keys.data(), keys.size(), csr.offsets.data(), csr.rows());
     Buffer<Index> offsets(device, csr.rows() + 1);
-    device.run(csr.rows(), MergeRepeats<T>{view(csr), keys.data(), offsets.data(), {}});
+    device.run(csr.rows(), MergeRepeats<T>{csr.view(), keys.data(), offsets.data(), {}});
     const Index entries = device.scan(offsets.data(), csr.rows());
     LocalCsr<T> merged{std::move(offsets), {device, entries}, {device, entries}, csr.owned_columns, csr.ghost_count};
-    device.run(csr.rows(), MergeRepeats<T>{view(csr), keys.data(), nullptr, view(merged)});
+    device.run(csr.rows(), MergeRepeats<T>{csr.view(), keys.data(), nullptr, merged.view()});
     csr = std::move(merged);
 }
 
+}  // namespace
+
 template <class T>
-Localised<T> renumber(Device& device, RowRange range, DeviceCsr<T>& csr) {
-    const OwnedColumns owned{range.first, range.first + range.count};
-    Buffer<Index> ghost_offsets(device, range.count + 1);
+Localised<T> renumber(Device& device, RowRange columns, DeviceCsr<T> csr) {
+    const Index rows = csr.offsets.size() - 1;
+    const OwnedColumns owned{columns.first, columns.first + columns.count};
+    Buffer<Index> ghost_offsets(device, rows + 1);
     const bool ordered =
-        evaluate(device, range.count,
-                 InspectRows{csr.offsets.data(), csr.columns.data(), owned, ghost_offsets.data()}) == 0;
-    const Buffer<Index> ghosts(device,
-                               range.count == range.global ? 0 : device.scan(ghost_offsets.data(), range.count));
+        evaluate(device, rows, InspectRows{csr.offsets.data(), csr.columns.data(), owned, ghost_offsets.data()}) == 0;
+    const Buffer<Index> ghosts(device, columns.count == columns.global ? 0 : device.scan(ghost_offsets.data(), rows));
     if (ghosts.size() > 0) {
-        device.run(range.count,
+        device.run(rows,
                    ListGhosts{csr.offsets.data(), csr.columns.data(), owned, ghost_offsets.data(), ghosts.data()});
     }
     ghost_offsets = {};
     const Index ghost_count = device.sort_unique(ghosts.data(), ghosts.size());
-    if (range.count + ghost_count > most_local_columns) {
-        refuse("a rank's rows touch {} columns, and the limit is {}; use more ranks", range.count + ghost_count,
+    if (columns.count + ghost_count > most_local_columns) {
+        refuse("a rank's rows touch {} columns, and the limit is {}; use more ranks", columns.count + ghost_count,
                most_local_columns);
     }
 
     LocalCsr<T> local{std::move(csr.offsets),
                       {device, csr.columns.size()},
                       std::move(csr.values),
-                      static_cast<LocalIndex>(range.count),
+                      static_cast<LocalIndex>(columns.count),
                       static_cast<LocalIndex>(ghost_count)};
     device.run(local.columns.size(),
                LocaliseColumns{csr.columns.data(), owned, ghosts.data(), ghost_count, local.columns.data()});
@@ -105,12 +101,10 @@ Localised<T> renumber(Device& device, RowRange range, DeviceCsr<T>& csr) {
     if (!ordered) {
         sort_and_merge(device, local);
     } else if (ghost_count > 0) {
-        device.run(range.count, RotateLowerGhosts<T>{view(local), local.owned_columns});
+        device.run(rows, RotateLowerGhosts<T>{local.view(), local.owned_columns});
     }
     return {std::move(local), ghosts.download(ghost_count)};
 }
-
-}  // namespace
 
 template <class T>
 DeviceCsr<T> upload_csr(const Context& context, std::span<const Index> offsets, std::span<const Index> columns,
@@ -132,7 +126,7 @@ Localised<T> localise(const Context& context, RowRange range, DeviceCsr<T> csr) 
     const int exponent = inspect_entries(context, range, csr);
     scale_by_power_of_two(context.device(), csr.values.data(), csr.values.size(), -exponent);
     Localised<T> result;
-    context.ranks().agree([&] { result = renumber(context.device(), range, csr); });
+    context.ranks().agree([&] { result = renumber(context.device(), range, std::move(csr)); });
     result.exponent = exponent;
     return result;
 }
@@ -140,6 +134,7 @@ Localised<T> localise(const Context& context, RowRange range, DeviceCsr<T> csr) 
 #define INSTANTIATE(T)                                                                                            \
     template DeviceCsr<T> upload_csr(const Context&, std::span<const Index>, std::span<const Index>, const void*, \
                                      Index);                                                                      \
+    template Localised<T> renumber(Device&, RowRange, DeviceCsr<T>);                                              \
     template Localised<T> localise(const Context&, RowRange, DeviceCsr<T>);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 

@@ -5,6 +5,7 @@
 
 #include "comm/context.hpp"
 #include "device/buffer.hpp"
+#include "device/csr_view.hpp"
 #include "linalg/operator.hpp"
 
 namespace krylith {
@@ -33,6 +34,7 @@ struct LocalCsr {
     LocalIndex ghost_count = 0;
 
     [[nodiscard]] Index rows() const { return offsets.size() - 1; }
+    [[nodiscard]] CsrView<T> view() const { return {offsets.data(), columns.data(), values.data()}; }
 };
 
 template <class T>
@@ -41,6 +43,10 @@ struct Localised {
     std::vector<Index> ghost_columns;
     int exponent = 0;
 };
+
+/// Numbers the columns locally, sorts and sums. This rank owns `columns`, so the matrix need not be square.
+template <class T>
+Localised<T> renumber(Device& device, RowRange columns, DeviceCsr<T> csr);
 
 /// Collective. Refuses columns out of range and values that are not finite.
 template <class T>

@@ -46,11 +46,11 @@ SlicedMatrix<S>::SlicedMatrix(Device& device, const LocalCsr<T>& csr) requires(!
 }
 
 template <Scalar S>
-SlicedMatrix<S>::SlicedMatrix(const SlicedMatrix<T>& source, const T* scaling)
+SlicedMatrix<S>::SlicedMatrix(const SlicedMatrix<T>& source, const T* scaling, bool square)
     : device_(source.device_),
       pattern_(source.pattern_),
       values_(*device_, pattern_->value_count),
-      row_sum_loss_(*device_, is_single<S> && scaling == nullptr ? pattern_->rows : 0) {
+      row_sum_loss_(*device_, is_single<S> && square && scaling == nullptr ? pattern_->rows : 0) {
     device_->run(pattern_->padded_rows(), ScaleColumns<S>{pattern_->stored_rows(), source.values_.data(), scaling,
                                                           values_.data(), row_sum_loss_.data()});
 }

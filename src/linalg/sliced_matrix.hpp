@@ -36,8 +36,9 @@ public:
     using T = Wide<S>;
 
     SlicedMatrix(Device& device, const LocalCsr<T>& csr) requires(!is_single<S>);
-    /// A copy whose columns are scaled, unless `scaling` is null.
-    SlicedMatrix(const SlicedMatrix<T>& source, const T* scaling);
+    /// A copy whose columns are scaled, unless `scaling` is null. A square one in single precision keeps the
+    /// row sums of an unscaled source, by a correction to its diagonal.
+    SlicedMatrix(const SlicedMatrix<T>& source, const T* scaling, bool square = true);
 
     [[nodiscard]] const SlicedPattern& pattern() const { return *pattern_; }
 

@@ -19,7 +19,8 @@ std::span<const OptionSpec> option_table() {
     static const std::vector<OptionSpec> table{
         {"method", "auto", {"auto", "cg", "cocg", "minres", "gmres", "bicgstab", "lu"}, {},
          "auto takes lu for a dense matrix, cg for a Hermitian matrix whose diagonal has one sign, else gmres"},
-        {"precond", "auto", {"auto", "none", "jacobi", "chebyshev", "ilu"}, {}, "the preconditioner; auto takes jacobi"},
+        {"precond", "auto", {"auto", "none", "jacobi", "chebyshev", "ilu", "amg"}, {},
+         "the preconditioner; auto takes jacobi"},
         {"rtol", "1e-8", {}, Range{0, 1, false}, "converged means |b - A x| <= max(rtol |b|, atol)"},
         {"atol", "0", {}, Range{0, unbounded, false}, "see --rtol"},
         {"max-iterations", "10000", {}, Range{0, 1e15, true}, "for each right-hand side"},

@@ -2,6 +2,7 @@
 
 #include "core/errors.hpp"
 #include "linalg/sparse_matrix.hpp"
+#include "precond/amg/amg.hpp"
 #include "precond/chebyshev.hpp"
 #include "precond/ilu.hpp"
 
@@ -23,6 +24,8 @@ template <Scalar S>
 std::unique_ptr<Operator<S>> make_preconditioner(Matrix<Wide<S>>& a, const Recipe<Wide<S>>& recipe) {
     const Device::Phase phase(a.context().device(), "preconditioner");
     switch (recipe.kind) {
+        case PreconditionerKind::amg:
+            return make_amg<S>(sparse(a, recipe.kind), {recipe.hermitian, recipe.block_size, recipe.near_null});
         case PreconditionerKind::none:
         case PreconditionerKind::jacobi:
             break;

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+
+#include "device/csr_view.hpp"
+#include "device/kernel.hpp"
+
+namespace krylith {
+
+/// Adds one, safely among threads, and returns the count before.
+KRYLITH_HD Index take_ticket(Index* counter) {
+#ifdef __CUDA_ARCH__
+    return static_cast<Index>(atomicAdd(reinterpret_cast<unsigned long long*>(counter), 1ULL));
+#else
+    return __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
+#endif
+}
+
+/// Over rows. Counts the entries of each column from `first` on; with `keys`, lists them in any order,
+/// each as its row above its place in that row.
+struct ListByColumn {
+    const Index* offsets;
+    const LocalIndex* columns;
+    Index first;
+    Index count;
+    Index* cursors;
+    std::uint64_t* keys;
+
+    KRYLITH_HD void operator()(Index row) const {
+        for (Index k = offsets[row]; k < offsets[row + 1]; ++k) {
+            const Index column = columns[k] - first;
+            if (column < 0 || column >= count) continue;
+            const Index place = take_ticket(cursors + column);
+            if (keys != nullptr) keys[place] = static_cast<std::uint64_t>(row << 32U | (k - offsets[row]));
+        }
+    }
+};
+
+/// Over the sorted keys of ListByColumn.
+template <class T>
+struct FillTransposed {
+    CsrView<T> source;
+    const std::uint64_t* keys;
+    bool conjugates;
+    CsrView<T> transposed;
+
+    KRYLITH_HD void operator()(Index k) const {
+        const auto row = static_cast<LocalIndex>(keys[k] >> 32U);
+        const T value = source.values[source.offsets[row] + (keys[k] & 0xffffffffU)];
+        transposed.columns[k] = row;
+        transposed.values[k] = conjugates ? conjugate(value) : value;
+    }
+};
+
+/// Copies the listed rows into `packed`; while that has no offsets, only gives their lengths.
+template <class T>
+struct PackRows {
+    CsrView<T> source;
+    const LocalIndex* rows;
+    Index* lengths;
+    CsrView<T> packed;
+
+    KRYLITH_HD void operator()(Index i) const {
+        const Index first = source.offsets[rows[i]];
+        const Index length = source.offsets[rows[i] + 1] - first;
+        if (packed.offsets == nullptr) {
+            lengths[i] = length;
+            return;
+        }
+        for (Index k = 0; k < length; ++k) {
+            packed.columns[packed.offsets[i] + k] = source.columns[first + k];
+            packed.values[packed.offsets[i] + k] = source.values[first + k];
+        }
+    }
+};
+
+}  // namespace krylith

@@ -1,0 +1,84 @@
+#include "precond/amg/aggregation.hpp"
+
+#include "linalg/csr_algebra.hpp"
+#include "precond/amg/aggregation_kernels.hpp"
+
+namespace krylith::amg {
+namespace {
+
+/// A matrix with an entry for each pair of nodes, the size of the block between them.
+template <class T>
+LocalCsr<double> condense(Device& device, const LocalCsr<T>& a, Nodes nodes) {
+    const Index columns = a.owned_columns + a.ghost_count;
+    const LocalCsr<double> to_nodes{{device, columns + 1}, {device, columns}, {device, columns}};
+    device.run(columns + 1, ColumnsToNodes{nodes, columns, to_nodes.offsets.data(), to_nodes.view()});
+    const Buffer<double> magnitudes(device, a.values.size());
+    device.run(a.rows(), RelativeMagnitudes<T>{a.view(), magnitudes.data()});
+    const LocalCsr<double> by_row = multiply<double>(device, {a.offsets.data(), a.columns.data(), magnitudes.data()},
+                                                     a.rows(), to_nodes, nodes.count() + 1);
+    const LocalCsr<double> sum_rows = transpose(device, to_nodes, 0, nodes.count(), false);
+    return multiply(device, sum_rows.view(), nodes.count(), by_row, nodes.count() + 1);
+}
+
+void elect_roots(Device& device, Neighbours graph, const Buffer<Key>& keys) {
+    constexpr int rounds_between_looks = 4;
+    const auto nearby = Buffer<Key>::zeros(device, keys.size());
+    const Cell<double> still_undecided(device);
+    do {
+        for (int round = 0; round < rounds_between_looks; ++round) {
+            device.run(keys.size(), LookAround{graph, keys.data(), nearby.data()});
+            device.run(keys.size(), Contest{graph, nearby.data(), keys.data()}, still_undecided.data());
+        }
+    } while (still_undecided.get() > 0);
+}
+
+template <class T>
+Aggregates aggregate_rows(Device& device, const LocalCsr<T>& a) {
+    const Index nodes = a.rows();
+    const Buffer<Index> offsets(device, nodes + 1);
+    const Buffer<Key> keys(device, nodes);
+    device.run(nodes, FindNeighbours<T>{a.view(), nodes, offsets.data(), keys.data(), {}});
+    const Buffer<LocalIndex> neighbours(device, device.scan(offsets.data(), nodes));
+    const Neighbours graph{offsets.data(), neighbours.data()};
+    device.run(nodes, FindNeighbours<T>{a.view(), nodes, nullptr, nullptr, graph});
+    elect_roots(device, graph, keys);
+
+    const Buffer<Index> roots_before(device, nodes + 1);
+    device.run(nodes, MarkRoots{keys.data(), roots_before.data()});
+    Aggregates aggregates{{device, nodes}, device.scan(roots_before.data(), nodes)};
+    const Buffer<LocalIndex> within_one_step(device, nodes);
+    device.run(nodes, FoundAggregates{roots_before.data(), aggregates.of_node.data()});
+    device.run(nodes, JoinNeighbours{graph, aggregates.of_node.data(), within_one_step.data()});
+    device.run(nodes, JoinNeighbours{graph, within_one_step.data(), aggregates.of_node.data()});
+    return aggregates;
+}
+
+}  // namespace
+
+template <class T>
+Aggregates aggregate(Device& device, const LocalCsr<T>& a, Nodes nodes) {
+    const Device::Phase phase(device, "aggregate");
+    return nodes.block_size == 1 ? aggregate_rows(device, a) : aggregate_rows(device, condense(device, a, nodes));
+}
+
+template <class T>
+int find_block_size(const Context& context, const LocalCsr<T>& a, RowRange range) {
+    const Index samples = range.count > 1 ? std::min<Index>(range.count, 4096) : 0;
+    auto found = evaluate(context.device(), samples,
+                          CompareWithNextRow{a.offsets.data(), a.columns.data(), range.first, range.count});
+    context.ranks().sum_each(std::span<double>(found.agreement));
+    // Four of the five pairs in a block of six agree where the blocks are really of three.
+    int size = 1;
+    for (int candidate = 2; candidate <= CompareWithNextRow::largest_block; ++candidate) {
+        const double bar = size > 1 ? 0.9 * found.agreement[size] : 0;
+        if (range.global % candidate == 0 && found.agreement[candidate] > bar) size = candidate;
+    }
+    return size;
+}
+
+#define INSTANTIATE(T)                                                 \
+    template Aggregates aggregate(Device&, const LocalCsr<T>&, Nodes); \
+    template int find_block_size(const Context&, const LocalCsr<T>&, RowRange);
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+
+}  // namespace krylith::amg

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "linalg/local_csr.hpp"
+#include "precond/amg/nodes.hpp"
+
+namespace krylith::amg {
+
+struct Aggregates {
+    Buffer<LocalIndex> of_node;  ///< -1 for a node that the smoother alone deals with
+    Index count = 0;
+};
+
+/// Groups a rank's nodes around roots that are more than two strong couplings apart (Bell, Dalton and Olson,
+/// 2012). No aggregate spans two ranks.
+template <class T>
+Aggregates aggregate(Device& device, const LocalCsr<T>& a, Nodes nodes);
+
+/// Collective. The largest number, up to 6, of consecutive rows that mostly touch the same nodes.
+template <class T>
+int find_block_size(const Context& context, const LocalCsr<T>& a, RowRange range);
+
+}  // namespace krylith::amg

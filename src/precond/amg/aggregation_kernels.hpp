@@ -1,0 +1,205 @@
+#pragma once
+
+#include <cstdint>
+
+#include "device/csr_view.hpp"
+#include "device/kernel.hpp"
+#include "precond/amg/nodes.hpp"
+
+namespace krylith::amg {
+
+/// A coupling is strong if it is at least this part of its row's largest.
+inline constexpr double strength = 0.25;
+
+template <class T>
+struct RowSizes {
+    T diagonal = 0;
+    double others = 0;   ///< the sum of the magnitudes off the diagonal
+    double largest = 0;  ///< of those
+
+    KRYLITH_HD RowSizes(CsrView<T> a, Index row) {
+        for (Index k = a.offsets[row], end = a.offsets[row + 1]; k < end; ++k) {
+            if (a.columns[k] == row) {
+                diagonal = a.values[k];
+                continue;
+            }
+            const double size = magnitude(a.values[k]);
+            others += size;
+            raise_to(largest, size);
+        }
+    }
+
+    [[nodiscard]] KRYLITH_HD bool is_strong(T value) const { return magnitude(value) >= strength * largest; }
+    /// A smoother alone solves for such a row, as for a boundary condition, so it needs no coarse unknown.
+    [[nodiscard]] KRYLITH_HD bool is_dominant() const { return others <= 0.2 * magnitude(diagonal); }
+};
+
+/// A node's standing in the search for roots, above a random priority. The highest key wins.
+using Key = std::uint32_t;
+inline constexpr Key beaten = 0;
+inline constexpr Key undecided = 1U << 30U;
+inline constexpr Key root = 2U << 30U;
+
+/// The strong couplings between a rank's own nodes.
+struct Neighbours {
+    const Index* offsets;
+    LocalIndex* nodes;
+
+    [[nodiscard]] KRYLITH_HD Key highest(const Key* keys, Index node) const {
+        Key key = keys[node];
+        for (Index k = offsets[node], end = offsets[node + 1]; k < end; ++k) {
+            const Key other = keys[nodes[k]];
+            key = other > key ? other : key;
+        }
+        return key;
+    }
+};
+
+/// Lists each node's strong neighbours; while `graph` has no offsets, counts them and draws the keys.
+template <class T>
+struct FindNeighbours {
+    CsrView<T> a;
+    Index nodes;
+    Index* counts;
+    Key* keys;
+    Neighbours graph;
+
+    KRYLITH_HD void operator()(Index node) const {
+        const RowSizes<T> sizes(a, node);
+        Index count = 0;
+        for (Index k = a.offsets[node], end = a.offsets[node + 1]; k < end && !sizes.is_dominant(); ++k) {
+            const LocalIndex other = a.columns[k];
+            if (other == node || other >= nodes || !sizes.is_strong(a.values[k])) continue;
+            if (graph.offsets != nullptr) graph.nodes[graph.offsets[node] + count] = other;
+            ++count;
+        }
+        if (graph.offsets != nullptr) return;
+        counts[node] = count;
+        keys[node] = sizes.is_dominant() ? beaten : undecided | static_cast<Key>(scramble(node) >> 34U);
+    }
+};
+
+struct LookAround {
+    Neighbours graph;
+    const Key* keys;
+    Key* nearby;
+
+    KRYLITH_HD void operator()(Index node) const {
+        if (nearby[node] < root) nearby[node] = graph.highest(keys, node);
+    }
+};
+
+/// A node becomes a root if it has the highest key within two steps, and is beaten if a root has.
+struct Contest {
+    using Sums = double;
+    Neighbours graph;
+    const Key* nearby;
+    Key* keys;
+
+    KRYLITH_HD void operator()(Index node, Sums& still_undecided) const {
+        const Key own = keys[node];
+        if (own < undecided || own >= root) return;
+        const Key highest = graph.highest(nearby, node);
+        keys[node] = highest >= root ? beaten : highest == own ? own - undecided + root : own;
+        still_undecided += highest < root && highest != own ? 1 : 0;
+    }
+};
+
+struct MarkRoots {
+    const Key* keys;
+    Index* marks;
+    KRYLITH_HD void operator()(Index node) const { marks[node] = keys[node] >= root ? 1 : 0; }
+};
+
+struct FoundAggregates {
+    const Index* roots_before;
+    LocalIndex* aggregates;
+    KRYLITH_HD void operator()(Index node) const {
+        aggregates[node] =
+            roots_before[node + 1] > roots_before[node] ? static_cast<LocalIndex>(roots_before[node]) : -1;
+    }
+};
+
+/// A node without an aggregate joins the one that most of its neighbours are in.
+struct JoinNeighbours {
+    Neighbours graph;
+    const LocalIndex* before;
+    LocalIndex* after;
+
+    KRYLITH_HD void operator()(Index node) const {
+        LocalIndex choice = before[node];
+        if (choice < 0) {
+            // Boyer and Moore's vote finds a majority, if there is one, in a single pass.
+            int lead = 0;
+            for (Index k = graph.offsets[node], end = graph.offsets[node + 1]; k < end; ++k) {
+                const LocalIndex vote = before[graph.nodes[k]];
+                if (vote < 0) continue;
+                if (lead == 0) choice = vote;
+                lead += vote == choice ? 1 : -1;
+            }
+        }
+        after[node] = choice;
+    }
+};
+
+/// Over rows and one more: the matrix that sums each node's columns. All ghosts fall on one node past the last.
+struct ColumnsToNodes {
+    Nodes nodes;
+    Index columns;
+    Index* offsets;
+    CsrView<double> to_nodes;
+
+    KRYLITH_HD void operator()(Index column) const {
+        offsets[column] = column;
+        if (column == columns) return;
+        to_nodes.columns[column] = static_cast<LocalIndex>(column < nodes.rows ? nodes.of(column) : nodes.count());
+        to_nodes.values[column] = 1;
+    }
+};
+
+/// Over rows. Magnitudes in units that are the same for every unknown of a node.
+template <class T>
+struct RelativeMagnitudes {
+    CsrView<T> a;
+    double* magnitudes;
+
+    KRYLITH_HD void operator()(Index row) const {
+        const RowSizes<T> sizes(a, row);
+        const double total = sizes.others + magnitude(sizes.diagonal);
+        for (Index k = a.offsets[row]; k < a.offsets[row + 1]; ++k) {
+            magnitudes[k] = total > 0 ? magnitude(a.values[k]) / total : 0;
+        }
+    }
+};
+
+/// Over a sample of rows: for each block size, whether the row touches the same nodes as the next of its node.
+struct CompareWithNextRow {
+    static constexpr int largest_block = 6;
+    struct Sums {
+        double agreement[largest_block + 1];  ///< matches count 1, and the rest -3
+    };
+    const Index* offsets;
+    const LocalIndex* columns;
+    Index first_row;
+    Index rows;
+
+    KRYLITH_HD void operator()(Index sample, Sums& sums) const {
+        const auto row = static_cast<Index>(scramble(sample) % (rows - 1));
+        for (int size = 2; size <= largest_block; ++size) {
+            const Nodes nodes{size, static_cast<int>(first_row % size), rows};
+            if (nodes.of(row) != nodes.of(row + 1)) continue;
+            sums.agreement[size] += signature(nodes, row) == signature(nodes, row + 1) ? 1 : -3;
+        }
+    }
+
+    [[nodiscard]] KRYLITH_HD std::uint64_t signature(Nodes nodes, Index row) const {
+        std::uint64_t hash = 0;
+        Index previous = -1;
+        for (Index k = offsets[row]; k < offsets[row + 1] && columns[k] < rows; ++k) {
+            if (nodes.of(columns[k]) != previous) hash += scramble(previous = nodes.of(columns[k]));
+        }
+        return hash;
+    }
+};
+
+}  // namespace krylith::amg

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "linalg/sparse_matrix.hpp"
+
+namespace krylith {
+
+template <class T>
+struct AmgSettings {
+    bool hermitian = false;
+    int block_size = 0;    ///< the unknowns of each mesh node, which are consecutive; 0 to find it from the pattern
+    Block<T> near_null{};  ///< in device memory; without columns, a constant for each unknown of a node
+};
+
+/// Collective. One V-cycle of smoothed aggregation (Vaněk, Mandel and Brezina, 1996), set up on the device in
+/// double precision and stored as S. It is Hermitian and definite if `a` is, sends no reductions, and can be
+/// recorded in a graph. `a` must outlive it.
+template <Scalar S>
+std::unique_ptr<Operator<S>> make_amg(SparseMatrix<Wide<S>>& a, const AmgSettings<Wide<S>>& settings);
+
+}  // namespace krylith

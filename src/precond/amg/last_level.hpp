@@ -1,0 +1,15 @@
+#pragma once
+
+#include "linalg/local_csr.hpp"
+
+namespace krylith::amg {
+
+/// The most rows that are inverted outright.
+inline constexpr Index most_direct_rows = 160;
+
+/// The inverse of a small matrix without ghosts, as full rows; the pseudo-inverse if it is singular.
+/// `weights` are those of its sweep, which equilibrate it; a row without one is left out.
+template <class T>
+LocalCsr<T> invert(Device& device, const LocalCsr<T>& a, const Buffer<T>& weights);
+
+}  // namespace krylith::amg

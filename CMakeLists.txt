@@ -18,6 +18,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow>")
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/Zoltan.cmake)
+include(cmake/SuperLU.cmake)
 
 add_subdirectory(src)
 add_subdirectory(apps)

@@ -5,6 +5,7 @@
 #include "commands.hpp"
 #include "core/errors.hpp"
 #include "dense_input.hpp"
+#include "precond/direct/sparse_lu.hpp"
 #include "progress_line.hpp"
 #include "solve_report.hpp"
 #include "solver/dense_engine.hpp"
@@ -26,7 +27,34 @@ struct StoredSystem {
     io::StoredMatrix a;
     std::optional<io::StoredMatrix> b;
     std::optional<io::StoredMatrix> guess;
+    std::optional<io::StoredMatrix> null_space;
+    std::optional<io::StoredMatrix> near_null;
+
+    [[nodiscard]] bool complex() const {
+        const auto is = [](const std::optional<io::StoredMatrix>& part) { return part && part->complex; };
+        return a.complex || is(b) || is(guess) || is(null_space) || is(near_null);
+    }
 };
+
+/// Without columns if the user named none.
+template <class T>
+DenseBlock<T> read_known(const Job& job, const std::optional<io::StoredMatrix>& stored, const DenseBlock<T>& b) {
+    constexpr Index most = 1000;
+    if (!stored) return {};
+    DenseBlock<T> vectors = io::read_rows<T>(job.ranks, *stored, b.first_row, b.rows);
+    if (vectors.columns > most)
+        refuse("{} has {} columns, and the limit is {}", stored->location.name(), vectors.columns, most);
+    return vectors;
+}
+
+/// The options that name a file, for --save-config.
+std::map<std::string, std::string> named_files(const Job& job, const StoredSystem& stored, const Report& report) {
+    std::map<std::string, std::string> files;
+    if (report.partition == "given") files["partition"] = job.arguments.text("partition");
+    if (stored.null_space) files["null-space"] = job.arguments.text("null-space");
+    if (stored.near_null) files["near-null"] = job.arguments.text("near-null");
+    return files;
+}
 
 template <class T>
 DenseBlock<T> read_guess(const Job& job, const StoredSystem& stored, const DenseBlock<T>& b) {
@@ -78,10 +106,7 @@ ExitStatus conclude(const Job& job, const StoredSystem& stored, const DenseBlock
     const CommandSeconds seconds{job.ranks.max(read_seconds), report.seconds.download + job.ranks.max(watch.seconds()),
                                  job.ranks.max(job.since_start.seconds())};
     outputs.write_report(to_json(report, seconds));
-    if (outputs.config) {
-        outputs.config->commit(
-            config_text(report, report.partition == "given" ? job.arguments.optional_text("partition") : std::nullopt));
-    }
+    if (outputs.config) outputs.config->commit(config_text(report, named_files(job, stored, report)));
     if (job.ranks.rank() == 0) {
         if (!job.arguments.has("quiet")) fmt::print("{}", summary(report, seconds));
         std::fflush(stdout);
@@ -99,6 +124,12 @@ ExitStatus solve_sparse(const Job& job, const Options& options, const StoredSyst
     DenseBlock<T> b = read_right_hand_side<T>(job, stored.b, a.global_rows, a.first_row, a.rows());
     DenseBlock<T> x = read_guess(job, stored, b);
     const std::vector<int> owners = read_owners(job, a.global_rows, a.first_row, a.rows()).value_or(std::vector<int>());
+    {
+        DenseBlock<T> null_space = read_known(job, stored.null_space, b);
+        DenseBlock<T> near_null = read_known(job, stored.near_null, b);
+        solver.set_null_space(as_public(null_space.values), static_cast<int>(null_space.columns));
+        solver.set_near_null(as_public(near_null.values), static_cast<int>(near_null.columns));
+    }
     const double read_seconds = watch.seconds();
 
     const auto columns = static_cast<int>(b.columns);
@@ -148,14 +179,21 @@ ExitStatus solve_dense(const Job& job, const Options& options, const StoredSyste
 ExitStatus solve(const Job& job) {
     const Options options = options_from(job.arguments);
     repeat_count(job.arguments);  // refuses a bad one before any work
-    StoredSystem stored{find_square_matrix(job, "SYSTEM"), {}, {}};
+    StoredSystem stored{find_square_matrix(job, "SYSTEM"), {}, {}, {}, {}};
     stored.b = find_right_hand_side(job, stored.a);
     if (const auto guess = job.arguments.optional_text("x0")) {
         stored.guess = io::find_vectors(job.ranks, io::Location::parse(*guess), "/x", stored.a.rows);
     }
+    if (const auto file = named_file(job.arguments, "null-space")) {
+        stored.null_space = io::find_vectors(job.ranks, *file, "/null_space", stored.a.rows);
+    }
+    if (const auto file = job.arguments.optional_text("near-null")) {
+        stored.near_null = io::find_vectors(job.ranks, io::Location::parse(*file), "/near_null", stored.a.rows);
+    }
     Outputs outputs(job, {"SYSTEM"});
-    const bool complex = stored.a.complex || (stored.b && stored.b->complex) || (stored.guess && stored.guess->complex);
-    if (!stored.a.sparse || options.get("method") == "lu") {
+    const bool complex = stored.complex();
+    if (!stored.a.sparse || (options.get("method") == "lu" && !sparse_lu_available())) {
+        if (stored.null_space || options.get("null-space") != "auto") refuse("--null-space needs a sparse matrix");
         return (complex ? solve_dense<ComplexDouble> : solve_dense<double>)(job, options, stored, outputs);
     }
     return complex ? solve_sparse<ComplexDouble>(job, options, stored, outputs)
@@ -168,10 +206,12 @@ Command solve_command() {
     return {"solve",
             "Solve A x = b. SYSTEM is FILE or FILE:/PATH, in HDF5 or Matrix Market.",
             {"SYSTEM"},
-            with_common_flags({{"output,o", "FILE", "the HDF5 file that gets /x and /residual_history"},
-                               {"rhs", "B", "FILE, FILE:/PATH or 'ones' (default: /b beside the matrix)"},
-                               {"x0", "X", "the initial guess: FILE (its /x) or FILE:/PATH (default: zero)"},
-                               {"save-config", "FILE", "write the settings that ran, for --config to repeat"}}),
+            with_common_flags(
+                {{"output,o", "FILE", "the HDF5 file that gets /x and /residual_history"},
+                 {"rhs", "B", "FILE, FILE:/PATH or 'ones' (default: /b beside the matrix)"},
+                 {"x0", "X", "the initial guess: FILE (its /x) or FILE:/PATH (default: zero)"},
+                 {"near-null", "FILE:/PATH", "vectors that A nearly annihilates, such as rigid motions, for amg"},
+                 {"save-config", "FILE", "write the settings that ran, for --config to repeat"}}),
             "mpirun -n 4 krylith solve system.h5 -o x.h5\n"
             "krylith solve matrix.mtx.gz --rhs ones --rtol 1e-10 -o x.h5 --report run.json\n"
             "krylith solve model.h5:/stiffness --rhs loads.h5:/wind --x0 x.h5 -o x2.h5\n"

@@ -17,7 +17,8 @@ std::string counted(std::int64_t count, const char* noun) {
 std::string method_in_words(const Report& report) {
     const Options& settings = report.settings;
     if (report.method == "cg" && settings.get("cg-form") == "pipelined") return "pipelined cg";
-    if (report.method != "gmres") return report.method;
+    if (report.method != "gmres" || settings.get("method") != "gmres" || settings.get("restart") == "auto")
+        return report.method;
     return fmt::format("gmres({}), {} basis{}", settings.get("restart"), report.basis,
                        settings.get("matrix-powers") == "on" ? " with matrix powers" : "");
 }
@@ -37,10 +38,21 @@ nlohmann::ordered_json to_json(const Report& report, const CommandSeconds& secon
                           {"seconds", trial.seconds},
                           {"digits_per_second", trial.digits_per_second}});
     }
+    Json attempts = Json::array();
+    for (const Report::Attempt& attempt : report.attempts) {
+        attempts.push_back({{"method", attempt.method},
+                            {"preconditioner", attempt.preconditioner},
+                            {"iterations", attempt.iterations},
+                            {"relative_residual", attempt.relative_residual},
+                            {"ending", attempt.ending}});
+    }
     return {{"converged", report.converged},
             {"reason", report.reason},
+            {"diagnosis", report.converged ? "" : advice(report)},
             {"iterations", report.iterations},
             {"relative_residual", report.relative_residual},
+            {"condition_estimate", report.condition_estimate > 0 ? Json(report.condition_estimate) : Json()},
+            {"null_space_removed", report.null_space_removed},
             {"method", report.method},
             {"preconditioner", report.preconditioner},
             {"basis", report.basis},
@@ -63,6 +75,7 @@ nlohmann::ordered_json to_json(const Report& report, const CommandSeconds& secon
               {"halo_values", report.communication.halo_values}}},
             {"settings", settings},
             {"choice", report.choice},
+            {"attempts", attempts},
             {"trials", trials},
             {"notes", report.notes}};
 }
@@ -74,6 +87,12 @@ std::string summary(const Report& report, const CommandSeconds& seconds) {
     text += fmt::format("method   {}, preconditioner {}, {} precision\n", method_in_words(report),
                         report.preconditioner, report.precision);
     if (!report.choice.empty()) text += fmt::format("choice   {}\n", report.choice);
+    for (const Report::Attempt& attempt : report.attempts) {
+        if (report.attempts.size() == 1) break;
+        text +=
+            fmt::format("attempt  {}, preconditioner {}: {} to {:.1e}; {}\n", attempt.method, attempt.preconditioner,
+                        counted(attempt.iterations, "iteration"), attempt.relative_residual, attempt.ending);
+    }
     for (const std::string& note : report.notes) text += fmt::format("note     {}\n", note);
     text += fmt::format("time     read {}, upload {}, set-up {}, solve {}, write {}; {} in all\n",
                         duration(seconds.read), duration(report.seconds.upload), duration(report.seconds.setup),
@@ -83,34 +102,16 @@ std::string summary(const Report& report, const CommandSeconds& seconds) {
                               counted(report.iterations, "iteration"), report.relative_residual);
 }
 
-std::string advice(const Report& report) {
-    if (report.method == "lu") return report.notes.back();
-    const bool gmres = report.method == "gmres";
-    if (report.reason == "iteration_limit") {
-        return fmt::format(
-            "the limit of {} was reached; raise --max-iterations, go on from this x with --x0, or try {}",
-            counted(report.iterations, "iteration"), gmres ? "--method bicgstab" : "--method gmres");
-    }
-    if (report.reason == "breakdown") {
-        return fmt::format("{} broke down; the matrix may be singular{}", report.method,
-                           gmres ? ", or its entries span too wide a range" : " or indefinite; try --method gmres");
-    }
-    return fmt::format(
-        "the residual stopped falling at {:.1e}; the system may be singular, or --rtol below what double precision can "
-        "reach here{}",
-        report.relative_residual, gmres ? "; a larger --restart may help" : "");
-}
+std::string advice(const Report& report) { return report.diagnosis.empty() ? report.notes.back() : report.diagnosis; }
 
-std::string config_text(const Report& report, const std::optional<std::string>& saved_partition) {
+std::string config_text(const Report& report, const std::map<std::string, std::string>& files) {
     std::string text = fmt::format("# For krylith solve --config, on {}.\n", counted(report.ranks, "rank"));
     for (const OptionSpec& option : option_table()) {
         const std::string value = report.settings.get(option.name);
-        if (option.name == "partition" && saved_partition) {
-            text += fmt::format("partition = \"{}\"\n", *saved_partition);
-        } else if (value != option.fallback) {
-            text += fmt::format("{} = {}\n", option.name, value);
-        }
+        if (value == option.fallback || files.contains(std::string(option.name))) continue;
+        text += fmt::format("{} = {}\n", option.name, value);
     }
+    for (const auto& [name, file] : files) text += fmt::format("{} = \"{}\"\n", name, file);
     return text;
 }
 

@@ -3,8 +3,8 @@
 // A solve's Report in the three forms that users get.
 
 #include <krylith/report.hpp>
+#include <map>
 #include <nlohmann/json_fwd.hpp>
-#include <optional>
 
 namespace krylith::app {
 
@@ -19,7 +19,7 @@ nlohmann::ordered_json to_json(const Report& report, const CommandSeconds& secon
 std::string summary(const Report& report, const CommandSeconds& seconds);
 /// One sentence on why a solve did not converge, and what to try.
 std::string advice(const Report& report);
-/// A file for --config. `saved_partition` is what --partition named, if that was a file.
-std::string config_text(const Report& report, const std::optional<std::string>& saved_partition);
+/// A file for --config. `files` are the options that named one.
+std::string config_text(const Report& report, const std::map<std::string, std::string>& files);
 
 }  // namespace krylith::app

@@ -10,23 +10,27 @@
 namespace krylith::app {
 namespace {
 
-std::optional<io::Location> partition_file(const Arguments& arguments) {
-    const std::string text = arguments.optional_text("partition").value_or("");
-    if (text.find_first_of("./") == std::string::npos) return {};
-    return io::Location::parse(text);
-}
-
 Flag flag_for(const OptionSpec& option) {
     const std::string name(option.name);
     if (option.is_switch()) return {name, "", std::string(option.help)};
     if (option.fallback.empty()) return {name, "TEXT", std::string(option.help)};
     if (option.words.empty()) return {name, "NUMBER", fmt::format("{} (default {})", option.help, option.fallback)};
     return {name, option.numbers ? "N" : "NAME",
-            fmt::format("{}{}: {}", option.accepted(), name == "partition" ? ", or a saved FILE:/partition" : "",
+            fmt::format("{}{}: {}", option.accepted(),
+                        name == "partition"    ? ", or a saved FILE:/partition"
+                        : name == "null-space" ? ", or vectors in FILE:/PATH"
+                                               : "",
                         option.help)};
 }
 
 }  // namespace
+
+std::optional<io::Location> named_file(const Arguments& arguments, const std::string& option) {
+    if (option != "partition" && option != "null-space") return {};
+    const std::string text = arguments.optional_text(option).value_or("");
+    if (text.find_first_of("./") == std::string::npos) return {};
+    return io::Location::parse(text);
+}
 
 std::vector<Flag> with_solver_options(std::vector<Flag> own, const std::vector<std::string_view>& options) {
     for (const OptionSpec& option : option_table()) {
@@ -48,7 +52,7 @@ Options options_from(const Arguments& arguments) {
     Options options;
     for (const OptionSpec& option : option_table()) {
         const std::string name(option.name);
-        if (!arguments.has(name) || (name == "partition" && partition_file(arguments))) continue;
+        if (!arguments.has(name) || named_file(arguments, name)) continue;
         options.set(name, option.is_switch() ? "true" : arguments.text(name));
     }
     return options;
@@ -92,7 +96,7 @@ DenseBlock<T> read_right_hand_side(const Job& job, const std::optional<io::Store
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 std::optional<std::vector<int>> read_owners(const Job& job, Index global_rows, Index first_row, Index rows) {
-    const std::optional<io::Location> location = partition_file(job.arguments);
+    const std::optional<io::Location> location = named_file(job.arguments, "partition");
     if (!location) return {};
     const io::StoredMatrix stored = io::find_vectors(job.ranks, *location, "/partition", global_rows);
     const std::string name = stored.location.name();
@@ -123,11 +127,13 @@ Outputs::Outputs(const Job& job, const std::vector<std::string>& operands) {
     const Arguments& arguments = job.arguments;
     std::vector<std::string> taken;
     std::vector<std::string> names = operands;
-    names.insert(names.end(), {"rhs", "x0"});
+    names.insert(names.end(), {"rhs", "x0", "near-null"});
     for (const std::string& name : names) {
         if (arguments.has(name)) taken.push_back(io::Location::parse(arguments.text(name)).file);
     }
-    if (const auto partition = partition_file(arguments)) taken.push_back(partition->file);
+    for (const char* option : {"partition", "null-space"}) {
+        if (const auto location = named_file(arguments, option)) taken.push_back(location->file);
+    }
     if (arguments.has("config")) taken.push_back(arguments.text("config"));
     const auto open = [&](auto& output, const std::string& flag) {
         if (!arguments.has(flag)) return;

@@ -19,6 +19,8 @@ std::vector<Flag> with_common_flags(std::vector<Flag> own, const std::vector<std
 
 /// The solver options that the user gave. A partition from a file is left out.
 Options options_from(const Arguments& arguments);
+/// The file that --partition or --null-space names in place of one of its words.
+std::optional<io::Location> named_file(const Arguments& arguments, const std::string& option);
 
 int repeat_count(const Arguments& arguments);
 double median(std::vector<double> values);

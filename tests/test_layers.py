@@ -33,6 +33,7 @@ LIBRARIES = {
     r"(cuda|cublas|cusparse)\w*\.h": ("src/device/", "src/comm/nccl/", "src/bench/cuda/"),
     r"nccl\.h": ("src/comm/nccl/",),
     r"zoltan\.h": ("src/partition/",),
+    r"slu_\w+\.h": ("src/precond/",),
     r"hdf5\.h|zlib\.h": ("src/io/",),
     r"nlohmann/.*": ("src/io/", "apps/"),
     r"boost/program_options/.*": ("apps/command.cpp",),

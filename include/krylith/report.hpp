@@ -12,14 +12,21 @@ struct Report {
     /// True only if ‖b - A x‖₂ ≤ max(rtol ‖b‖₂, atol) for every right-hand side, recomputed in double
     /// precision with the matrix as it was given.
     bool converged = false;
-    /// "converged", "iteration_limit", "breakdown", "stagnation" or, from LU, "singular".
+    /// "converged", "iteration_limit", "breakdown", "stagnation" or "singular".
     std::string reason;
+    /// Of an iterative or sparse solve that failed: what was seen, and what to try.
+    std::string diagnosis;
     /// Summed over restarts and attempts; the most that any right-hand side took.
     std::int64_t iterations = 0;
     /// ‖b - A x‖₂ / ‖b‖₂; the worst over the right-hand sides.
     double relative_residual = 0;
     /// The same before the first iteration and after each, as the method estimated it; the last is recomputed.
     std::vector<double> residual_history;
+    /// The condition number as the iterations, the factors and the sizes of the rows show it, or 0 if they do not.
+    /// The relative error of x may be this times the relative residual.
+    double condition_estimate = 0;
+    /// The part of b that lay in a null space that the user named, relative to b. The residual is that of the rest.
+    double null_space_removed = 0;
 
     std::string method;
     std::string preconditioner;
@@ -48,6 +55,16 @@ struct Report {
         std::int64_t halo_exchanges = 0;
         std::int64_t halo_values = 0;
     } communication;
+
+    /// Each method and preconditioner that was tried, in order.
+    struct Attempt {
+        std::string method;  ///< with its settings, such as "gmres(30) dcgs2 mixed"
+        std::string preconditioner;
+        std::int64_t iterations = 0;
+        double relative_residual = 0;  ///< at its end
+        std::string ending;            ///< "converged", or why it was left
+    };
+    std::vector<Attempt> attempts;
 
     /// The settings that the tuner weighed. Those that it never ran have no iterations.
     struct Trial {

@@ -35,6 +35,11 @@ public:
     Solver& operator=(Solver&& other) noexcept;
     ~Solver();
 
+    /// Both take this rank's rows of `count` vectors in turn, and keep a copy for every later `setup`.
+    /// A null space is projected out of b and x. Near-null vectors, such as rigid motions, guide multigrid.
+    void set_null_space(std::span<const T> vectors, int count = 1);
+    void set_near_null(std::span<const T> vectors, int count = 1);
+
     /// Copies the matrix to the device and prepares for any number of solves, forgetting an earlier one.
     /// `owners`, if any rank gives them, name for each of its rows the rank that should work on it.
     void setup(const CsrRows<T>& matrix, std::span<const int> owners = {});

@@ -41,6 +41,8 @@ public:
     SlicedMatrix(const SlicedMatrix<T>& source, const T* scaling, bool square = true);
 
     [[nodiscard]] const SlicedPattern& pattern() const { return *pattern_; }
+    /// In device memory, where the pattern's stored rows place them.
+    [[nodiscard]] const S* values() const { return values_.data(); }
 
     void extract_diagonal(T* diagonal) const requires(!is_single<S>);
     /// The nonzeros of some rows. Waits.

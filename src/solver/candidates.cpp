@@ -55,10 +55,15 @@ std::vector<Plan> allowed_plans(const Settings& settings, MethodKind method, con
     return plans;
 }
 
-Plan preconditioned_plan(const Settings& settings, MethodKind method, const Workload& work, Index global_rows,
-                         double free_bytes) {
+Plan usual_plan(const Settings& settings, MethodKind method, PreconditionerKind preconditioner, const Workload& work,
+                Index global_rows, double free_bytes) {
     if (method == MethodKind::bicgstab || method == MethodKind::minres) return {method};
-    Plan plan{method, settings.mixed.value_or(work.matrix_bytes() >= least_bytes_for_mixed)};
+    // GMRES refines what the factors give, which mends pivots that were small or had to be shifted.
+    if (method == MethodKind::lu) return {method, false, false, fitted(usual_restart, global_rows), {BasisKind::cgs2}};
+    if (method == MethodKind::cg && settings.pipelined == true) return {method, false, true};
+    const bool single_pays = work.matrix_bytes() >= least_bytes_for_mixed && method != MethodKind::cocg &&
+                             preconditioner != PreconditionerKind::schwarz;
+    Plan plan{method, settings.mixed.value_or(single_pays)};
     if (method != MethodKind::gmres) return plan;
     plan.restart = fitted(settings.restart.value_or(usual_restart), global_rows);
     // Flexible GMRES keeps two vectors for each step.

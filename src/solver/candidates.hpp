@@ -17,10 +17,10 @@ struct Candidate {
 std::vector<Plan> allowed_plans(const Settings& settings, MethodKind method, const Workload& work, Index global_rows,
                                 double free_bytes);
 
-/// The plan for a preconditioner that is not diagonal. Such a solve is short and spends its time in the
-/// preconditioner, so neither measurements nor trials would repay themselves.
-Plan preconditioned_plan(const Settings& settings, MethodKind method, const Workload& work, Index global_rows,
-                         double free_bytes);
+/// The plan that is taken without measurements or trials. With a strong preconditioner a solve is short and
+/// spends its time there, so they would not repay themselves.
+Plan usual_plan(const Settings& settings, MethodKind method, PreconditionerKind preconditioner, const Workload& work,
+                Index global_rows, double free_bytes);
 
 /// The plans in the model's order, then the favourite with other restart lengths if that is left to us.
 /// Those that the model cannot tell from the favourite are worth a trial.

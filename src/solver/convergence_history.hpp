@@ -26,9 +26,16 @@ public:
 
     void end_with(double recomputed) { norms_.back() = recomputed; }
 
-    /// At the rate at which the lowest residual fell over the second half so far. May be infinite.
+    /// Rates are taken from here on.
+    void begin_attempt(double residual) {
+        origin_ = iterations();
+        lowest_.back() = residual;
+    }
+    [[nodiscard]] Index attempt_iterations() const { return iterations() - origin_; }
+
+    /// At the rate at which the lowest residual fell over the second half of the attempt. May be infinite.
     [[nodiscard]] double iterations_to(double target) const {
-        const Index half = iterations() / 2;
+        const Index half = origin_ + attempt_iterations() / 2;
         const double gained = std::log(lowest_[half] / lowest_.back());
         if (!(gained > 0)) return std::numeric_limits<double>::infinity();
         return std::max(0.0, std::log(lowest_.back() / target) / gained * static_cast<double>(iterations() - half));
@@ -37,6 +44,7 @@ public:
 private:
     std::vector<double> norms_;
     std::vector<double> lowest_;
+    Index origin_ = 0;
 };
 
 }  // namespace krylith

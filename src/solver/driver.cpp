@@ -12,6 +12,9 @@ namespace {
 /// Restarts in a row that may gain nothing before the method's failure stands.
 constexpr int most_futile_restarts = 3;
 
+/// A residual within this factor of what the rounding of x causes cannot be expected to fall.
+constexpr double rounding_margin = 8;
+
 /// Long enough to hide the wait between batches, and short enough to show progress. It does not depend on
 /// any timing, since where a batch ends decides where a residual is replaced.
 Index largest_batch_for(Index stored_values) { return std::clamp<Index>(4'000'000'000 / (stored_values + 1), 16, 64); }
@@ -21,32 +24,48 @@ Index largest_batch_for(Index stored_values) { return std::clamp<Index>(4'000'00
 /// One right-hand side, scaled by a power of two so that its largest entry is near 1.
 template <Scalar T>
 struct Driver<T>::Run {
-    int x_exponent;  ///< takes x back to the user's units
-    double b_norm;
-    double target;
-    int later_solves;
-    const Observer& observer;
+    int later_solves = 0;
+    int x_exponent = 0;  ///< takes x back to the user's units
+    double b_norm = 1;
+    double tolerance = 0;
+    double target = 0;  ///< for the methods; below the tolerance if they see only part of b
     ConvergenceHistory history{0};
-    double residual = 0;       ///< of x, recomputed
-    double best_estimate = 0;  ///< of best_, by the method's account
-    Stopwatch watch{};
+    double residual = 0;                 ///< of x, recomputed
+    double best_estimate = 0;            ///< of best_, by the method's account
+    double removed = 0;                  ///< the norm of what a null space took from b
+    std::optional<Buffer<T>> whole_b{};  ///< if x is to be judged by that part too
+    Buffer<T> set_aside{};               ///< an x that was no good to go on from
+    double set_aside_residual = HUGE_VAL;
+    Stopwatch watch{};  ///< of the attempt
 };
 
 template <Scalar T>
-Driver<T>::Driver(Matrix<T>& a, const Recipe<T>& recipe, Tuner tuner, const Settings& settings)
+Driver<T>::Driver(Matrix<T>& a, const Settings& settings)
     : a_(a),
       context_(a.context()),
       settings_(settings),
-      recipe_(recipe),
-      scaling_(recipe.kind == PreconditionerKind::jacobi ? jacobi(a) : Buffer<T>()),
-      tuner_(std::move(tuner)),
       largest_batch_(largest_batch_for(context_.ranks().max(a.cost().stored_values))),
-      squared_norm_(context_.device()) {
-    make_preconditioner_for(tuner_.plan());  // first, since its set-up needs more memory than it keeps
-    context_.ranks().agree([&] {
-        for (Buffer<T>* vector : {&b_, &x_, &best_, &residual_}) *vector = Buffer<T>(context_.device(), a.rows());
-    });
+      squared_norm_(context_.device()) {}
+
+template <Scalar T>
+Driver<T>::~Driver() = default;
+
+template <Scalar T>
+void Driver<T>::adopt(const Recipe<T>& recipe, Tuner tuner) {
+    method_.reset();
+    wide_preconditioner_.reset();
+    narrow_preconditioner_.reset();
+    spectrum_ = {};
+    recipe_ = recipe;
+    tuner_ = std::move(tuner);
+    scaling_ = recipe.kind == PreconditionerKind::jacobi ? jacobi(a_) : Buffer<T>();
     make_method();
+}
+
+template <Scalar T>
+void Driver<T>::set_null_space(NullSpace<T> space, bool named) {
+    null_space_.emplace(std::move(space));
+    findings_.null_space_named = named;
 }
 
 template <Scalar T>
@@ -59,88 +78,179 @@ Problem<S> Driver<T>::problem() const {
     }
 }
 
-/// Keeps the one that exists, unless the precision has changed.
 template <Scalar T>
-void Driver<T>::make_preconditioner_for(const Plan& plan) {
-    if (plan.mixed) {
-        wide_preconditioner_.reset();
-        if (!narrow_preconditioner_) narrow_preconditioner_ = make_preconditioner<Narrow<T>>(a_, recipe_);
-    } else {
-        narrow_preconditioner_.reset();
-        if (!wide_preconditioner_) wide_preconditioner_ = make_preconditioner<T>(a_, recipe_);
-    }
+template <Scalar S>
+void Driver<T>::make_preconditioner_as(std::unique_ptr<Operator<S>>& preconditioner) {
+    if (preconditioner) return;
+    wide_preconditioner_.reset();
+    narrow_preconditioner_.reset();
+    preconditioner = make_preconditioner<S>(a_, recipe_);
+    const auto* factored = dynamic_cast<const HostSolve<S>*>(preconditioner.get());
+    if (factored != nullptr && factored->findings().condition > 0) findings_.factors = factored->findings();
 }
 
+/// Keeps the preconditioner, unless the precision has changed.
 template <Scalar T>
 void Driver<T>::make_method() {
-    const Plan& plan = tuner_.plan();
+    const Plan& plan = tuner_->plan();
     method_.reset();
-    make_preconditioner_for(plan);
+    if (plan.mixed) {
+        make_preconditioner_as(narrow_preconditioner_);
+    } else {
+        make_preconditioner_as(wide_preconditioner_);
+    }
+    if (!has_vectors_) {  // only now, since a preconditioner's set-up needs more memory than it keeps
+        context_.ranks().agree([&] {
+            for (Buffer<T>* vector : {&b_, &x_, &best_, &residual_}) *vector = Buffer<T>(context_.device(), a_.rows());
+        });
+        has_vectors_ = true;
+    }
     const auto make = [&]<Scalar S>(const Problem<S>& system) {
         if (plan.method == MethodKind::cocg) return make_cocg(system);
         return plan.method == MethodKind::cg ? make_cg(system)
                                              : make_gmres(system, plan.restart, plan.basis, spectrum_);
     };
+    std::unique_ptr<Method> made;  // so that all ranks have one, or none
     context_.ranks().agree([&] {
-        method_ = plan.method == MethodKind::bicgstab ? make_bicgstab(problem<T>())
-                  : plan.method == MethodKind::minres ? make_minres(problem<T>())
-                  : plan.pipelined                    ? make_pipelined_cg(problem<T>())
-                  : plan.mixed                        ? make(problem<Narrow<T>>())
-                                                      : make(problem<T>());
+        made = plan.method == MethodKind::bicgstab ? make_bicgstab(problem<T>())
+               : plan.method == MethodKind::minres ? make_minres(problem<T>())
+               : plan.pipelined                    ? make_pipelined_cg(problem<T>())
+               : plan.mixed                        ? make(problem<Narrow<T>>())
+                                                   : make(problem<T>());
     });
+    method_ = std::move(made);
 }
 
 template <Scalar T>
-Outcome Driver<T>::solve(int later_solves, const Observer& observer) {
+void Driver<T>::begin(int later_solves) {
     Device& device = context_.device();
-    const Device::Phase phase(device, "solve");
     const Index rows = a_.rows();
+    run_ = std::make_unique<Run>();
+    Run& run = *run_;
+    run.later_solves = later_solves;
     const double largest = largest_part(context_, b(), rows, "the right-hand side");
     const bool guessed = largest_part(context_, x(), rows, "the initial guess") > 0;
     if (largest == 0) {
         x_.zero();
-        return {};
+        return;
     }
     const int exponent = std::ilogb(largest);
     scale_by_power_of_two(device, b(), rows, -exponent);
-    const double b_norm = norm(context_, b(), rows);
-    Run run{exponent - a_.exponent(), b_norm, std::max(settings_.rtol * b_norm, std::ldexp(settings_.atol, -exponent)),
-            later_solves, observer};
+    run.x_exponent = exponent - a_.exponent();
+    run.residual = run.b_norm = norm(context_, b(), rows);
+    const double absolute = std::ldexp(settings_.atol, -exponent);
+    run.target = run.tolerance = std::max(settings_.rtol * run.b_norm, absolute);
+    if (null_space_) remove_null_space(run);
+    if (findings_.null_space_named) run.target = run.tolerance = std::max(settings_.rtol * run.b_norm, absolute);
 
-    run.residual = b_norm;
     if (guessed) {
         scale_by_power_of_two(device, x(), rows, -run.x_exponent);
-        run.residual = true_residual(run);
-    }
-    if (!std::isfinite(run.residual)) {  // a guess so far off that it overflows is worse than none
-        x_.zero();
-        run.residual = b_norm;
+        const double of_guess = true_residual(run);
+        if (std::isfinite(of_guess) && run.residual > 0) {
+            run.residual = of_guess;
+        } else {
+            x_.zero();  // a guess so far off that it overflows is worse than none
+        }
     }
     run.history = ConvergenceHistory(run.residual);
+}
 
-    const Stop stop = converge(run);
-    scale_by_power_of_two(device, x(), rows, run.x_exponent);
+// A method that is given a part of b outside the range of A diverges once the rest of its residual is smaller.
+template <Scalar T>
+void Driver<T>::remove_null_space(Run& run) {
+    const double whole_norm = run.b_norm;
+    if (!findings_.null_space_named) {
+        context_.ranks().agree([&] { run.whole_b.emplace(context_.device(), a_.rows()); });
+        run.whole_b->copy_from(b());
+    }
+    const double removed = null_space_->project_out(b());
+    run.removed = removed / whole_norm;
+    run.residual = norm(context_, b(), a_.rows());
+    if (run.residual <= 4 * epsilon<T> * removed) {  // nothing but rounding is left
+        b_.zero();
+        run.residual = 0;
+    } else if (findings_.null_space_named) {
+        run.b_norm = run.residual;
+    }
+    if (run.whole_b && removed < run.tolerance)
+        run.target = 0.99 * run.tolerance * std::sqrt(1 - squared(removed / run.tolerance));
+}
+
+template <Scalar T>
+Index Driver<T>::iterations() const {
+    return run_->history.iterations();
+}
+
+template <Scalar T>
+double Driver<T>::relative_residual() const {
+    return run_->residual / run_->b_norm;
+}
+
+template <Scalar T>
+bool Driver<T>::prepare_retry() {
+    Run& run = *run_;
+    const double level = rounding_level();
+    const double ordinary = 1e-10 * run.b_norm;  // what rounding leaves of a sound x stays below this
+    if (run.residual <= std::min(rounding_margin * level, ordinary)) return false;
+    // An x that has grown along a nearly null direction keeps any method from the tolerance.
+    if (!(rounding_margin * level > std::max(run.target, ordinary))) return true;
+    if (run.residual < run.set_aside_residual) {
+        context_.ranks().agree([&] { run.set_aside = Buffer<T>(context_.device(), a_.rows()); });
+        run.set_aside.copy_from(x());
+        run.set_aside_residual = run.residual;
+    }
+    x_.zero();
+    run.residual = true_residual(run);
+    return true;
+}
+
+template <Scalar T>
+Outcome Driver<T>::end(Stop stop) {
+    Run& run = *run_;
+    if (run.set_aside_residual < run.residual) {
+        x_.copy_from(run.set_aside.data());
+        run.residual = run.set_aside_residual;
+    }
+    Outcome outcome{stop};
+    if (run.whole_b) {
+        b_.copy_from(run.whole_b->data());
+        run.residual = true_residual(run);
+        outcome.stop = run.residual <= run.tolerance ? converged : stop == converged ? stagnation : stop;
+        // Below this, the part of b may be the rounding of its own sum.
+        if (run.removed * run.b_norm > run.tolerance && run.removed > 1e-14) outcome.unreachable = run.removed;
+    } else {
+        outcome.removed = run.removed;
+    }
+    outcome.at_rounding_level = outcome.stop != converged && run.residual <= rounding_margin * rounding_level();
+    scale_by_power_of_two(context_.device(), x(), a_.rows(), run.x_exponent);
     run.history.end_with(run.residual);
-    Outcome outcome{stop, run.residual / b_norm, run.history.norms()};
-    for (double& entry : outcome.history) entry /= b_norm;
+    outcome.residual = run.residual / run.b_norm;
+    outcome.history = run.history.norms();
+    for (double& entry : outcome.history) entry /= run.b_norm;
+    run_.reset();
     return outcome;
 }
 
 template <Scalar T>
-Stop Driver<T>::converge(Run& run) {
+Stop Driver<T>::attempt(const Observer& observer) {
+    const Device::Phase phase(context_.device(), "solve");
+    Run& run = *run_;
+    run.history.begin_attempt(run.residual);
+    run.watch.lap();
     for (int futile = 0; !(run.residual <= run.target);) {
         if (run.history.iterations() >= settings_.max_iterations) return iteration_limit;
         const double before = run.residual;
         best_.copy_from(x());
         run.best_estimate = before;
-        const Stop stop = iterate(run);
-        if (stop == running) return running;
+        const Stop stop = iterate(run, observer);
+        findings_.iteration_condition = std::max(findings_.iteration_condition, method_->condition_estimate());
         run.residual = settle_on_best(run);
+        if (stop == running && run.residual > run.target) return running;
         if (run.residual <= run.target || stop == iteration_limit) continue;
 
         // A claim that was only just wrong needs a few more steps, and no other method.
         const bool gained = run.residual < 0.9 * before;
-        if ((stop != converged || !gained) && tuner_.fall_back()) {
+        if ((stop != converged || !gained) && tuner_->fall_back()) {
             make_method();
             continue;
         }
@@ -152,7 +262,7 @@ Stop Driver<T>::converge(Run& run) {
 }
 
 template <Scalar T>
-Stop Driver<T>::iterate(Run& run) {
+Stop Driver<T>::iterate(Run& run, const Observer& observer) {
     const auto start = [&] { method_->start({run.target, run.history.iterations(), settings_.max_iterations}); };
     const MessageCounts& counts = context_.collectives().counts();
     for (start(); method_->state().stop == running;) {
@@ -172,14 +282,13 @@ Stop Driver<T>::iterate(Run& run) {
             run.best_estimate = state.residual;
         }
 
-        const auto done = static_cast<double>(state.iterations());
-        const double projected = run.history.iterations_to(run.target);
-        const double left = std::min(projected, static_cast<double>(settings_.max_iterations) - done);
-        const double all_left = left + run.later_solves * (done + left);
-        const double seconds_left = (std::isfinite(projected) ? left : projected) * run.watch.seconds() / done;
-        if (!run.observer({0, state.iterations(), state.residual / run.b_norm, seconds_left}, all_left)) return running;
-        if (tuner_.observe({state.iterations() - first, tuner_.timing() ? context_.ranks().max(seconds) : 0,
-                            std::log10(opening / state.residual), all_left})) {
+        const Outlook outlook{run.history.attempt_iterations(), run.history.iterations_to(run.target),
+                              settings_.max_iterations - state.iterations(), run.later_solves};
+        const double seconds_left = (std::isfinite(outlook.projected) ? outlook.left() : outlook.projected) *
+                                    run.watch.seconds() / static_cast<double>(outlook.steps);
+        if (!observer({0, state.iterations(), state.residual / run.b_norm, seconds_left}, outlook)) return running;
+        if (tuner_->observe({state.iterations() - first, tuner_->timing() ? context_.ranks().max(seconds) : 0,
+                             std::log10(opening / state.residual), outlook.all_left()})) {
             make_method();
             start();
         }
@@ -191,16 +300,17 @@ Stop Driver<T>::iterate(Run& run) {
 template <Scalar T>
 Index Driver<T>::batch_size(const Run& run) const {
     constexpr Index smallest = 4;
-    const Index done = run.history.iterations();
+    const Index done = run.history.attempt_iterations();
     const double left = std::min(run.history.iterations_to(run.target) + 1, static_cast<double>(largest_batch_));
     const Index wanted = std::clamp(static_cast<Index>(left), smallest, std::max(smallest, done));
-    return std::min({wanted, settings_.max_iterations - done, a_.range().global});
+    return std::min({wanted, settings_.max_iterations - run.history.iterations(), a_.range().global});
 }
 
 /// ‖b - A x‖ for the x that the user would get.
 template <Scalar T>
 double Driver<T>::true_residual(const Run& run) {
     Device& device = context_.device();
+    if (findings_.null_space_named) null_space_->project_out(x());
     if (run.x_exponent != 0) device.run(a_.rows(), RoundToUserUnits<T>{x(), run.x_exponent});
     // An empty column of A would hide an entry of x that is not finite.
     if (!std::isfinite(norm(context_, x(), a_.rows()))) return HUGE_VAL;
@@ -223,7 +333,15 @@ double Driver<T>::settle_on_best(Run& run) {
     if (latest < kept) swap();
     if (std::isfinite(std::min(kept, latest))) return std::min(kept, latest);
     x_.zero();  // the solution is out of the range of a double
-    return run.b_norm;
+    return norm(context_, b(), a_.rows());
+}
+
+/// The residual that the rounding of x causes by itself. Overwrites best_.
+template <Scalar T>
+double Driver<T>::rounding_level() {
+    context_.device().run(a_.rows(), RoundingErrors<T>{x(), best_.data(), a_.range().first});
+    a_.apply(best_.data(), residual_.data());
+    return norm(context_, residual_.data(), a_.rows());
 }
 
 #define INSTANTIATE(T) template class Driver<T>;

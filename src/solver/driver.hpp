@@ -4,7 +4,10 @@
 
 #include "krylov/method.hpp"
 #include "krylov/spectrum.hpp"
+#include "linalg/null_space.hpp"
+#include "precond/direct/schwarz.hpp"
 #include "solver/convergence_history.hpp"
+#include "solver/ladder.hpp"
 #include "solver/preconditioners.hpp"
 #include "solver/tuner.hpp"
 
@@ -15,54 +18,91 @@ struct Outcome {
     Stop stop = converged;  ///< `running` if the caller broke it off
     double residual = 0;
     std::vector<double> history{0};
+    bool at_rounding_level = false;  ///< of a failure: rounding x would cause a residual of that size
+    double removed = 0;              ///< the part of b in a null space that the user named
+    double unreachable = 0;          ///< the part of b that no x can match, if that is known to pass the tolerance
+};
+
+/// What the solves so far have shown of the matrix.
+struct Findings {
+    double iteration_condition = 0;  ///< the largest estimate by a method, of its preconditioned matrix
+    FactorFindings factors;
+    bool null_space_named = false;
 };
 
 /// The one loop that runs every method: it sizes the batches, keeps the best x, verifies what a method
 /// claims, restarts it, and changes it when the tuner says so. All is collective.
+///
+/// For each right-hand side: `begin`, then `attempt` with whatever was last adopted, as often as needed, then `end`.
 template <Scalar T>
 class Driver {
 public:
-    /// Called after each batch, with the iterations still to come. Returning false breaks the solve off.
-    using Observer = std::function<bool(const Status& status, double iterations_left)>;
+    /// Called after each batch. Returning false breaks the attempt off.
+    using Observer = std::function<bool(const Status& status, const Outlook& outlook)>;
 
     /// `a` and `settings` must outlive the driver.
-    Driver(Matrix<T>& a, const Recipe<T>& recipe, Tuner tuner, const Settings& settings);
+    Driver(Matrix<T>& a, const Settings& settings);
+    ~Driver();
+
+    /// Sets up a preconditioner and a method in place of the last, and keeps b and x.
+    void adopt(const Recipe<T>& recipe, Tuner tuner);
+    [[nodiscard]] bool ready() const { return method_ != nullptr; }
+
+    /// One that the user `named` is taken out of b and x. Another is only known to lie outside the range of A:
+    /// the methods are spared that part of b, but the residual includes it.
+    void set_null_space(NullSpace<T> space, bool named);
 
     /// The right-hand side and the iterate, in device memory and in the user's units.
     [[nodiscard]] T* b() const { return b_.data(); }
     [[nodiscard]] T* x() const { return x_.data(); }
 
-    /// Solves from x, and overwrites b. `later_solves` is how many more right-hand sides will follow.
-    Outcome solve(int later_solves, const Observer& observer);
+    /// Takes x as the guess, and overwrites b. `later_solves` is how many more right-hand sides will follow.
+    void begin(int later_solves);
+    /// Goes on from the best x so far.
+    Stop attempt(const Observer& observer);
+    /// After a failed attempt. False if x is as good as double precision allows.
+    bool prepare_retry();
+    Outcome end(Stop stop);
+
+    /// Of the right-hand side under way.
+    [[nodiscard]] Index iterations() const;
+    [[nodiscard]] double relative_residual() const;
 
     /// Those of the iterations since the last call.
     MessageCounts take_messages() { return std::exchange(messages_, {}); }
-    [[nodiscard]] const Tuner& tuner() const { return tuner_; }
-    [[nodiscard]] std::vector<std::string> notes() const { return method_->notes(); }
+    [[nodiscard]] const Tuner& tuner() const { return *tuner_; }
+    [[nodiscard]] const Findings& findings() const { return findings_; }
+    [[nodiscard]] std::vector<std::string> notes() const {
+        return ready() ? method_->notes() : std::vector<std::string>();
+    }
 
 private:
     struct Run;
 
     void make_method();
-    void make_preconditioner_for(const Plan& plan);
+    template <Scalar S>
+    void make_preconditioner_as(std::unique_ptr<Operator<S>>& preconditioner);
     template <Scalar S>
     [[nodiscard]] Problem<S> problem() const;
 
-    Stop converge(Run& run);
-    Stop iterate(Run& run);
+    void remove_null_space(Run& run);
+    Stop iterate(Run& run, const Observer& observer);
     [[nodiscard]] Index batch_size(const Run& run) const;
     double true_residual(const Run& run);
     double settle_on_best(Run& run);
+    double rounding_level();
 
     Matrix<T>& a_;
     const Context& context_;
     const Settings& settings_;
+    Index largest_batch_;
+    std::optional<NullSpace<T>> null_space_;
     Recipe<T> recipe_;
+    std::optional<Tuner> tuner_;
     Buffer<T> scaling_;
     std::unique_ptr<Operator<T>> wide_preconditioner_;
     std::unique_ptr<Operator<Narrow<T>>> narrow_preconditioner_;
-    Tuner tuner_;
-    Index largest_batch_;
+    bool has_vectors_ = false;
     Buffer<T> b_;
     Buffer<T> x_;
     Buffer<T> best_;
@@ -70,7 +110,9 @@ private:
     Cell<double> squared_norm_;
     Spectrum spectrum_;
     std::unique_ptr<Method> method_;
+    std::unique_ptr<Run> run_;
     MessageCounts messages_;
+    Findings findings_;
 };
 
 }  // namespace krylith

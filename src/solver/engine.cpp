@@ -2,8 +2,9 @@
 
 #include "core/errors.hpp"
 #include "core/stopwatch.hpp"
-#include "linalg/structure.hpp"
+#include "linalg/vectors.hpp"
 #include "partition/hypergraph.hpp"
+#include "solver/diagnosis.hpp"
 
 namespace krylith {
 namespace {
@@ -24,13 +25,22 @@ const char* reason_for(Stop stop) {
     }
 }
 
+const char* ending_for(Stop stop) {
+    return stop == converged         ? "converged"
+           : stop == iteration_limit ? "it reached the iteration limit"
+           : stop == breakdown       ? "it broke down"
+                                     : "the residual had stopped falling";
+}
+
 /// Keeps the worst over the right-hand sides. One that has finished stays at its last residual.
-void add_outcome(Report& report, const Outcome& outcome) {
-    if (outcome.stop != converged && (report.converged || outcome.residual > report.relative_residual)) {
+void add_outcome(Report& report, const Outcome& outcome, Outcome& worst_failure) {
+    if (outcome.stop != converged && (report.converged || outcome.residual > worst_failure.residual)) {
+        worst_failure = outcome;
         report.converged = false;
         report.reason = reason_for(outcome.stop);
     }
     report.relative_residual = std::max(report.relative_residual, outcome.residual);
+    report.null_space_removed = std::max(report.null_space_removed, outcome.removed);
     std::vector<double>& worst = report.residual_history;
     const double last = worst.back();
     worst.resize(std::max(worst.size(), outcome.history.size()), last);
@@ -43,48 +53,161 @@ void add_outcome(Report& report, const Outcome& outcome) {
 }  // namespace
 
 template <Scalar T>
-Engine<T>::Engine(System<T> system, const Settings& settings, std::optional<std::span<const int>> owners)
+Engine<T>::Engine(System<T> system, const Settings& settings, std::optional<std::span<const int>> owners,
+                  const Hints<T>& hints)
     : context_(system.matrix().context()),
       settings_(settings),
       system_(std::move(system)),
-      recipe_{settings.preconditioner.value_or(PreconditionerKind::jacobi)},
-      nonzeros_(context_.ranks().sum(system_.matrix().cost().entries)),
+      traits_(traits_of(system_.matrix())),
+      rungs_(choose_rungs(settings, traits_)),
+      ladder_(rungs_.in_order),
       notes_(context_.notes()) {
     const Device::Phase phase(context_.device(), "setup");
-    if (settings.method == MethodKind::lu) refuse("method lu needs a dense matrix; name another method, or auto");
-    if (!settings.method || !is_diagonal(recipe_.kind)) recipe_.hermitian = analyse(system_.matrix()).may_be_definite;
-    method_ = settings.method.value_or(recipe_.hermitian ? MethodKind::cg : MethodKind::gmres);
-    recipe_.definite = method_ == MethodKind::cg || method_ == MethodKind::minres;
-    if (method_ == MethodKind::cg && settings.pipelined == true && !is_diagonal(recipe_.kind)) {
-        refuse("--cg-form pipelined takes --precond jacobi or none only");
+    if (traits_.rows % settings.block_size.value_or(1) != 0) {
+        refuse("--block-size is {}, which does not divide the matrix's {} rows", *settings.block_size, traits_.rows);
+    }
+    if (settings.constant_null_space && hints.null_space.count > 0) {
+        refuse("the null space is given both as vectors and as constant; name only one");
     }
     if (owners) {
         system_.move_rows(*owners);
     } else if (settings.partition == PartitionKind::hypergraph) {
         system_.move_rows_by_hypergraph();
     }
-    may_repartition_ =
-        !settings.partition && is_diagonal(recipe_.kind) && system_.can_move_rows() && hypergraph_available();
-    prepare();
+    const Rung& first = ladder_.rung();
+    may_repartition_ = !settings.partition && is_diagonal(first.preconditioner) && first.method != MethodKind::lu &&
+                       hints.null_space.count + hints.near_null.count == 0 && !settings.block_size &&
+                       system_.can_move_rows() && hypergraph_available();
+    near_null_ = upload(hints.near_null);
+    for (int j = 0; j < hints.near_null.count; ++j) {
+        largest_part(context_, near_null_.column(j), system_.matrix().rows(), "a near-null vector");
+    }
+    prepare(hints.null_space);
 }
 
 template <Scalar T>
-void Engine<T>::prepare() {
+Vectors<T> Engine<T>::upload(const KnownVectors<T>& known) const {
+    Vectors<T> vectors;
+    if (known.count == 0) return vectors;
+    context_.ranks().agree([&] { vectors = Vectors<T>(context_.device(), system_.matrix().rows(), known.count); });
+    for (int j = 0; j < known.count; ++j) system_.upload(known.values + j * system_.user_rows(), vectors.column(j));
+    return vectors;
+}
+
+template <Scalar T>
+void Engine<T>::prepare(const KnownVectors<T>& null_space) {
     Matrix<T>& a = system_.matrix();
     work_ = workload_of(a);
+    driver_.emplace(a, settings_);
+    if (null_space.count > 0) {
+        driver_->set_null_space({context_, upload(null_space).block()}, true);
+    } else if (settings_.constant_null_space || traits_.columns_cancel) {
+        driver_->set_null_space(NullSpace<T>::constant(context_, a.rows()), settings_.constant_null_space);
+    }
+    set_up_rung();
+    context_.device().wait();
+}
+
+// Only the first attempt is tuned, since the settings can record what the clock decided for no more.
+template <Scalar T>
+Tuner Engine<T>::tuner_for(const Rung& rung) {
     const double free_bytes =
         0.9 * context_.ranks().min(static_cast<double>(context_.device().free_bytes())) - driver_bytes(work_);
-    const std::vector<Plan> plans =
-        is_diagonal(recipe_.kind)
-            ? allowed_plans(settings_, method_, work_, a.range().global, free_bytes)
-            : std::vector{preconditioned_plan(settings_, method_, work_, a.range().global, free_bytes)};
+    const bool may_leave_pipelined = !settings_.pipelined;
+    const std::vector<Leg> script = ladder_.has_moved() ? std::vector<Leg>() : settings_.legs;
+    if (ladder_.has_moved() || !is_diagonal(rung.preconditioner) || rung.method == MethodKind::lu) {
+        const Plan plan = usual_plan(settings_, rung.method, rung.preconditioner, work_, traits_.rows, free_bytes);
+        return {{{plan}}, script, may_leave_pipelined};
+    }
+    const bool recorded =
+        !script.empty() && script.back().plan.method == rung.method && settings_.allow(script.back().plan);
+    const std::vector<Plan> plans = recorded ? std::vector{script.back().plan}
+                                             : allowed_plans(settings_, rung.method, work_, traits_.rows, free_bytes);
     std::vector<Candidate> candidates{{plans.front()}};
-    const bool has_choice =
-        plans.size() > 1 || (method_ == MethodKind::gmres && !settings_.restart && is_diagonal(recipe_.kind));
-    if (has_choice || may_repartition_) rates_ = measure_rates(a, work_);
-    if (has_choice) candidates = rank_plans(plans, settings_, work_, rates_, a.range().global, free_bytes);
-    driver_.emplace(a, recipe_, Tuner(std::move(candidates), settings_.legs, !settings_.pipelined), settings_);
-    context_.device().wait();
+    const bool has_choice = !recorded && (plans.size() > 1 || (rung.method == MethodKind::gmres && !settings_.restart));
+    if (has_choice || may_repartition_) rates_ = measure_rates(system_.matrix(), work_);
+    if (has_choice) candidates = rank_plans(plans, settings_, work_, rates_, traits_.rows, free_bytes);
+    return {std::move(candidates), script, may_leave_pipelined};
+}
+
+/// Sets up the ladder's rung or, if memory is too short for that, the next. False if none is left to go on with;
+/// before anything has run, that is an error.
+template <Scalar T>
+bool Engine<T>::set_up_rung() {
+    while (true) {
+        const Rung rung = ladder_.rung();
+        const Recipe<T> recipe{.kind = rung.preconditioner,
+                               .hermitian = traits_.structure.may_be_definite,
+                               .block_size = settings_.block_size.value_or(0),
+                               .near_null = near_null_.block(),
+                               .definite = rung.method == MethodKind::cg || rung.method == MethodKind::minres,
+                               .weak_diagonal = traits_.weak_diagonal(),
+                               .exact = rung.method == MethodKind::lu};
+        try {
+            driver_->adopt(recipe, tuner_for(rung));
+            return true;
+        } catch (const MachineError& error) {
+            const bool first = attempts_.empty();
+            if (!error.on_every_rank() || (first && settings_.preconditioner)) throw;
+            attempts_.push_back({word_for("method", rung.method), word_for("precond", rung.preconditioner), 0,
+                                 first ? 1 : attempts_.back().relative_residual,
+                                 fmt::format("it could not be set up: {}", error.what())});
+            may_repartition_ = false;
+            if (ladder_.skip()) continue;
+            if (std::ranges::none_of(attempts_, [](const auto& attempt) { return attempt.iterations > 0; })) throw;
+            return false;
+        }
+    }
+}
+
+/// Makes attempts on one right-hand side until one succeeds or none is left. Gives `running` for a new partition.
+template <Scalar T>
+Stop Engine<T>::climb(int column, const Observer& observer) {
+    while (true) {
+        const Index before = driver_->iterations();
+        std::optional<std::string> objection;
+        const Stop stop = driver_->attempt([&](Status status, const Outlook& outlook) {
+            status.right_hand_side = column;
+            if (observer) observer(status);
+            if (may_repartition_ && status.iterations >= iterations_before_repartition) {
+                may_repartition_ = false;
+                if (repartition_pays(outlook.all_left())) return false;
+            }
+            objection = ladder_.objection(outlook);
+            return !objection;
+        });
+        may_repartition_ = false;
+        if (stop == running && !objection) return running;
+        record(stop == running ? *objection : ending_for(stop), driver_->iterations() - before);
+
+        const Index allowed = settings_.max_iterations - driver_->iterations();
+        if (stop == converged || allowed == 0) return stop == converged ? converged : iteration_limit;
+        const Stop failure = stop == running ? stagnation : stop;
+        if (rungs_.in_order.size() == 1 || !driver_->prepare_retry()) return failure;
+        if (!ladder_.climb(allowed) || !set_up_rung()) return failure;
+    }
+}
+
+/// Right-hand sides that end alike on one rung share an entry.
+template <Scalar T>
+void Engine<T>::record(std::string ending, Index iterations) {
+    const Tuner& tuner = driver_->tuner();
+    plan_ = tuner.choice();
+    const bool tuned = plan_.method == MethodKind::cg || plan_.method == MethodKind::gmres;
+    if (!ladder_.has_moved() && tuned && is_diagonal(ladder_.rung().preconditioner))
+        first_legs_ = spell_legs(tuner.legs());
+    Report::Attempt attempt{plan_.name(), word_for("precond", ladder_.rung().preconditioner), iterations,
+                            driver_->relative_residual(), std::move(ending)};
+    if (!attempts_.empty()) {
+        const Report::Attempt& last = attempts_.back();
+        if (last.method == attempt.method && last.preconditioner == attempt.preconditioner &&
+            last.ending == attempt.ending) {
+            attempt.iterations = std::max(attempt.iterations, last.iterations);
+            attempt.relative_residual = std::max(attempt.relative_residual, last.relative_residual);
+            attempts_.pop_back();
+        }
+    }
+    attempts_.push_back(std::move(attempt));
 }
 
 // A good partition of a three-dimensional mesh has a halo like the surface of a cube. Other graphs have no
@@ -100,7 +223,8 @@ bool Engine<T>::repartition_pays(double iterations_left) const {
     const Plan& plan = driver_->tuner().plan();
     const double now = step_seconds(plan, work_, rates_);
     const double saving = iterations_left * (now - step_seconds(plan, better, faster));
-    return saving / 2 > hypergraph_seconds(nonzeros_, context_.ranks().size()) + iterations_before_repartition * now;
+    return saving / 2 >
+           hypergraph_seconds(traits_.nonzeros, context_.ranks().size()) + iterations_before_repartition * now;
 }
 
 template <Scalar T>
@@ -109,6 +233,7 @@ Report Engine<T>::solve(const T* b, T* x, int right_hand_sides, const std::funct
     report.converged = true;
     report.reason = reason_for(converged);
     report.residual_history = {0};
+    Outcome worst_failure;
     MessageCounts messages;
     std::vector<double> abandoned;
     for (int column = 0; column < right_hand_sides;) {
@@ -119,16 +244,12 @@ Report Engine<T>::solve(const T* b, T* x, int right_hand_sides, const std::funct
         context_.device().wait();
         report.seconds.upload += watch.lap();
 
-        Outcome outcome = driver_->solve(right_hand_sides - column - 1, [&](Status status, double iterations_left) {
-            status.right_hand_side = column;
-            if (observer) observer(status);
-            if (!may_repartition_ || status.iterations < iterations_before_repartition) return true;
-            may_repartition_ = false;
-            return !repartition_pays(iterations_left);
-        });
-        may_repartition_ = false;
+        if (!driver_->ready() && !set_up_rung()) throw MachineError(attempts_.back().ending, true);
+        driver_->begin(right_hand_sides - column - 1);
+        const Stop stop = climb(column, observer);
+        Outcome outcome = driver_->end(stop);
         messages += driver_->take_messages();
-        if (outcome.stop == running) {
+        if (stop == running) {
             // Starting again from the guess loses little, and makes the run one that a config can repeat.
             notes_.push_back(
                 fmt::format("after {} iterations the halo proved dear enough to repay a hypergraph partition",
@@ -136,7 +257,7 @@ Report Engine<T>::solve(const T* b, T* x, int right_hand_sides, const std::funct
             abandoned.assign(outcome.history.begin(), outcome.history.end() - 1);
             driver_.reset();
             system_.move_rows_by_hypergraph();
-            prepare();
+            prepare({});
             report.seconds.solve += watch.lap();
             continue;
         }
@@ -147,12 +268,13 @@ Report Engine<T>::solve(const T* b, T* x, int right_hand_sides, const std::funct
         report.seconds.download += watch.lap();
         outcome.history.insert(outcome.history.begin(), abandoned.begin(), abandoned.end());
         abandoned.clear();
-        add_outcome(report, outcome);
+        add_outcome(report, outcome, worst_failure);
         ++column;
     }
     report.communication = {messages.reductions, messages.halo_exchanges,
                             context_.ranks().sum(system_.matrix().cost().ghosts)};
     describe(report);
+    diagnose(report, worst_failure, driver_->findings(), traits_, settings_);
     return report;
 }
 
@@ -162,23 +284,29 @@ void Engine<T>::describe(Report& report) {
     for (double* seconds : {&report.seconds.upload, &report.seconds.solve, &report.seconds.download}) {
         *seconds = ranks.max(*seconds);
     }
-    const Plan& plan = driver_->tuner().choice();
+    const Plan& plan = plan_;
     report.method = word_for("method", plan.method);
-    report.preconditioner = word_for("precond", recipe_.kind);
+    report.preconditioner = word_for("precond", ladder_.rung().preconditioner);
     report.basis = plan.method == MethodKind::gmres ? word_for("basis", plan.basis.kind) : "none";
     report.precision = word_for("precision", plan.mixed);
     report.partition = system_.partition();
     report.device = context_.device_kind();
     report.ranks = ranks.size();
     report.rows = system_.matrix().range().global;
-    report.nonzeros = nonzeros_;
+    report.nonzeros = traits_.nonzeros;
 
     report.settings = settings_.options;
-    report.settings.set("precond", report.preconditioner).set("device", report.device);
-    if (report.partition != "given") report.settings.set("partition", report.partition);
+    report.settings.set("precond", report.preconditioner);
     report.notes = notes_;
     for (std::string& note : driver_->notes()) report.notes.push_back(std::move(note));
-    driver_->tuner().explain(report);
+    if (driver_->ready()) driver_->tuner().explain(report);
+    // The ladder decides alike every time, so only what the clock decided has to be recorded.
+    if (ladder_.has_moved()) (report.settings = settings_.options).set("trials", first_legs_);
+    report.settings.set("device", report.device);
+    if (report.partition != "given") report.settings.set("partition", report.partition);
+    if (!rungs_.why_first.empty())
+        report.choice = rungs_.why_first + (report.choice.empty() ? "" : "; ") + report.choice;
+    report.attempts = std::exchange(attempts_, {});
 }
 
 #define INSTANTIATE(T) template class Engine<T>;

@@ -18,9 +18,9 @@ std::span<const OptionSpec> option_table() {
     // clang-format off
     static const std::vector<OptionSpec> table{
         {"method", "auto", {"auto", "cg", "cocg", "minres", "gmres", "bicgstab", "lu"}, {},
-         "auto takes lu for a dense matrix, cg for a Hermitian matrix whose diagonal has one sign, else gmres"},
-        {"precond", "auto", {"auto", "none", "jacobi", "chebyshev", "ilu", "amg"}, {},
-         "the preconditioner; auto takes jacobi"},
+         "auto takes lu for a dense matrix, and for a sparse one what its symmetry allows"},
+        {"precond", "auto", {"auto", "none", "jacobi", "chebyshev", "ilu", "schwarz", "amg"}, {},
+         "auto starts with the likely fastest, and moves to a stronger one if convergence is slow"},
         {"rtol", "1e-8", {}, Range{0, 1, false}, "converged means |b - A x| <= max(rtol |b|, atol)"},
         {"atol", "0", {}, Range{0, unbounded, false}, "see --rtol"},
         {"max-iterations", "10000", {}, Range{0, 1e15, true}, "for each right-hand side"},
@@ -37,7 +37,10 @@ std::span<const OptionSpec> option_table() {
         {"matrix-powers", "auto", {"auto", "off", "on"}, {}, "one deep halo exchange for each block of sstep"},
         {"cg-form", "auto", {"auto", "classic", "pipelined"}, {},
          "pipelined has one reduction a step, hidden behind the product, and runs in double precision"},
-        {"trials", "", {}, {}, "cycles to run first, as --save-config records them"},
+        {"null-space", "auto", {"auto", "constant"}, {},
+         "is projected out of b and x; auto only notices a constant one"},
+        {"block-size", "auto", {"auto"}, Range{1, 16, true}, "the consecutive unknowns of each mesh node, for amg"},
+        {"trials", "", {}, {}, "what to run first, as --save-config records them"},
     };
     // clang-format on
     return table;

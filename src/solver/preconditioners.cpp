@@ -4,6 +4,8 @@
 #include "linalg/sparse_matrix.hpp"
 #include "precond/amg/amg.hpp"
 #include "precond/chebyshev.hpp"
+#include "precond/direct/matching.hpp"
+#include "precond/direct/schwarz.hpp"
 #include "precond/ilu.hpp"
 
 namespace krylith {
@@ -18,11 +20,24 @@ SparseMatrix<T>& sparse(Matrix<T>& a, PreconditionerKind kind) {
     return *matrix;
 }
 
+/// The matching is of each rank's own block, and is made on the host.
+template <Scalar S>
+std::unique_ptr<Operator<S>> make_matched_ilu(SparseMatrix<Wide<S>>& a) {
+    Matching matching;
+    a.context().ranks().agree([&] {
+        const auto csr = a.local().to_csr();
+        matching =
+            match(square_block<Wide<S>>(csr.offsets.download(), csr.columns.download(), csr.values.download(), 0));
+    });
+    return make_ilu<S>(a, {false, matching.row_of_column, matching.row_scaling, matching.column_scaling});
+}
+
 }  // namespace
 
 template <Scalar S>
 std::unique_ptr<Operator<S>> make_preconditioner(Matrix<Wide<S>>& a, const Recipe<Wide<S>>& recipe) {
     const Device::Phase phase(a.context().device(), "preconditioner");
+    if (recipe.exact) return make_gathered_lu<S>(sparse(a, recipe.kind));
     switch (recipe.kind) {
         case PreconditionerKind::amg:
             return make_amg<S>(sparse(a, recipe.kind), {recipe.hermitian, recipe.block_size, recipe.near_null});
@@ -32,7 +47,10 @@ std::unique_ptr<Operator<S>> make_preconditioner(Matrix<Wide<S>>& a, const Recip
         case PreconditionerKind::chebyshev:
             return make_chebyshev<S>(a);
         case PreconditionerKind::ilu:
+            if (recipe.weak_diagonal && !recipe.definite) return make_matched_ilu<S>(sparse(a, recipe.kind));
             return make_ilu<S>(sparse(a, recipe.kind), {.definite = recipe.definite});
+        case PreconditionerKind::schwarz:
+            return make_schwarz<S>(sparse(a, recipe.kind), recipe.weak_diagonal);
     }
     return nullptr;
 }

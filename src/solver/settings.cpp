@@ -28,7 +28,14 @@ std::optional<Number> number(const Options& options, std::string_view name) {
     return static_cast<Number>(*value);
 }
 
+std::string spell_cg(const Plan& plan) {
+    return fmt::format("cg:{}:{}", word_for("cg-form", plan.pipelined), word_for("precision", plan.mixed));
+}
+
 Leg parse_leg(const std::string& text) {
+    for (const Plan& plan : {Plan{MethodKind::cg}, Plan{MethodKind::cg, true}, Plan{MethodKind::cg, false, true}}) {
+        if (text == spell_cg(plan)) return {plan};
+    }
     const std::size_t star = text.find('*');
     std::istringstream fields(text.substr(0, star));
     Options options;
@@ -81,6 +88,7 @@ std::string Plan::name() const {
 }
 
 std::string spell_legs(const std::vector<Leg>& legs) {
+    if (legs.front().plan.method == MethodKind::cg) return spell_cg(legs.front().plan);
     std::string text;
     for (const Leg& leg : legs) {
         Options options;
@@ -104,6 +112,8 @@ Settings::Settings(const Options& given)
       restart(number<int>(given, "restart")),
       block_steps(number<int>(given, "block-steps")),
       window(number<int>(given, "window")),
+      block_size(number<int>(given, "block-size")),
+      constant_null_space(given.get("null-space") == "constant"),
       rtol(*number<double>(given, "rtol")),
       atol(*number<double>(given, "atol")),
       max_iterations(*number<Index>(given, "max-iterations")),
@@ -120,6 +130,15 @@ void Settings::check_same_on(const Communicator& ranks) const {
     ranks.broadcast(first);
     ranks.agree([&] {
         if (mine != first) refuse("rank {} has other options than rank 0; all ranks must pass the same", ranks.rank());
+    });
+}
+
+bool Settings::allow(const Plan& plan) const {
+    Options changed = options;
+    plan.write_to(changed);
+    return std::ranges::all_of(option_table(), [&](const OptionSpec& option) {
+        const std::string named = options.get(option.name);
+        return named == "auto" || named == changed.get(option.name);
     });
 }
 

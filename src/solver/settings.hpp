@@ -12,7 +12,7 @@ namespace krylith {
 
 // In the order of their words in the option table.
 enum class MethodKind { cg, cocg, minres, gmres, bicgstab, lu };
-enum class PreconditionerKind { none, jacobi, chebyshev, ilu, amg };
+enum class PreconditionerKind { none, jacobi, chebyshev, ilu, schwarz, amg };
 enum class PartitionKind { rows, hypergraph };
 
 /// Whether the methods apply it themselves, in passes that they make anyway.
@@ -36,7 +36,7 @@ struct Plan {
     [[nodiscard]] std::string name() const;
 };
 
-/// Some GMRES cycles under one plan.
+/// Some GMRES cycles under one plan, or a whole attempt of CG.
 struct Leg {
     Plan plan;
     int cycles = 0;
@@ -51,6 +51,8 @@ struct Settings {
 
     /// Collective. Refuses options that differ between ranks.
     void check_same_on(const Communicator& ranks) const;
+    /// Whether a plan goes against nothing that the user named.
+    [[nodiscard]] bool allow(const Plan& plan) const;
     /// What the user named, and the usual values for the rest.
     [[nodiscard]] BasisSettings basis_settings(BasisKind kind, int size) const;
 
@@ -65,6 +67,8 @@ struct Settings {
     std::optional<int> restart;
     std::optional<int> block_steps;
     std::optional<int> window;
+    std::optional<int> block_size;
+    bool constant_null_space;
     double rtol;
     double atol;
     Index max_iterations;

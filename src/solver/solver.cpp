@@ -15,6 +15,25 @@ Settings agreed_settings(MPI_Comm communicator, const Options& options) {
     return *settings;
 }
 
+/// A copy of some vectors, until the matrix says how long they should be.
+template <class T>
+struct KeptVectors {
+    std::vector<T> values;
+    int count = 0;
+
+    /// Collective.
+    template <class Inner>
+    [[nodiscard]] KnownVectors<Inner> checked(const Communicator& ranks, Index rows, const char* name) const {
+        const int most = ranks.max(count);
+        ranks.agree([&] {
+            if (count == most && std::ssize(values) == rows * count && count >= 0) return;
+            refuse("rank {} has {} rows, but gave {} entries for {} of the {} {} vectors", ranks.rank(), rows,
+                   values.size(), count, most, name);
+        });
+        return {reinterpret_cast<const Inner*>(values.data()), count};
+    }
+};
+
 }  // namespace
 
 template <class T>
@@ -36,6 +55,8 @@ struct Solver<T>::State {
     std::optional<Engine<Inner>> engine;
     std::function<void(const Status&)> observer;
     Report::Seconds setup_seconds;
+    KeptVectors<T> null_space;
+    KeptVectors<T> near_null;
 };
 
 template <class T>
@@ -48,6 +69,16 @@ template <class T>
 Solver<T>& Solver<T>::operator=(Solver&& other) noexcept = default;
 template <class T>
 Solver<T>::~Solver() = default;
+
+template <class T>
+void Solver<T>::set_null_space(std::span<const T> vectors, int count) {
+    state_->null_space = {{vectors.begin(), vectors.end()}, count};
+}
+
+template <class T>
+void Solver<T>::set_near_null(std::span<const T> vectors, int count) {
+    state_->near_null = {{vectors.begin(), vectors.end()}, count};
+}
 
 template <class T>
 void Solver<T>::setup(const CsrRows<T>& matrix, std::span<const int> owners) {
@@ -66,8 +97,11 @@ void Solver<T>::setup(const CsrRows<T>& matrix, std::span<const int> owners) {
         if (!has_owners || owners.size() + 1 == matrix.offsets.size()) return;
         refuse("rank {} has {} rows, but gave {} owners", ranks.rank(), matrix.offsets.size() - 1, owners.size());
     });
+    const Index rows = std::ssize(matrix.offsets) - 1;
+    const Hints<Inner> hints{state_->null_space.template checked<Inner>(ranks, rows, "null-space"),
+                             state_->near_null.template checked<Inner>(ranks, rows, "near-null")};
     state_->engine.emplace(System<Inner>(SparseMatrix<Inner>::build(context, std::move(csr))), state_->settings,
-                           has_owners ? std::optional(owners) : std::nullopt);
+                           has_owners ? std::optional(owners) : std::nullopt, hints);
     state_->setup_seconds.setup = ranks.max(watch.lap());
 }
 

@@ -3,7 +3,7 @@
 
 namespace krylith {
 
-#define INSTANTIATE(T) KRYLITH_KERNEL(RoundToUserUnits<T>)
+#define INSTANTIATE(T) KRYLITH_KERNEL(RoundToUserUnits<T>) KRYLITH_KERNEL(RoundingErrors<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 KRYLITH_KERNEL(SpinArithmetic)

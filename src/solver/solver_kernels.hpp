@@ -14,6 +14,15 @@ struct RoundToUserUnits {
     }
 };
 
+/// Errors of the size that rounding leaves in x.
+template <class T>
+struct RoundingErrors {
+    const T* x;
+    T* errors;
+    Index first_row;
+    KRYLITH_HD void operator()(Index i) const { errors[i] = x[i] * (0x1p-52 * noise(5, first_row + i)); }
+};
+
 /// Multiply-adds in double precision that touch no memory, for timing.
 struct SpinArithmetic {
     using Sums = double;

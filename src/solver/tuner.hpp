@@ -33,6 +33,8 @@ public:
 
     /// The plan that was chosen, before any fall-back.
     [[nodiscard]] const Plan& choice() const { return legs_.back().plan; }
+    /// The plans that have run, the choice last.
+    [[nodiscard]] const std::vector<Leg>& legs() const { return legs_; }
     /// Adds the trials and the reasons, and the settings that repeat the run.
     void explain(Report& report) const;
 

@@ -73,7 +73,7 @@ def test_a_dense_dataset_is_solved_by_lu():
     assert np.linalg.norm(a @ read("x.h5", "x") - b) <= 1e-8 * np.linalg.norm(b)
 
 
-def test_lu_takes_a_sparse_matrix_as_a_dense_one():
+def test_lu_takes_a_sparse_matrix():
     write("in.h5", A=chain(70), b=chain(70) @ np.ones(70))
     krylith("solve in.h5 --method lu -o x.h5", ranks=3)
     assert np.allclose(read("x.h5", "x"), 1)

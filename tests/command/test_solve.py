@@ -61,6 +61,17 @@ def test_an_unfinished_solve_exits_with_1_and_can_be_continued():
     assert solve("in.h5 --x0 second.h5")[1]["iterations"] == 0
 
 
+def test_a_null_space_from_a_file_is_removed_and_saved_with_the_settings():
+    free = chain(12) - sp.diags(np.r_[1.0, np.zeros(10), 1.0])
+    a, b = sp.block_diag([free, free], format="csr"), np.arange(24.0)
+    write("in.h5", A=a, b=b, modes=np.kron(np.eye(2), np.ones((12, 1))))
+    assert solve("in.h5", ranks=2, status=1)[1]["reason"] == "singular"
+    x, report = solve("in.h5 --null-space in.h5:/modes --save-config run.cfg", ranks=2)
+    assert np.allclose(x, np.linalg.pinv(a.toarray()) @ b)
+    assert report["null_space_removed"] == pytest.approx(np.linalg.norm(b - a @ x) / np.linalg.norm(b))
+    assert np.array_equal(solve("in.h5 --config run.cfg", ranks=2)[0], x)
+
+
 def test_the_option_file_in_inputs_is_obeyed():
     _, report = solve(f"'{ROOT}/inputs/convection.h5' --config '{ROOT}/inputs/gmres.cfg'")
     assert report["method"] == "gmres"

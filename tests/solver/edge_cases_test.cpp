@@ -121,17 +121,20 @@ TEST(Gmres, StagnationIsNotReportedAsConvergence) {
     Real shift;
     for (Index i = 0; i < 6; ++i) shift.rows.push_back({{(i + 5) % 6, 1}});
     const std::vector<double> b{1, 0, 0, 0, 0, 0};
-    EXPECT_EQ(solve(shift, b, {{"restart", "4"}, {"basis", "dcgs2"}}).report.reason, "stagnation");
-    EXPECT_TRUE(solve(shift, b, {{"restart", "6"}}).report.converged);
+    const Options plain{{"method", "gmres"}, {"precond", "none"}};
+    EXPECT_EQ(solve(shift, b, Options(plain).set("restart", 4).set("basis", "dcgs2")).report.reason, "stagnation");
+    EXPECT_TRUE(solve(shift, b, Options(plain).set("restart", 6)).report.converged);
 }
 
 TEST(BiCGStab, ABreakdownIsNamedAndLeavesAFiniteX) {
-    EXPECT_EQ(solve<double>(Real::dense({{0, 2}, {-2, 0}}), {2, 4}, {{"method", "bicgstab"}}).report.reason,
+    EXPECT_EQ(solve<double>(Real::dense({{0, 2}, {-2, 0}}), {2, 4}, {{"method", "bicgstab"}, {"precond", "none"}})
+                  .report.reason,
               "breakdown");
 }
 
 TEST(Jacobi, BearsAMissingDiagonal) {
-    EXPECT_TRUE(solve<double>(Real::dense({{2, 0, 1}, {0, 3, 1}, {1, 1, 0}}), {5, 9, 3}, {}).report.converged);
+    EXPECT_TRUE(solve<double>(Real::dense({{2, 0, 1}, {0, 3, 1}, {1, 1, 0}}), {5, 9, 3}, {{"precond", "jacobi"}})
+                    .report.converged);
 }
 
 }  // namespace

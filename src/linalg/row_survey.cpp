@@ -1,0 +1,29 @@
+#include "linalg/row_survey.hpp"
+
+#include <algorithm>
+
+#include "linalg/row_survey_kernels.hpp"
+
+namespace krylith {
+
+template <Scalar T>
+RowSurvey survey_rows(const SparseMatrix<T>& a) {
+    Device& device = a.context().device();
+    const Communicator& ranks = a.context().ranks();
+    const Device::Phase phase(device, "survey");
+    const StoredRows stored = a.local().pattern().stored_rows();
+    const auto counts = evaluate(device, a.rows(), ClassifyRows<T>{stored, a.local().values()});
+    const auto range = evaluate(device, a.rows(), RowNormRange<T>{stored, a.local().values()});
+    const auto total = [&](double count) { return ranks.sum(static_cast<Index>(count)); };
+    return {total(counts.weak),
+            total(counts.dominant),
+            total(counts.balanced),
+            total(counts.shifted),
+            total(counts.empty),
+            std::clamp(ranks.max(range.norm) * ranks.max(range.inverse), 1.0, std::numeric_limits<double>::max())};
+}
+
+#define INSTANTIATE(T) template RowSurvey survey_rows(const SparseMatrix<T>&);
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+
+}  // namespace krylith

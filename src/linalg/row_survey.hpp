@@ -1,0 +1,21 @@
+#pragma once
+
+#include "linalg/sparse_matrix.hpp"
+
+namespace krylith {
+
+/// How the rows of a sparse matrix compare with their diagonal entries. Counts are of rows, over all ranks.
+struct RowSurvey {
+    Index weak = 0;      ///< the diagonal is below a hundredth of another entry
+    Index dominant = 0;  ///< the other entries together are clearly below the diagonal
+    Index balanced = 0;  ///< the entries nearly cancel, as those of a discrete derivative do
+    Index shifted = 0;   ///< of those, the rows whose sum opposes the diagonal, as in a wave equation
+    Index empty = 0;     ///< all is zero
+    double spread = 1;   ///< the largest 1-norm of a row over the smallest that is not zero
+};
+
+/// Collective. Reads the matrix twice, on the device.
+template <Scalar T>
+RowSurvey survey_rows(const SparseMatrix<T>& a);
+
+}  // namespace krylith

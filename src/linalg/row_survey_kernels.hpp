@@ -1,0 +1,70 @@
+#pragma once
+
+#include "linalg/slice_entry_kernels.hpp"
+
+namespace krylith {
+
+template <class T>
+struct RowTotals {
+    T diagonal = 0;
+    T sum = 0;
+    double others = 0;   ///< the sum of the magnitudes off the diagonal
+    double largest = 0;  ///< of those
+
+    KRYLITH_HD RowTotals(const StoredRow& entries, const T* values) {
+        for (Index k = 0; k < entries.width; ++k) {
+            const T value = values[entries.position(k)];
+            sum += value;
+            if (entries.column(k) == entries.row) {
+                diagonal += value;  // padding may name the diagonal too
+            } else {
+                others += magnitude(value);
+                raise_to(largest, magnitude(value));
+            }
+        }
+    }
+};
+
+template <class T>
+struct ClassifyRows {
+    struct Sums {
+        double weak;
+        double dominant;
+        double balanced;
+        double shifted;
+        double empty;
+    };
+    StoredRows stored;
+    const T* values;
+
+    KRYLITH_HD void operator()(Index i, Sums& sums) const {
+        const RowTotals<T> row(stored.entries(i), values);
+        const double size = magnitude(row.diagonal);
+        const bool balanced = magnitude(row.sum) < 0.02 * size && row.others < 10 * size;
+        sums.weak += size <= 0.01 * row.largest ? 1 : 0;
+        sums.dominant += row.others < 0.98 * size ? 1 : 0;
+        sums.balanced += balanced ? 1 : 0;
+        sums.shifted += balanced && real(row.sum / row.diagonal) < -1e-5 ? 1 : 0;
+        sums.empty += size + row.others == 0 ? 1 : 0;
+    }
+};
+
+template <class T>
+struct RowNormRange {
+    struct Maxima {
+        double norm;
+        double inverse;
+    };
+    StoredRows stored;
+    const T* values;
+
+    KRYLITH_HD void operator()(Index i, Maxima& maxima) const {
+        const StoredRow entries = stored.entries(i);
+        double norm = 0;
+        for (Index k = 0; k < entries.width; ++k) norm += magnitude(values[entries.position(k)]);
+        raise_to(maxima.norm, norm);
+        if (norm > 0) raise_to(maxima.inverse, 1 / norm);
+    }
+};
+
+}  // namespace krylith

@@ -1,0 +1,90 @@
+#include "solver/ladder.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace krylith {
+namespace {
+
+/// The steps after which a rate of convergence is believed. A strong preconditioner shows its worth sooner.
+Index patience(const Rung& rung) {
+    const bool strong = rung.preconditioner == PreconditionerKind::amg ||
+                        rung.preconditioner == PreconditionerKind::schwarz || rung.method == MethodKind::lu;
+    return strong ? 90 : 200;
+}
+
+}  // namespace
+
+Ladder::Ladder(std::vector<Rung> rungs) {
+    for (const Rung& rung : rungs) records_.push_back({rung});
+}
+
+std::optional<std::string> Ladder::objection(const Outlook& outlook) {
+    const Rung& now = rung();
+    if (returned_ || outlook.steps < patience(now)) return {};
+    const auto steps = static_cast<double>(outlook.steps);
+    const auto allowed = static_cast<double>(outlook.allowed);
+
+    // Half of the iterations are kept for the rungs above. The top one gives way only to a better one below.
+    double bearable = allowed / 2;
+    const Rung* rival = nullptr;
+    if (current_ + 1 == records_.size()) {
+        const std::optional<std::size_t> below = most_promising();
+        if (!below || *records_[*below].projected > allowed) return {};
+        bearable = allowed;
+    }
+    for (std::size_t i = current_ + 1; i < records_.size(); ++i) {
+        const Rung& next = records_[i].rung;
+        const double solves = 1 + outlook.later_solves;
+        const double cost = next.setup_cost + solves * next.likely_steps * next.step_cost;
+        const double equal_steps = (cost / now.step_cost - outlook.later_solves * steps) / solves;
+        if (!records_[i].usable || equal_steps >= bearable) continue;
+        bearable = equal_steps;
+        rival = &next;
+    }
+    // CG often stalls and then converges, so it first gets to spend what the alternative would cost.
+    if (outlook.projected <= bearable || (now.method == MethodKind::cg && steps < bearable)) return {};
+
+    records_[current_].projected = outlook.projected;
+    if (!std::isfinite(outlook.projected)) return "the residual had stopped falling";
+    const std::string outcome = fmt::format("about {:.0f} more iterations were to come", outlook.projected);
+    if (rival == nullptr) return outcome + ", too many for the limit";
+    return fmt::format("{}, which would cost more than {}", outcome,
+                       rival->method == MethodKind::lu ? "lu" : word_for("precond", rival->preconditioner));
+}
+
+std::optional<std::size_t> Ladder::most_promising() const {
+    std::optional<std::size_t> best;
+    for (std::size_t i = 0; i < records_.size(); ++i) {
+        if (!records_[i].projected || !records_[i].usable) continue;
+        if (!best || *records_[i].projected < *records_[*best].projected) best = i;
+    }
+    return best;
+}
+
+bool Ladder::move_to(std::size_t next) {
+    returned_ = next <= current_;
+    moved_ = true;
+    current_ = next;
+    records_[next].projected.reset();
+    return true;
+}
+
+bool Ladder::climb(Index allowed) {
+    if (returned_) return false;
+    if (current_ + 1 < records_.size() && records_[current_ + 1].usable) return move_to(current_ + 1);
+    const std::optional<std::size_t> best = most_promising();
+    return best && *records_[*best].projected <= static_cast<double>(allowed) && move_to(*best);
+}
+
+bool Ladder::skip() {
+    records_[current_].usable = false;
+    if (!returned_ && current_ + 1 < records_.size()) return move_to(current_ + 1);
+    if (const std::optional<std::size_t> best = most_promising()) return move_to(*best);
+    while (current_ > 0 && !records_[current_].usable) --current_;
+    returned_ = true;
+    return false;
+}
+
+}  // namespace krylith

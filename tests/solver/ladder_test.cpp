@@ -1,0 +1,142 @@
+#include "solver/ladder.hpp"
+
+#include <gmock/gmock.h>
+
+#include "precond/direct/sparse_lu.hpp"
+#include "solver/engine.hpp"
+#include "support/systems.hpp"
+
+namespace krylith::test {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+using Doubles = TestMatrix<double>;
+
+/// The attempts for a matrix like `a` that is `factor` times as large.
+template <class T>
+std::vector<std::string> rungs_for(const TestMatrix<T>& a, Index factor, const Options& options = {}) {
+    Traits traits = traits_of(a.on_device().matrix());
+    for (Index* count :
+         {&traits.rows, &traits.nonzeros, &traits.structure.positive_diagonals, &traits.structure.negative_diagonals,
+          &traits.survey.weak, &traits.survey.dominant, &traits.survey.balanced, &traits.survey.shifted}) {
+        *count *= factor;
+    }
+    std::vector<std::string> names;
+    for (const Rung& rung : choose_rungs(Settings(options), traits).in_order) {
+        names.push_back(word_for("method", rung.method) + "+" + word_for("precond", rung.preconditioner));
+    }
+    return names;
+}
+
+/// Singular: its null space is the constants.
+Doubles free_chain(Index n) {
+    Doubles a = Doubles::tridiagonal(n, -1, 2, -1);
+    a.rows.front().emplace_back(0, -1);
+    a.rows.back().emplace_back(n - 1, -1);
+    return a;
+}
+
+TEST(Choice, FollowsFromThePropertiesOfTheMatrix) {
+    const auto first = [](double below, double diagonal, double above, Index factor) {
+        return rungs_for(Doubles::tridiagonal(400, below, diagonal, above), factor).front();
+    };
+    EXPECT_EQ(first(-1, 2, -1, 1000), "cg+amg");
+    EXPECT_EQ(first(1, -2, 1, 1000), "cg+amg");
+    EXPECT_EQ(first(-1.5, 2, -0.5, 1000), "gmres+amg");
+    EXPECT_EQ(first(-1, 2, -1, 1), "cg+jacobi");
+    EXPECT_EQ(first(1, 4, 1, 1000), "cg+jacobi");
+    EXPECT_EQ(first(-1, 1.99, -1, 1000), "cg+jacobi");
+    EXPECT_EQ(first(1, 0, 1, 1000), "minres+jacobi");
+    EXPECT_EQ(first(1, 0, 2, 1000), "bicgstab+ilu");
+    EXPECT_EQ(rungs_for(TestMatrix<ComplexDouble>::tridiagonal(40, -1, {1, 0.1}, -1), 1).front(), "cocg+jacobi");
+}
+
+TEST(Choice, ObeysWhatIsNamedAndNeverFactorsAHugeMatrix) {
+    const Doubles a = Doubles::tridiagonal(400, -1, 2, -1);
+    EXPECT_THAT(rungs_for(a, 1000, {{"method", "bicgstab"}}), testing::Each(testing::StartsWith("bicgstab+")));
+    EXPECT_THAT(rungs_for(a, 1000, {{"precond", "ilu"}}), testing::Each(testing::EndsWith("+ilu")));
+    EXPECT_THAT(rungs_for(a, 1000, {{"cg-form", "pipelined"}}), testing::Not(Contains("cg+amg")));
+    EXPECT_THAT(rungs_for(a, 1'000'000), testing::Not(Contains(testing::AnyOf("lu+none", "gmres+schwarz"))));
+}
+
+TEST(Ladder, LeavesASlowRungAndReturnsToItIfNothingElseFits) {
+    Ladder ladder(
+        {{MethodKind::bicgstab, PreconditionerKind::jacobi}, {MethodKind::lu, PreconditionerKind::none, 10, 1000, 2}});
+    EXPECT_FALSE(ladder.objection({100, HUGE_VAL, 9900}));
+    EXPECT_FALSE(ladder.objection({200, 900, 9800}));
+    EXPECT_THAT(ladder.objection({200, 2000, 9800}), testing::Optional(HasSubstr("more than lu")));
+    EXPECT_TRUE(ladder.climb(9800));
+    EXPECT_EQ(ladder.rung().method, MethodKind::lu);
+    EXPECT_TRUE(ladder.skip());
+    EXPECT_EQ(ladder.rung().method, MethodKind::bicgstab);
+    EXPECT_FALSE(ladder.objection({400, HUGE_VAL, 9400}));
+    EXPECT_FALSE(ladder.climb(9400));
+}
+
+TEST(Ladder, LetsCgStallForAsLongAsTheAlternativeWouldTake) {
+    Ladder ladder(
+        {{MethodKind::cg, PreconditionerKind::jacobi}, {MethodKind::lu, PreconditionerKind::none, 10, 1000, 2}});
+    EXPECT_FALSE(ladder.objection({900, HUGE_VAL, 9100}));
+    EXPECT_TRUE(ladder.objection({1100, HUGE_VAL, 8900}));
+}
+
+TEST(Ladder, ClimbsToASolutionAndItsSettingsRepeatTheRun) {
+    if (messages_are_slow() || !sparse_lu_available()) GTEST_SKIP();
+    for (const Doubles& a : {Doubles::grid(24, -2.3, 0.3), Doubles::tridiagonal(1500, -1, 2, -1)}) {
+        const std::vector<double> b = a.multiply(random_vector<double>(a.size(), 1));
+        const auto [report, x] = solve(a, b, {{"partition", "rows"}});
+        EXPECT_TRUE(report.converged);
+        ASSERT_GE(report.attempts.size(), 2);
+        Index iterations = 0;
+        for (const Report::Attempt& attempt : report.attempts) {
+            EXPECT_EQ(attempt.ending == "converged", &attempt == &report.attempts.back());
+            iterations += attempt.iterations;
+        }
+        EXPECT_EQ(iterations, report.iterations);
+        EXPECT_EQ(solve(a, b, report.settings).x, x);
+    }
+}
+
+TEST(Diagnosis, AnInconsistentSystemGetsItsLeastResidualAndTheReason) {
+    std::vector<double> b(9, 0);
+    b[0] = 1;
+    const Report report = solve(free_chain(9), b, {}).report;
+    EXPECT_EQ(report.reason, "singular");
+    EXPECT_NEAR(report.relative_residual, 1.0 / 3, 1e-9);
+    EXPECT_THAT(report.diagnosis, HasSubstr("below 3.3e-01"));
+}
+
+TEST(Diagnosis, AnUnreachableToleranceIsNamedAndStartsNoOtherAttempt) {
+    if (messages_are_slow()) GTEST_SKIP();
+    const Report report = solve(Doubles::grid(8, 0.5, 0), random_vector<double>(64, 1), {{"rtol", "1e-20"}}).report;
+    EXPECT_THAT(report.diagnosis, HasSubstr("double precision"));
+    EXPECT_EQ(report.attempts.size(), 1);
+}
+
+TEST(Diagnosis, ASmallResidualThatHidesAWrongXBringsAWarning) {
+    const Doubles a = Doubles::dense({{1e12, 0, 0}, {0, 2, -1}, {0, -1, 3}});
+    const auto [report, x] = solve<double>(a, {1e12, 1, 2}, {{"precond", "none"}});
+    EXPECT_TRUE(report.converged);
+    EXPECT_GT(relative_difference(x, {1, 1, 1}), 0.1);
+    EXPECT_THAT(report.notes, Contains(HasSubstr("correct digit")));
+    EXPECT_THAT(solve<double>(Doubles::tridiagonal(3, -1, 2, -1), {1, 1, 2}, {}).report.notes,
+                testing::Not(Contains(HasSubstr("correct digit"))));
+}
+
+TEST(NamedNullSpace, IsTakenOutOfBAndX) {
+    const Doubles a = free_chain(4);
+    const std::vector<double> ones = local_part<double>({2, 2, 2, 2});
+    for (const bool as_vector : {false, true}) {
+        const Settings settings(Options().set("null-space", as_vector ? "auto" : "constant"));
+        Engine<double> engine(a.on_device(), settings, {}, {{ones.data(), as_vector ? 1 : 0}});
+        std::vector<double> x = ones;
+        const Report report = engine.solve(local_part<double>({0, 1, 1, 2}).data(), x.data(), 1);
+        EXPECT_TRUE(report.converged);
+        EXPECT_NEAR(report.null_space_removed, 2 / std::sqrt(6.0), 1e-12);
+        EXPECT_LE(relative_difference(joined(x), {-1.5, -0.5, 0.5, 1.5}), 1e-7);
+    }
+}
+
+}  // namespace
+}  // namespace krylith::test

@@ -85,7 +85,7 @@ public:
             measure("  " + name, how, 1, true);
         };
         vary("no look-ahead", [](Factoring& how) { how.lu.look_ahead = false; });
-        for (const int spare : {0, 32}) {
+        for (const int spare : {0, 16}) {
             vary(fmt::format("{} spare SMs", spare), [&](Factoring& how) { how.lu.spare_multiprocessors = spare; });
         }
         if (single) vary("one TF32 product", [](Factoring& how) { how.lu.arithmetic = Arithmetic::tf32; });

@@ -12,7 +12,7 @@ namespace krylith {
 struct LuSettings {
     Arithmetic arithmetic = Arithmetic::exact;  ///< of the updates
     bool look_ahead = true;
-    int spare_multiprocessors = 16;  ///< that the updates leave to the next panel
+    int spare_multiprocessors = 32;  ///< that the updates leave to the next panel
     // To measure or test on few ranks what many do:
     bool always_buffered = false;    ///< panels pass through their buffers
     bool always_tournament = false;  ///< pivots are chosen by a tournament

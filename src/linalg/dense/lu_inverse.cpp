@@ -76,9 +76,11 @@ private:
 
 }  // namespace
 
-// One rank hands the whole matrix to the vendor's getrf, unless tensor cores can do the updates.
+// One rank hands the whole matrix to the vendor's getrf where that is faster: always on the CPU, and on a GPU for
+// small matrices in double precision.
 Factoring Factoring::usual(const Layout& layout, const Lane& lane, bool single) {
-    const bool whole = !single || lane.reaches_host_memory();
+    constexpr Index small = 8192;
+    const bool whole = lane.reaches_host_memory() || (!single && layout.rows.length <= small);
     return {single, {.arithmetic = Arithmetic::split_tf32}, whole ? layout.rows.length : 0};
 }
 

@@ -1,4 +1,5 @@
-// A group of lanes makes each row of the product in a hash table. It takes the left row's entries in turn
+// Where the right rows are short, a single thread makes each short row of the product, in a plain list.
+// A group of lanes makes each other row in a hash table. It takes the left row's entries in turn
 // and shares out the right row's, whose columns differ, so sums need no atomics and keep their order.
 // A table is in shared memory if the row fits there, and otherwise in the group's part of a workspace.
 #include <cooperative_groups.h>
@@ -14,6 +15,7 @@ namespace groups = cooperative_groups;
 
 constexpr LocalIndex vacant = -1;
 constexpr int slots_per_lane = 8;
+constexpr int list_threads = 64;
 constexpr Index longest_sorted_row = 2048;  ///< sorting by counting is quadratic
 
 /// A power of two that leaves a quarter of the table vacant.
@@ -134,9 +136,50 @@ __device__ __forceinline__ void write_row(const Group& group, const Table<T>& ta
     group.sync();
 }
 
+/// Leaves the rows of more than `Capacity` entries alone, but for a count of -1.
+template <bool Fills, int Capacity, class T>
+__global__ void __launch_bounds__(list_threads)
+    multiply_short_rows(CsrFactors<T> factors, Index* counts, CsrView<T> product) {
+    __shared__ LocalIndex columns[Capacity][list_threads];
+    __shared__ T sums[Fills ? Capacity : 1][list_threads];
+    const int own = threadIdx.x;
+    const Index row = Index{blockIdx.x} * list_threads + own;
+    if (row >= factors.rows || (Fills && product.offsets[row + 1] - product.offsets[row] > Capacity)) return;
+    int length = 0;
+    for (Index k = factors.left.offsets[row], end = factors.left.offsets[row + 1]; k < end; ++k) {
+        const T factor = factors.left.values[k];
+        const Index* right = factors.right.offsets + factors.left.columns[k];
+        if (factor == T{0}) continue;
+        for (Index l = right[0], right_end = right[1]; l < right_end; ++l) {
+            const LocalIndex column = factors.right.columns[l];
+            const T term = Fills ? factor * factors.right.values[l] : T{0};
+            int place = 0;
+            while (place < length && columns[place][own] != column) ++place;
+            if (!Fills && place == Capacity) {
+                counts[row] = -1;
+                return;
+            }
+            if constexpr (Fills) sums[place][own] = place < length ? sums[place][own] + term : term;
+            if (place == length) columns[length++][own] = column;
+        }
+    }
+    if constexpr (Fills) {
+        const Index first = product.offsets[row];
+        for (int k = 0; k < length; ++k) {
+            int below = 0;
+            for (int other = 0; other < length; ++other) below += columns[other][own] < columns[k][own];
+            product.columns[first + below] = columns[k][own];
+            product.values[first + below] = sums[k][own];
+        }
+    } else {
+        counts[row] = length;
+    }
+}
+
+/// `listed` is the capacity of multiply_short_rows if that ran first, or else zero.
 template <bool Fills, int Lanes, class T>
 __global__ void __launch_bounds__(block_size)
-    multiply_rows(CsrFactors<T> factors, Table<T> workspace, Index* counts, CsrView<T> product) {
+    multiply_rows(CsrFactors<T> factors, int listed, Table<T> workspace, Index* counts, CsrView<T> product) {
     constexpr int shared_slots = Lanes * slots_per_lane * (Fills ? 1 : 2);
     constexpr int block_groups = block_size / Lanes;
     __shared__ LocalIndex shared_columns[block_groups][shared_slots];
@@ -152,6 +195,7 @@ __global__ void __launch_bounds__(block_size)
     for (Index row = in_grid; row < factors.rows; row += Index{gridDim.x} * block_groups) {
         if constexpr (Fills) {
             const Index start = product.offsets[row];
+            if (product.offsets[row + 1] - start <= listed) continue;
             const Index slots = slots_for(product.offsets[row + 1] - start, Lanes);
             // Two calls, so that the compiler knows which memory each works in.
             const auto fill = [&](const Table<T>& table) {
@@ -160,6 +204,7 @@ __global__ void __launch_bounds__(block_size)
             };
             slots <= shared_slots ? fill(small(slots)) : fill(large(slots));
         } else {
+            if (listed > 0 && counts[row] >= 0) continue;
             Index length = accumulate<false>(group, factors, row, small(shared_slots));
             for (Index slots = 4 * shared_slots; length < 0; slots *= 4) {
                 length = accumulate<false>(group, factors, row, large(min(slots, workspace.slots)));
@@ -170,21 +215,40 @@ __global__ void __launch_bounds__(block_size)
 }
 
 template <bool Fills, int Lanes, class T>
-void start(Device& device, const CsrFactors<T>& factors, Index* counts, CsrView<T> product) {
+void start_groups(Device& device, const CsrFactors<T>& factors, int listed, Index* counts, CsrView<T> product) {
     constexpr Index block_groups = block_size / Lanes;
     constexpr Index workspace_bytes = Index{1} << 28;
     constexpr auto kernel = multiply_rows<Fills, Lanes, T>;
     Queue& queue = *device.queue();
     const Cell<double> longest(device);
     launch(queue, nullptr, factors.rows, LongestRow<T>{factors, product.offsets}, longest.data());
-    const Index slots = slots_for(static_cast<Index>(longest.get()) + Lanes, Lanes);
+    const auto entries = static_cast<Index>(longest.get());
+    if (listed > 0 && entries <= listed) return;
+    const Index slots = slots_for(entries + Lanes, Lanes);
     const Index block_bytes = block_groups * slots * (sizeof(LocalIndex) + (Fills ? sizeof(T) : 0));
     const Index most = std::clamp<Index>(workspace_bytes / block_bytes, 1, resident_blocks<kernel>(queue));
     const unsigned grid = grid_for(ceil_divide(factors.rows, block_groups), most);
     const Buffer<LocalIndex> columns(device, grid * block_groups * slots);
     const Buffer<T> sums(device, Fills ? columns.size() : 0);
-    kernel<<<grid, block_size, 0, queue.stream()>>>(factors, {columns.data(), sums.data(), slots}, counts, product);
+    kernel<<<grid, block_size, 0, queue.stream()>>>(factors, listed, {columns.data(), sums.data(), slots}, counts,
+                                                    product);
     check(cudaGetLastError(), "launching a product of sparse matrices");
+}
+
+template <bool Fills, int Capacity, class T>
+void start_lists(Device& device, const CsrFactors<T>& factors, Index* counts, CsrView<T> product) {
+    const auto grid = static_cast<unsigned>(ceil_divide<Index>(factors.rows, list_threads));
+    multiply_short_rows<Fills, Capacity><<<grid, list_threads, 0, device.queue()->stream()>>>(factors, counts, product);
+    start_groups<Fills, 8>(device, factors, Capacity, counts, product);
+}
+
+template <bool Fills, class T>
+void start(Device& device, const CsrFactors<T>& factors, Index* counts, CsrView<T> product) {
+    if (factors.right_row_length > 8) return start_groups<Fills, warp_size>(device, factors, 0, counts, product);
+    // With few rows, threads would leave most of the GPU idle.
+    if (factors.rows < 2048) return start_groups<Fills, 8>(device, factors, 0, counts, product);
+    if (factors.right_row_length <= 1) return start_lists<Fills, 12>(device, factors, counts, product);
+    start_lists<Fills, 28>(device, factors, counts, product);
 }
 
 }  // namespace
@@ -192,10 +256,7 @@ void start(Device& device, const CsrFactors<T>& factors, Index* counts, CsrView<
 template <class T>
 void csr_product(Device& device, const CsrFactors<T>& factors, Index* counts, CsrView<T> product) {
     if (factors.rows == 0) return;
-    const bool narrow = factors.right_row_length <= 8;
-    const auto counting = narrow ? start<false, 8, T> : start<false, warp_size, T>;
-    const auto filling = narrow ? start<true, 8, T> : start<true, warp_size, T>;
-    (product.offsets == nullptr ? counting : filling)(device, factors, counts, product);
+    (product.offsets == nullptr ? start<false, T> : start<true, T>)(device, factors, counts, product);
 }
 
 #define INSTANTIATE(T) template void csr_product(Device&, const CsrFactors<T>&, Index*, CsrView<T>);

@@ -86,7 +86,7 @@ private:
     /// Replaces the grid by the next, if there is one. `sliced` is its matrix, where that exists already.
     bool add_level(Grid<T>& grid, const SlicedMatrix<T>* sliced, bool hermitian) {
         const Context& context = this->context();
-        const Buffer<T> weights = sweep_weights(device_, grid, hermitian);
+        const Buffer<T> weights = sweep_weights(device_, grid);
         Level<S>& level = levels_.emplace_back(context, grid.distribution, weights);
         const RowRange range = grid.distribution.range;
         level.direct = range.global <= most_direct_rows && context.ranks().any(range.count == range.global);

@@ -17,7 +17,7 @@ constexpr Index least_rows_for_a_rank = 4096;
 
 /// Both are over each row's Gershgorin bound, which is above the spectral radius, and so they are larger than
 /// the textbook's 4/3.
-double damping_for(bool hermitian) { return hermitian ? 1.75 : 1.6; }
+constexpr double sweep_damping = 1.75;
 constexpr double prolongator_damping = 1.7;
 
 RowRange range_of(const RowPartition& partition, int rank) {
@@ -66,11 +66,11 @@ LocalCsr<T> tentative_prolongator(Device& device, const Grid<T>& grid, Nodes nod
 }
 
 template <class T>
-LocalCsr<T> smoothed(Device& device, const Grid<T>& grid, const T* weights, bool hermitian,
-                     const LocalCsr<T>& tentative, Index columns) {
+LocalCsr<T> smoothed(Device& device, const Grid<T>& grid, const T* weights, const LocalCsr<T>& tentative,
+                     Index columns) {
     // Lumping keeps constants only, and a system's unknowns must not be lumped with one another.
     const bool filters = grid.block_size == 1 && grid.near_null.block().columns == 0;
-    const double omega = prolongator_damping / damping_for(hermitian);
+    const double omega = prolongator_damping / sweep_damping;
     const Buffer<T> values(device, grid.a.values.size());
     device.run(grid.a.rows(), ProlongatorSmoother<T>{grid.a.view(), weights, omega, filters, values.data()});
     return multiply<T>(device, {grid.a.offsets.data(), grid.a.columns.data(), values.data()}, grid.a.rows(), tentative,
@@ -80,10 +80,9 @@ LocalCsr<T> smoothed(Device& device, const Grid<T>& grid, const T* weights, bool
 }  // namespace
 
 template <class T>
-Buffer<T> sweep_weights(Device& device, const Grid<T>& grid, bool hermitian) {
+Buffer<T> sweep_weights(Device& device, const Grid<T>& grid) {
     Buffer<T> weights(device, grid.a.rows());
-    device.run(weights.size(),
-               SweepWeights<T>{grid.a.view(), grid.noise_floor.data(), damping_for(hermitian), weights.data()});
+    device.run(weights.size(), SweepWeights<T>{grid.a.view(), grid.noise_floor.data(), sweep_damping, weights.data()});
     return weights;
 }
 
@@ -111,13 +110,9 @@ std::optional<Coarsening<T>> coarsen(const Context& context, Grid<T>& grid, cons
     // P = (I - ω W A) T,  R = Pᴴ,  and R A P. Each right factor first gets the rows of the ghosts.
     const Device::Phase phase(device, "galerkin");
     Vectors<T> near_null;
-    const LocalCsr<T> p = with_ghost_rows(
-        context,
-        smoothed(device, grid, weights, hermitian,
-                 with_ghost_rows(context, tentative_prolongator(device, grid, nodes, aggregates, width, own, near_null),
-                                 halo),
-                 own.global),
-        halo);
+    LocalCsr<T> p = tentative_prolongator(device, grid, nodes, aggregates, width, own, near_null);
+    p = smoothed(device, grid, weights, with_ghost_rows(context, std::move(p), halo), own.global);
+    p = with_ghost_rows(context, std::move(p), halo);
     LocalCsr<T> product = with_ghost_rows(context, multiply(device, grid.a.view(), fine.count, p, own.global), halo);
     grid.a = {};
     LocalCsr<T> restriction = transpose(device, p, own.first, own.count, hermitian);
@@ -152,8 +147,8 @@ std::optional<Coarsening<T>> coarsen(const Context& context, Grid<T>& grid, cons
                          HaloPlan(ranks, partition, std::move(prolongation.ghost_columns)), std::move(next)};
 }
 
-#define INSTANTIATE(T)                                               \
-    template Buffer<T> sweep_weights(Device&, const Grid<T>&, bool); \
+#define INSTANTIATE(T)                                         \
+    template Buffer<T> sweep_weights(Device&, const Grid<T>&); \
     template std::optional<Coarsening<T>> coarsen(const Context&, Grid<T>&, const T*, bool);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 

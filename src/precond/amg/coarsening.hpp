@@ -30,7 +30,7 @@ struct Coarsening {
 };
 
 template <class T>
-Buffer<T> sweep_weights(Device& device, const Grid<T>& grid, bool hermitian);
+Buffer<T> sweep_weights(Device& device, const Grid<T>& grid);
 
 /// Collective. Gives nothing if the grid would not shrink. It frees the grid's matrix as soon as it can.
 template <class T>

@@ -101,7 +101,8 @@ void Driver<T>::make_method() {
     }
     if (!has_vectors_) {  // only now, since a preconditioner's set-up needs more memory than it keeps
         context_.ranks().agree([&] {
-            for (Buffer<T>* vector : {&b_, &x_, &best_, &residual_}) *vector = Buffer<T>(context_.device(), a_.rows());
+            for (Buffer<T>* vector : {&b_, &x_, &verified_, &best_, &residual_})
+                *vector = Buffer<T>(context_.device(), a_.rows());
         });
         has_vectors_ = true;
     }
@@ -240,7 +241,7 @@ Stop Driver<T>::attempt(const Observer& observer) {
     for (int futile = 0; !(run.residual <= run.target);) {
         if (run.history.iterations() >= settings_.max_iterations) return iteration_limit;
         const double before = run.residual;
-        best_.copy_from(x());
+        verified_.copy_from(x());
         run.best_estimate = before;
         const Stop stop = iterate(run, observer);
         findings_.iteration_condition = std::max(findings_.iteration_condition, method_->condition_estimate());
@@ -318,22 +319,26 @@ double Driver<T>::true_residual(const Run& run) {
     return norm(context_, residual_.data(), a_.rows());
 }
 
-/// Leaves in x the better of it and the best iterate kept, and returns its residual.
+/// Leaves in x the best of the latest iterate, the one that the method thought best, and the one that it started
+/// from, and returns its residual. A method's account of an iterate can be wholly wrong.
 template <Scalar T>
 double Driver<T>::settle_on_best(Run& run) {
-    const double latest = true_residual(run);
-    if (latest <= run.target || latest <= run.best_estimate) return latest;
-    const auto swap = [&] {
-        residual_.copy_from(x());
-        x_.copy_from(best_.data());
-        best_.copy_from(residual_.data());
+    double lowest = run.residual;
+    const auto weigh = [&] {
+        const double residual = true_residual(run);
+        if (!(residual < lowest)) return false;
+        lowest = residual;
+        return true;
     };
-    swap();
-    const double kept = true_residual(run);
-    if (latest < kept) swap();
-    if (std::isfinite(std::min(kept, latest))) return std::min(kept, latest);
-    x_.zero();  // the solution is out of the range of a double
-    return norm(context_, b(), a_.rows());
+    const bool latest_wins = weigh();
+    if (latest_wins && lowest <= std::max(run.target, run.best_estimate)) return lowest;
+    if (latest_wins) verified_.copy_from(x());
+    if (run.best_estimate < run.residual) {
+        x_.copy_from(best_.data());
+        if (weigh()) return lowest;
+    }
+    x_.copy_from(verified_.data());
+    return lowest;
 }
 
 /// The residual that the rounding of x causes by itself. Overwrites best_.

@@ -105,7 +105,8 @@ private:
     bool has_vectors_ = false;
     Buffer<T> b_;
     Buffer<T> x_;
-    Buffer<T> best_;
+    Buffer<T> verified_;  ///< the best iterate whose residual was recomputed
+    Buffer<T> best_;      ///< the best since, by the method's account
     Buffer<T> residual_;
     Cell<double> squared_norm_;
     Spectrum spectrum_;

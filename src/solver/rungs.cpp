@@ -11,10 +11,17 @@ namespace {
 using enum MethodKind;
 using enum PreconditionerKind;
 
-/// Below this, Jacobi's iterations on a mesh cost about as much as setting up multigrid.
-constexpr Index least_rows_for_amg = 20'000;
 /// Merely ordering a larger matrix takes minutes, to find that its factors do not fit.
 constexpr Index most_entries_to_factor = 20'000'000;
+
+/// Whether Jacobi's iterations on a mesh are likely to cost less than setting up multigrid. On a GPU that takes
+/// hundreds of launches however small the matrix is.
+bool is_small(const Traits& traits) { return traits.rows < 20'000 || (traits.on_gpu && traits.nonzeros < 8'000'000); }
+
+/// In steps of CG with Jacobi.
+double amg_setup_cost(const Traits& traits) {
+    return traits.on_gpu ? 300 + std::min(1e9 / static_cast<double>(traits.nonzeros + 1), 700.0) : 100;
+}
 
 bool nearly_all(Index count, const Traits& traits) { return count >= traits.rows - traits.rows / 100; }
 
@@ -59,7 +66,7 @@ Rung priced(MethodKind method, PreconditionerKind kind, const Traits& traits) {
         if (method != lu) return {method, kind, 10 * gpu_gain};
         return {method, kind, 10 * gpu_gain * traits.ranks, (200 + rows / 3) * gpu_gain * traits.ranks, 2};
     }
-    if (kind == amg) return {method, kind, 4 + products, 100, looks_elliptic(traits) ? 30.0 : 100.0};
+    if (kind == amg) return {method, kind, 4 + products, amg_setup_cost(traits), looks_elliptic(traits) ? 30.0 : 100.0};
     return {method, kind, is_diagonal(kind) ? products : 3 * products};
 }
 
@@ -77,7 +84,7 @@ Rungs with_named_preconditioner(const Settings& settings, const Traits& traits) 
 std::string why_jacobi(const Traits& traits) {
     if (!traits.sparse) return "the matrix is dense, so jacobi";
     if (nearly_all(traits.survey.dominant, traits)) return "the diagonal dominates, so jacobi first";
-    if (traits.rows < least_rows_for_amg) return "the matrix is small, so jacobi first";
+    if (is_small(traits)) return "the matrix is small, so jacobi first";
     return traits.room_for_amg ? "the matrix does not look elliptic, so jacobi first"
                                : "memory is too short for amg, so jacobi first";
 }
@@ -96,7 +103,7 @@ Rungs choose_rungs(const Settings& settings, const Traits& traits) {
         return allowed;
     };
     const MethodKind usual = method_for(jacobi, settings, traits);
-    const bool amg_first = traits.rows >= least_rows_for_amg && looks_elliptic(traits) && add(amg);
+    const bool amg_first = !is_small(traits) && looks_elliptic(traits) && add(amg);
     const bool ilu_first = !amg_first && traits.weak_diagonal() && 10 * traits.survey.weak > traits.rows &&
                            (usual == gmres || usual == bicgstab);
     rungs.why_first = amg_first   ? "the matrix is large and its rows nearly sum to zero, so amg first"

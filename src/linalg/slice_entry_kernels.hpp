@@ -84,6 +84,7 @@ struct FillSlices {
 
 /// Scales the columns and stores the result as S. If asked to, it keeps what rounding took from each row's
 /// sum. A discretised differential operator nearly annihilates constants, and would otherwise stop doing so.
+/// A loss that is more than rounding to the diagonal entry comes from columns in other units, and is let go.
 template <class S>
 struct ScaleColumns {
     using T = Wide<S>;
@@ -99,12 +100,15 @@ struct ScaleColumns {
         };
         stored.visit(row, pad, [&](const StoredRow& entries) {
             T loss = 0;
+            double diagonal = 0;
             for (Index k = 0; k < entries.width; ++k) {
                 T value = values[entries.position(k)];
                 if (scaling != nullptr) value *= scaling[entries.column(k)];
                 scaled[entries.position(k)] = static_cast<S>(value);
                 loss += value - widen(static_cast<S>(value));
+                if (row_sum_loss != nullptr && entries.column(k) == row) diagonal += std::fabs(real(value));
             }
+            if (!(std::fabs(real(loss)) <= 4 * epsilon<S> * diagonal)) loss = 0;
             // The real part alone, so that a Hermitian matrix stays so.
             if (row_sum_loss != nullptr) row_sum_loss[row] = from_parts<S>(real(loss), 0);
         });

@@ -61,6 +61,19 @@ TYPED_TEST(Minres, EndsOnASaddlePointAndOnASingularMatrix) {
     EXPECT_EQ(zero.residual(), 1);
 }
 
+TEST(Cg, SinglePrecisionDoesNotDependOnTheUnitsOfTheUnknowns) {
+    if (messages_are_slow()) GTEST_SKIP();
+    auto a = TestMatrix<double>::grid(12, 1, 0);
+    for (Index i = 0; i < a.size(); ++i) {
+        for (auto& [j, value] : a.rows[i]) value *= std::pow(1e5, noise(9, i) + noise(9, j));
+    }
+    Iteration<double> it(a);
+    it.whole_b = it.a.multiply(it.whole_b);
+    it.b.upload(local_part(it.whole_b));
+    const Index in_double = it.solve(*make_cg(it.problem()));
+    EXPECT_LE(it.solve(*make_cg(it.problem<float>())), in_double + 3);
+}
+
 TEST(Cocg, SolvesAComplexSymmetricSystemInBothPrecisions) {
     if (messages_are_slow()) GTEST_SKIP();
     auto a = TestMatrix<ComplexDouble>::tridiagonal(90, {-1, 0.2}, {1.5, 1}, {-1, 0.2});

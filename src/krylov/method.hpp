@@ -37,6 +37,7 @@ public:
         progress_.set(state_);
         begin();
         state_ = progress_.get();
+        first_residual_ = state_.residual;
     }
 
     /// Takes `steps` steps, fewer if it stops, and waits. A restarted method takes one cycle instead, and
@@ -45,6 +46,8 @@ public:
         enqueue(steps);
         state_ = progress_.get();
         review(state_);
+        // A recurrence can fall for ever, but below the rounding of its first residual it says nothing of x.
+        state_.stop_if(state_.residual < 1e-18 * first_residual_, converged);
     }
 
     [[nodiscard]] const Progress& state() const { return state_; }
@@ -83,6 +86,7 @@ private:
     virtual void review(Progress& /*state*/) {}
 
     Progress state_{};
+    double first_residual_ = 0;
     Replay batch_;
     Replay single_;
 };

@@ -85,6 +85,16 @@ TEST_F(Methods, EachSendsTheMessagesItPromises) {
     EXPECT_EQ(messages_of_three_steps(make_bicgstab(problem<double>())), Counts(9, 6));
 }
 
+TEST_F(Methods, ARecurrenceIsNotFollowedFarBelowItsRounding) {
+    if (messages_are_slow()) GTEST_SKIP();
+    for (const auto& method :
+         {make_cg(problem<double>()), make_minres(problem<double>()), make_bicgstab(problem<double>())}) {
+        x.zero();
+        for (method->start({0, 0, 1000}); method->state().stop == running;) method->advance(4);
+        EXPECT_LE(method->state().iterations(), 32);
+    }
+}
+
 TEST_F(Methods, APreconditionerNeedBeNeitherDiagonalNorCapturable) {
     HostPreconditioner<double> preconditioner(system.matrix(), false);
     EXPECT_LE(run(*make_cg(problem(&preconditioner)), 4), 20);

@@ -91,6 +91,17 @@ TYPED_TEST(Ilu, RepairsDiagonalEntriesThatAreMissing) {
     EXPECT_LE(it.solve(*make_minres(it.problem(definite.get()))), 5);
 }
 
+TYPED_TEST(Ilu, KeepsTheOrderThatGivesAMissingDiagonalEntryItsPivot) {
+    auto a = TestMatrix<TypeParam>::tridiagonal(400, -1, 3, -1);
+    const std::vector<double> owner = owners(a.size());
+    for (Index i = 2; i < a.size(); i += 2) {
+        if (owner[i] == owner[i - 1]) a.rows[i][1].second = 0;
+    }
+    const Iteration<TypeParam> it(a);
+    const auto x = applied(*make_ilu<TypeParam>(it.matrix()), it.whole_b);
+    EXPECT_LE(blocks_of(it.a).relative_residual(it.whole_b, x), 1e-12);
+}
+
 TYPED_TEST(Ilu, BeatsJacobiOnAGridWithWideLevelsInBothPrecisions) {
     if (messages_are_slow()) GTEST_SKIP();
     Iteration<TypeParam> it(TestMatrix<TypeParam>::grid(100, 0.3, 0));
@@ -103,7 +114,8 @@ TYPED_TEST(Ilu, BeatsJacobiOnAGridWithWideLevelsInBothPrecisions) {
 }
 
 TEST(IluSchedule, NeverPutsCoupledUnknownsInOneLevel) {
-    for (const auto& a : {TestMatrix<double>::irregular(3000), TestMatrix<double>::grid(50, 0, 0)}) {
+    for (auto a : {TestMatrix<double>::irregular(3000), TestMatrix<double>::grid(50, 0, 0)}) {
+        for (Index i = 0; i < a.size(); ++i) a.rows[i].emplace_back(i, 1);
         std::vector<Index> offsets{0};
         std::vector<LocalIndex> columns;
         for (const auto& row : a.rows) {

@@ -10,6 +10,8 @@ namespace {
 /// Each level costs a GPU two launches for each application, which is about what this many rows cost it.
 constexpr Index wide_level = 32768;
 constexpr Index few_levels = 64;
+/// A row without a diagonal entry gets its pivot from the rows that its author put before it.
+constexpr Index bearable_levels = 4096;
 constexpr int cycle = 32;
 
 template <class Visit>
@@ -67,6 +69,15 @@ void wrap_round_cycle(const BlockPattern& pattern, std::vector<LocalIndex>& leve
     }
 }
 
+bool lacks_a_diagonal_entry(const BlockPattern& pattern) {
+    for (LocalIndex i = 0; i < std::ssize(pattern.row_of_column); ++i) {
+        bool found = false;
+        for_neighbours(pattern, i, [&](LocalIndex j) { found = found || j == i; });
+        if (!found) return true;
+    }
+    return false;
+}
+
 Index count_of(const std::vector<LocalIndex>& levels) {
     return levels.empty() ? 0 : Index{*std::max_element(levels.begin(), levels.end())} + 1;
 }
@@ -75,7 +86,10 @@ Index count_of(const std::vector<LocalIndex>& levels) {
 
 Schedule plan_elimination(const BlockPattern& pattern) {
     std::vector<LocalIndex> levels = natural_levels(pattern);
-    if (count_of(levels) > std::max(few_levels, std::ssize(levels) / wide_level)) wrap_round_cycle(pattern, levels);
+    const Index count = count_of(levels);
+    const bool keeps_order = count <= std::max(few_levels, std::ssize(levels) / wide_level) ||
+                             (count <= bearable_levels && lacks_a_diagonal_entry(pattern));
+    if (!keeps_order) wrap_round_cycle(pattern, levels);
 
     Schedule schedule{std::vector<LocalIndex>(levels.size()), std::vector<LocalIndex>(count_of(levels) + 1, 0)};
     for (const LocalIndex level : levels) ++schedule.level_starts[level + 1];

@@ -3,10 +3,10 @@
 #include "commands.hpp"
 #include "core/errors.hpp"
 #include "io/input.hpp"
-#include "linalg/structure.hpp"
 #include "partition/hypergraph.hpp"
 #include "partition/quality.hpp"
 #include "solver/cost_model.hpp"
+#include "solver/rungs.hpp"
 #include "solver/system.hpp"
 
 namespace krylith::app {
@@ -46,7 +46,8 @@ void examine(const Job& job, const io::StoredMatrix& stored, int parts) {
     const Context context(job.ranks.handle(), DeviceChoice::cpu, false);
     const CsrBlock<T> rows = io::read_sparse<T>(job.ranks, stored);
     const auto system = System<T>::from_rows(context, rows);
-    const Structure structure = analyse(system.matrix());
+    const Traits traits = traits_of(system.matrix());
+    const Structure& structure = traits.structure;
     const ProductCost cost = system.matrix().cost();
     const auto total = [&](Index count) { return static_cast<double>(job.ranks.sum(count)); };
     const double entries = total(cost.entries);
@@ -62,11 +63,13 @@ void examine(const Job& job, const io::StoredMatrix& stored, int parts) {
                                                       : "none");
     say(job, "diagonal  {} positive, {} negative, {} zero{}", structure.positive_diagonals,
         structure.negative_diagonals, structure.zero_diagonals, is_complex<T> ? " (signs of the real parts)" : "");
-    const Plan plan = structure.may_be_definite ? Plan{MethodKind::cg} : Plan{MethodKind::gmres, false, false, 30};
+    const Rung first = choose_rungs(Settings(Options()), traits).in_order.front();
+    const Plan plan{first.method, false, false, 30};
     const double csr_bytes = entries * (sizeof(T) + sizeof(Index)) + work.rows * sizeof(Index);
-    say(job, "method    {}", word_for("method", plan.method));
-    say(job, "memory    about {} on the devices and {} on the hosts, over all ranks",
-        size_in_words(solve_bytes(plan, work, entries)), size_in_words(csr_bytes + 2 * work.rows * sizeof(T)));
+    say(job, "method    {} with {} first", word_for("method", first.method), word_for("precond", first.preconditioner));
+    say(job, "memory    about {} on the devices and {} on the hosts, over all ranks{}",
+        size_in_words(solve_bytes(plan, work, entries)), size_in_words(csr_bytes + 2 * work.rows * sizeof(T)),
+        is_diagonal(first.preconditioner) ? "" : ", and the preconditioner's");
     if (parts > 0) compare_partitions(job, {rows.global_rows, rows.first_row, rows.offsets, rows.columns}, parts);
 }
 

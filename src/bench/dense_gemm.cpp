@@ -83,7 +83,7 @@ private:
     /// The largest products take seconds, and run once.
     static double budget(Index n) { return n > 20000 ? 0 : std::fmin(3, 2e-4 * static_cast<double>(n)); }
     double seconds(Index n, const std::function<void()>& work) const {
-        return median_seconds(context_, budget(n) / 8, {{work}})[0];
+        return median_seconds(context_, budget(n) == 0 ? 0 : std::fmax(0.1, budget(n) / 8), {{work}})[0];
     }
 
     Times measure(Index n, bool last) {

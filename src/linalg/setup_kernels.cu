@@ -15,7 +15,7 @@ KRYLITH_KERNEL(PlaceSlices)
     KRYLITH_KERNEL(InspectEntries<T>)    \
     KRYLITH_KERNEL(RotateLowerGhosts<T>) \
     KRYLITH_KERNEL(MergeRepeats<T>)      \
-    KRYLITH_KERNEL(FillSlices<T>)        \
+    KRYLITH_ROW_KERNEL(FillSlices<T>)    \
     KRYLITH_KERNEL(ExtractDiagonal<T>)   \
     KRYLITH_KERNEL(CountSigns<T>)        \
     KRYLITH_KERNEL(MakeProbes<T>)        \
@@ -24,7 +24,7 @@ KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE_WIDE)
 
 #define INSTANTIATE(S)              \
     KRYLITH_KERNEL(ScaleColumns<S>) \
-    KRYLITH_KERNEL(ExtractRows<S>)
+    KRYLITH_ROW_KERNEL(ExtractRows<S>)
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

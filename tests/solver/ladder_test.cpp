@@ -41,14 +41,14 @@ TEST(Choice, FollowsFromThePropertiesOfTheMatrix) {
     const auto first = [](double below, double diagonal, double above, Index factor) {
         return rungs_for(Doubles::tridiagonal(400, below, diagonal, above), factor).front();
     };
-    EXPECT_EQ(first(-1, 2, -1, 1000), "cg+amg");
-    EXPECT_EQ(first(1, -2, 1, 1000), "cg+amg");
-    EXPECT_EQ(first(-1.5, 2, -0.5, 1000), "gmres+amg");
+    EXPECT_EQ(first(-1, 2, -1, 10000), "cg+amg");
+    EXPECT_EQ(first(1, -2, 1, 10000), "cg+amg");
+    EXPECT_EQ(first(-1.5, 2, -0.5, 10000), "gmres+amg");
     EXPECT_EQ(first(-1, 2, -1, 1), "cg+jacobi");
-    EXPECT_EQ(first(1, 4, 1, 1000), "cg+jacobi");
-    EXPECT_EQ(first(-1, 1.99, -1, 1000), "cg+jacobi");
-    EXPECT_EQ(first(1, 0, 1, 1000), "minres+jacobi");
-    EXPECT_EQ(first(1, 0, 2, 1000), "bicgstab+ilu");
+    EXPECT_EQ(first(1, 4, 1, 10000), "cg+jacobi");
+    EXPECT_EQ(first(-1, 1.99, -1, 10000), "cg+jacobi");
+    EXPECT_EQ(first(1, 0, 1, 10000), "minres+jacobi");
+    EXPECT_EQ(first(1, 0, 2, 10000), "bicgstab+ilu");
     EXPECT_EQ(rungs_for(TestMatrix<ComplexDouble>::tridiagonal(40, -1, {1, 0.1}, -1), 1).front(), "cocg+jacobi");
 }
 

@@ -47,12 +47,13 @@ struct LongestRow {
     using Maxima = double;
     CsrFactors<T> factors;
     const Index* offsets;
+    const Index* counts;  ///< if not null, rows that have a count are left out
 
     __device__ void operator()(Index row, Maxima& longest) const {
         Index entries = 0;
         if (offsets != nullptr) {
             entries = offsets[row + 1] - offsets[row];
-        } else {
+        } else if (counts == nullptr || counts[row] < 0) {
             for (Index k = factors.left.offsets[row]; k < factors.left.offsets[row + 1]; ++k) {
                 const Index* right = factors.right.offsets + factors.left.columns[k];
                 entries += right[1] - right[0];
@@ -136,31 +137,55 @@ __device__ __forceinline__ void write_row(const Group& group, const Table<T>& ta
     group.sync();
 }
 
+__device__ void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
 /// Leaves the rows of more than `Capacity` entries alone, but for a count of -1.
 template <bool Fills, int Capacity, class T>
 __global__ void __launch_bounds__(list_threads)
     multiply_short_rows(CsrFactors<T> factors, Index* counts, CsrView<T> product) {
     __shared__ LocalIndex columns[Capacity][list_threads];
     __shared__ T sums[Fills ? Capacity : 1][list_threads];
+    constexpr int batch = 4;
     const int own = threadIdx.x;
     const Index row = Index{blockIdx.x} * list_threads + own;
     if (row >= factors.rows || (Fills && product.offsets[row + 1] - product.offsets[row] > Capacity)) return;
     int length = 0;
-    for (Index k = factors.left.offsets[row], end = factors.left.offsets[row + 1]; k < end; ++k) {
-        const T factor = factors.left.values[k];
-        const Index* right = factors.right.offsets + factors.left.columns[k];
-        if (factor == T{0}) continue;
-        for (Index l = right[0], right_end = right[1]; l < right_end; ++l) {
-            const LocalIndex column = factors.right.columns[l];
-            const T term = Fills ? factor * factors.right.values[l] : T{0};
-            int place = 0;
-            while (place < length && columns[place][own] != column) ++place;
-            if (!Fills && place == Capacity) {
-                counts[row] = -1;
-                return;
+    for (Index first = factors.left.offsets[row], end = factors.left.offsets[row + 1]; first < end; first += batch) {
+        // A batch's loads are all under way together, and use each sector of the left row while it is cached.
+        T left[batch];
+        Index starts[batch];
+        int lengths[batch];
+#pragma unroll
+        for (int k = 0; k < batch; ++k) {
+            left[k] = first + k < end ? factors.left.values[first + k] : T{0};
+            starts[k] = first + k < end ? factors.left.columns[first + k] : 0;
+        }
+#pragma unroll
+        for (int k = 0; k < batch; ++k) {
+            const Index* right = factors.right.offsets + starts[k];
+            starts[k] = left[k] != T{0} ? right[0] : 0;
+            lengths[k] = left[k] != T{0} ? static_cast<int>(right[1] - starts[k]) : 0;
+        }
+#pragma unroll
+        for (int k = 0; k < batch; ++k) {
+            if (lengths[k] > 0) prefetch(factors.right.columns + starts[k]);
+            if (Fills && lengths[k] > 0) prefetch(factors.right.values + starts[k]);
+        }
+#pragma unroll
+        for (int k = 0; k < batch; ++k) {
+#pragma unroll 1
+            for (Index l = starts[k]; l < starts[k] + lengths[k]; ++l) {
+                const LocalIndex column = factors.right.columns[l];
+                const T term = Fills ? left[k] * factors.right.values[l] : T{0};
+                int place = 0;
+                while (place < length && columns[place][own] != column) ++place;
+                if (!Fills && place == Capacity) {
+                    counts[row] = -1;
+                    return;
+                }
+                if constexpr (Fills) sums[place][own] = place < length ? sums[place][own] + term : term;
+                if (place == length) columns[length++][own] = column;
             }
-            if constexpr (Fills) sums[place][own] = place < length ? sums[place][own] + term : term;
-            if (place == length) columns[length++][own] = column;
         }
     }
     if constexpr (Fills) {
@@ -221,7 +246,8 @@ void start_groups(Device& device, const CsrFactors<T>& factors, int listed, Inde
     constexpr auto kernel = multiply_rows<Fills, Lanes, T>;
     Queue& queue = *device.queue();
     const Cell<double> longest(device);
-    launch(queue, nullptr, factors.rows, LongestRow<T>{factors, product.offsets}, longest.data());
+    launch(queue, nullptr, factors.rows, LongestRow<T>{factors, product.offsets, listed > 0 ? counts : nullptr},
+           longest.data());
     const auto entries = static_cast<Index>(longest.get());
     if (listed > 0 && entries <= listed) return;
     const Index slots = slots_for(entries + Lanes, Lanes);
@@ -248,7 +274,7 @@ void start(Device& device, const CsrFactors<T>& factors, Index* counts, CsrView<
     // With few rows, threads would leave most of the GPU idle.
     if (factors.rows < 2048) return start_groups<Fills, 8>(device, factors, 0, counts, product);
     if (factors.right_row_length <= 1) return start_lists<Fills, 12>(device, factors, counts, product);
-    start_lists<Fills, 28>(device, factors, counts, product);
+    start_lists<Fills, Fills ? 20 : 28>(device, factors, counts, product);
 }
 
 }  // namespace

@@ -122,13 +122,19 @@ __global__ void __launch_bounds__(block_size) as_team(const int* skip, K kernel)
     kernel(Team{static_cast<int>(threadIdx.x), block_size});
 }
 
+/// A kernel whose threads each walk a CSR row of their own. Too many of them at once push one another's rows
+/// out of the caches, and then fetch each sector several times. A .cu file says so with KRYLITH_ROW_KERNEL.
+template <class K>
+inline constexpr bool walks_rows = false;
+
 template <class K>
 void launch(Queue& queue, const int* skip, Index count, const K& kernel, ResultOf<K>* result) {
     if constexpr (TeamKernel<K>) {
         as_team<<<1, block_size, 0, queue.stream()>>>(skip, kernel);
     } else {
         if (count == 0 && result == nullptr) return;
-        const unsigned grid = grid_for(ceil_divide<Index>(count, block_size), resident_blocks<over_elements<K>>(queue));
+        const Index most = walks_rows<K> ? 2 * queue.multiprocessors() : resident_blocks<over_elements<K>>(queue);
+        const unsigned grid = grid_for(ceil_divide<Index>(count, block_size), most);
         over_elements<<<grid, block_size, 0, queue.stream()>>>(skip, count, kernel, meeting(queue, result, false));
     }
     check(cudaGetLastError(), "launching a kernel");
@@ -139,3 +145,8 @@ void launch(Queue& queue, const int* skip, Index count, const K& kernel, ResultO
 /// Compiles a kernel for the GPU. Use it inside namespace krylith.
 #define KRYLITH_KERNEL(...) \
     template void cuda::launch(cuda::Queue&, const int*, Index, const __VA_ARGS__&, ResultOf<__VA_ARGS__>*);
+
+#define KRYLITH_ROW_KERNEL(...)                                 \
+    template <>                                                 \
+    inline constexpr bool cuda::walks_rows<__VA_ARGS__> = true; \
+    KRYLITH_KERNEL(__VA_ARGS__)

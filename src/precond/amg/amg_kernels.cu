@@ -13,13 +13,13 @@ KRYLITH_KERNEL(amg::ColumnsToNodes)
 KRYLITH_KERNEL(amg::CompareWithNextRow)
 
 #define INSTANTIATE_WIDE(T)                          \
-    KRYLITH_KERNEL(amg::FindNeighbours<T>)           \
-    KRYLITH_KERNEL(amg::RelativeMagnitudes<T>)       \
-    KRYLITH_KERNEL(amg::SweepWeights<T>)             \
-    KRYLITH_KERNEL(amg::ProlongatorSmoother<T>)      \
+    KRYLITH_ROW_KERNEL(amg::FindNeighbours<T>)       \
+    KRYLITH_ROW_KERNEL(amg::RelativeMagnitudes<T>)   \
+    KRYLITH_ROW_KERNEL(amg::SweepWeights<T>)         \
+    KRYLITH_ROW_KERNEL(amg::ProlongatorSmoother<T>)  \
     KRYLITH_KERNEL(amg::TentativeRows<T>)            \
     KRYLITH_KERNEL(amg::OrthonormaliseAggregates<T>) \
-    KRYLITH_KERNEL(amg::NoiseFloor<T>)
+    KRYLITH_ROW_KERNEL(amg::NoiseFloor<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE_WIDE)
 
 #define INSTANTIATE(S)                 \

@@ -19,6 +19,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/Zoltan.cmake)
 include(cmake/SuperLU.cmake)
+include(cmake/Readers.cmake)
 
 add_subdirectory(src)
 add_subdirectory(apps)

@@ -5,16 +5,16 @@
 #include "commands.hpp"
 #include "core/errors.hpp"
 #include "io/input.hpp"
+#include "io/matrix_market/writer.hpp"
 #include "io/output.hpp"
 #include "io/triplets.hpp"
-#include "partition/row_partition.hpp"
+#include "solver_flags.hpp"
 
 namespace krylith::app {
 namespace {
 
-/// Returns the number of entries written.
 template <class T>
-Index copy_sparse(const Communicator& ranks, const io::StoredMatrix& source, io::OutputFile& output) {
+CsrBlock<T> read_canonical(const Communicator& ranks, const io::StoredMatrix& source) {
     CsrBlock<T> block = io::read_sparse<T>(ranks, source);
     ranks.agree([&] {
         io::make_canonical(block);
@@ -22,16 +22,19 @@ Index copy_sparse(const Communicator& ranks, const io::StoredMatrix& source, io:
             refuse("{} has repeated entries whose sum is not finite", source.location.name());
         }
     });
-    output.write_sparse("/A", block);
-    return ranks.sum(block.entries());
+    return block;
+}
+
+template <class T>
+DenseBlock<T> read_dense(const Communicator& ranks, const io::StoredMatrix& source) {
+    const io::RowRange rows = io::even_share(ranks, source.rows);
+    return io::read_rows<T>(ranks, source, rows.first, rows.end - rows.first);
 }
 
 void copy_dense(const Communicator& ranks, const io::StoredMatrix& source, io::OutputFile& output,
                 const std::string& name) {
-    const RowPartition rows = RowPartition::even(source.rows, ranks.size());
     const auto copy = [&]<class T>(T /*type*/) {
-        output.write_rows(name, io::read_rows<T>(ranks, source, rows.first(ranks.rank()), rows.count(ranks.rank())),
-                          source.dimensions);
+        output.write_rows(name, read_dense<T>(ranks, source), source.dimensions);
     };
     if (source.complex) {
         source.single_precision ? copy(ComplexFloat{}) : copy(ComplexDouble{});
@@ -40,34 +43,59 @@ void copy_dense(const Communicator& ranks, const io::StoredMatrix& source, io::O
     }
 }
 
-ExitStatus convert(const Job& job) {
-    const Communicator& ranks = job.ranks;
-    const io::StoredMatrix matrix = io::find_matrix(ranks, io::Location::parse(job.arguments.text("IN")));
-    const io::Location b{matrix.location.file, "/b"};
-    std::optional<io::StoredMatrix> right_hand_side;
-    if (matrix.location.path != b.path && io::contains(ranks, b)) {
-        // A /b of another length belongs to another matrix of the file.
-        const io::StoredMatrix stored = io::find_matrix(ranks, b);
-        if (stored.rows == matrix.rows || (stored.rows == 1 && stored.columns == matrix.rows)) {
-            right_hand_side = io::find_vectors(ranks, b, b.path, matrix.rows);
-        }
-    }
-    const std::string& path = job.arguments.text("OUT");
+/// Both writers return the number of entries of a sparse matrix.
+template <class T>
+Index write_native(const Communicator& ranks, const io::StoredMatrix& matrix, const std::optional<io::StoredMatrix>& b,
+                   const std::string& path) {
     io::OutputFile output(ranks, path, {matrix.location.file});
-
-    std::string storage = "dense";
+    Index entries = 0;
     if (matrix.sparse) {
-        const auto copy = matrix.complex ? copy_sparse<ComplexDouble> : copy_sparse<double>;
-        storage = fmt::format("{} nonzeros", copy(ranks, matrix, output));
+        const CsrBlock<T> block = read_canonical<T>(ranks, matrix);
+        output.write_sparse("/A", block);
+        entries = block.entries();
     } else {
         copy_dense(ranks, matrix, output, "/A");
     }
-    if (right_hand_side) copy_dense(ranks, *right_hand_side, output, "/b");
+    if (b) copy_dense(ranks, *b, output, "/b");
     output.commit();
-    if (ranks.rank() == 0) {
-        fmt::print("{}: /A ({} x {}, {}, {}){}\n", path, matrix.rows, matrix.columns,
-                   matrix.complex ? "complex" : "real", storage, right_hand_side ? " and /b" : "");
+    return ranks.sum(entries);
+}
+
+template <class T>
+Index write_text(const Communicator& ranks, const io::StoredMatrix& matrix, const std::string& path) {
+    io::matrix_market::Writer output(ranks, path, {matrix.location.file});
+    if (!matrix.sparse) {
+        output.commit(read_dense<T>(ranks, matrix));
+        return 0;
     }
+    const CsrBlock<T> block = read_canonical<T>(ranks, matrix);
+    output.commit(block);
+    return ranks.sum(block.entries());
+}
+
+std::optional<io::StoredMatrix> own_right_hand_side(const Communicator& ranks, const io::StoredMatrix& matrix) {
+    const io::Location b{matrix.location.file, "/b"};
+    if (matrix.location.path == b.path || !io::contains(ranks, b)) return {};
+    // A /b of another length belongs to another matrix of the file.
+    const io::StoredMatrix stored = io::find_matrix(ranks, b);
+    if (stored.rows != matrix.rows && (stored.rows != 1 || stored.columns != matrix.rows)) return {};
+    return io::find_vectors(ranks, b, b.path, matrix.rows);
+}
+
+ExitStatus convert(const Job& job) {
+    const Communicator& ranks = job.ranks;
+    const io::StoredMatrix matrix = find_named_matrix(job, "IN");
+    const std::optional<io::StoredMatrix> b = own_right_hand_side(ranks, matrix);
+    const std::string& path = job.arguments.text("OUT");
+    const bool text = path.ends_with(".mtx") || path.ends_with(".mtx.gz");
+    const Index entries =
+        text ? (matrix.complex ? write_text<ComplexDouble> : write_text<double>)(ranks, matrix, path)
+             : (matrix.complex ? write_native<ComplexDouble> : write_native<double>)(ranks, matrix, b, path);
+    if (ranks.rank() != 0) return done;
+    fmt::print("{}: {} ({} x {}, {}, {}){}\n", path, text ? "Matrix Market" : "/A", matrix.rows, matrix.columns,
+               matrix.complex ? "complex" : "real", matrix.sparse ? fmt::format("{} nonzeros", entries) : "dense",
+               b && !text ? " and /b" : "");
+    if (b && text) fmt::print("It holds one matrix, so convert {} to a file of its own.\n", b->location.name());
     return done;
 }
 
@@ -75,11 +103,12 @@ ExitStatus convert(const Job& job) {
 
 Command convert_command() {
     return {"convert",
-            "Write any readable matrix as a native HDF5 file, with its right-hand side if it has one.",
+            "Write any readable matrix as a native HDF5 file with its right-hand side, or as Matrix Market (.mtx).",
             {"IN", "OUT"},
-            {},
+            {layout_flag()},
             "krylith convert bcsstk16.mtx.gz bcsstk16.h5\n"
-            "mpirun -n 8 krylith convert model.h5:/matrices/stiffness system.h5\n",
+            "mpirun -n 8 krylith convert model.h5:/matrices/stiffness system.h5\n"
+            "krylith convert 'part_*.h5' matrix.mtx.gz\n",
             convert};
 }
 

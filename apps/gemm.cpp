@@ -9,6 +9,7 @@
 #include "io/input.hpp"
 #include "io/limits.hpp"
 #include "linalg/dense/host_gemm.hpp"
+#include "solver_flags.hpp"
 
 namespace krylith::app {
 namespace {
@@ -16,15 +17,15 @@ namespace {
 /// The operands as their files describe them.
 struct Inputs {
     Inputs(const Job& job, const GemmOptions& options)
-        : a(io::find_matrix(job.ranks, io::Location::parse(job.arguments.text("A")))),
-          b(io::find_matrix(job.ranks, io::Location::parse(job.arguments.text("B")))),
+        : a(find_named_matrix(job, "A")),
+          b(find_named_matrix(job, "B")),
           shape(GemmShape::of(a.location.name(), {a.rows, a.columns}, options.op_a, b.location.name(),
                               {b.rows, b.columns}, options.op_b)),
           files{a.location.file, b.location.file},
           complex(a.complex || b.complex),
           single(a.single_precision && b.single_precision) {
-        if (const auto name = job.arguments.optional_text("add")) {
-            c = io::find_matrix(job.ranks, io::Location::parse(*name));
+        if (job.arguments.has("add")) {
+            c = find_named_matrix(job, "add");
             shape.require_result(c->location.name(), {c->rows, c->columns});
             files.push_back(c->location.file);
             complex = complex || c->complex;
@@ -197,10 +198,12 @@ ExitStatus gemm(const Job& job) {
 }  // namespace
 
 Command gemm_command() {
+    std::vector<Flag> flags = GemmOptions::flags();
+    flags.push_back(layout_flag());
     return {"gemm",
             "Multiply dense matrices: alpha op(A) op(B) + beta C.",
             {"A", "B"},
-            GemmOptions::flags(),
+            flags,
             "mpirun -n 4 krylith gemm in.h5:/A in.h5:/B -o product.h5\n"
             "krylith gemm in.h5:/A in.h5:/A --op-a c --add in.h5:/C --beta -1 -o gram.h5\n"
             "krylith gemm in.h5:/A in.h5:/B --plan --ranks 64\n",

@@ -37,6 +37,7 @@ std::vector<Flag> with_solver_options(std::vector<Flag> own, const std::vector<s
         if (options.empty() || std::count(options.begin(), options.end(), option.name) > 0)
             own.push_back(flag_for(option));
     }
+    own.push_back(layout_flag());
     return own;
 }
 
@@ -65,8 +66,21 @@ double median(std::vector<double> values) {
     return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
+Flag layout_flag() { return {"layout", "NAME", "csr or csc: how a sparse HDF5 group that does not say so is stored"}; }
+
+io::Orientation layout_from(const Arguments& arguments) {
+    const std::optional<std::string> word = arguments.optional_text("layout");
+    if (!word) return io::Orientation::unknown;
+    if (word != "csr" && word != "csc") refuse("--layout must be csr or csc, not '{}'", *word);
+    return word == "csr" ? io::Orientation::rows : io::Orientation::columns;
+}
+
+io::StoredMatrix find_named_matrix(const Job& job, const std::string& name) {
+    return io::find_matrix(job.ranks, io::Location::parse(job.arguments.text(name)), layout_from(job.arguments));
+}
+
 io::StoredMatrix find_square_matrix(const Job& job, const std::string& operand) {
-    io::StoredMatrix matrix = io::find_matrix(job.ranks, io::Location::parse(job.arguments.text(operand)));
+    io::StoredMatrix matrix = find_named_matrix(job, operand);
     if (matrix.rows != matrix.columns || matrix.rows == 0) {
         refuse("{} has {} rows and {} columns, but the matrix must be square and not empty", matrix.location.name(),
                matrix.rows, matrix.columns);

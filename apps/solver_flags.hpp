@@ -25,6 +25,12 @@ std::optional<io::Location> named_file(const Arguments& arguments, const std::st
 int repeat_count(const Arguments& arguments);
 double median(std::vector<double> values);
 
+/// --layout, which the functions above include, and its value.
+Flag layout_flag();
+io::Orientation layout_from(const Arguments& arguments);
+
+/// The matrix that an operand or a flag names.
+io::StoredMatrix find_named_matrix(const Job& job, const std::string& name);
 /// The matrix that an operand names, which must be square.
 io::StoredMatrix find_square_matrix(const Job& job, const std::string& operand);
 

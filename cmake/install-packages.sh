@@ -5,7 +5,7 @@ set -euo pipefail
 declare -A groups=(
     [build]="g++ make cmake openmpi-bin libopenmpi-dev libhdf5-dev zlib1g-dev libfmt-dev nlohmann-json3-dev
              libboost-program-options-dev libopenblas-dev liblapacke-dev libtrilinos-zoltan-dev
-             libsuperlu-dev libscalapack-openmpi-dev libgtest-dev libgmock-dev"
+             libsuperlu-dev libmatio-dev liblzf-dev libscalapack-openmpi-dev libgtest-dev libgmock-dev"
     [test]="python3-pytest python3-h5py python3-scipy"
     [lint]="clang-format-14 clang-tidy-14 libomp-14-dev shellcheck python3-venv"
 )

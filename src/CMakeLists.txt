@@ -19,6 +19,10 @@ if(KRYLITH_WITH_SUPERLU)
     set_source_files_properties(precond/direct/sparse_lu.cpp PROPERTIES
                                 COMPILE_OPTIONS "-isystem;${SUPERLU_INCLUDE_DIR}")
 endif()
+target_link_libraries(krylith_internal PRIVATE ${reader_libraries})
+set_source_files_properties(io/matlab.cpp io/hdf5/file.cpp PROPERTIES
+    INCLUDE_DIRECTORIES "${reader_includes}"
+    COMPILE_DEFINITIONS "KRYLITH_WITH_MATIO=${KRYLITH_WITH_MATIO};KRYLITH_WITH_LZF=${KRYLITH_WITH_LZF}")
 if(KRYLITH_WITH_CUDA)
     target_link_libraries(krylith_internal PUBLIC krylith_cuda)
 endif()

@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/tests/scalapack/")
+list(FILTER sources EXCLUDE REGEX "/tests/(scalapack|fuzz)/")
 add_executable(krylith_tests ${sources})
 target_include_directories(krylith_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(krylith_tests PRIVATE krylith_internal GTest::gtest GTest::gmock)

@@ -22,7 +22,7 @@ LAYERS = [
 ]
 HEIGHT = {folder: height for height, folder in enumerate(LAYERS)}
 
-POSIX = r"(sys/\w+|unistd|fcntl|sched|strings|dlfcn)\.h"
+POSIX = r"(sys/\w+|unistd|fcntl|sched|strings|dlfcn|glob)\.h"
 LIBRARIES = {
     rf"fmt/.*|{POSIX}": ("src/", "apps/"),
     r"mpi\.h": ("include/", "src/comm/", "apps/"),
@@ -34,7 +34,7 @@ LIBRARIES = {
     r"nccl\.h": ("src/comm/nccl/",),
     r"zoltan\.h": ("src/partition/",),
     r"slu_\w+\.h": ("src/precond/",),
-    r"hdf5\.h|zlib\.h": ("src/io/",),
+    r"hdf5\.h|zlib\.h|matio\.h|lzf\.h": ("src/io/",),
     r"nlohmann/.*": ("src/io/", "apps/"),
     r"boost/program_options/.*": ("apps/command.cpp",),
 }

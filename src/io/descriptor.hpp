@@ -43,4 +43,24 @@ private:
     int number_;
 };
 
+/// 0, or the number of the system's error; -1 if the file ends early.
+inline int read_bytes(int descriptor, Index offset, Index bytes, void* destination) {
+    auto* next = static_cast<char*>(destination);
+    while (bytes > 0) {
+        const ssize_t count = pread(descriptor, next, bytes, offset);
+        if (count == 0) return -1;
+        if (count < 0 && errno == EINTR) continue;
+        if (count < 0) return errno;
+        next += count;
+        offset += count;
+        bytes -= count;
+    }
+    return 0;
+}
+
+/// Refuses the object `name` unless `read_bytes` gave 0.
+inline void require_read(int fault, const std::string& name) {
+    if (fault != 0) refuse("cannot read {}: {}", name, fault < 0 ? "the file is cut short" : std::strerror(fault));
+}
+
 }  // namespace krylith::io

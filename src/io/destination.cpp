@@ -6,6 +6,8 @@
 
 #include "core/errors.hpp"
 #include "io/descriptor.hpp"
+#include "io/file_pattern.hpp"
+#include "io/hdf5/file.hpp"
 
 namespace krylith::io {
 namespace {
@@ -39,7 +41,13 @@ Destination::Destination(const std::string& path, const std::vector<std::string>
     : name_(path), target_(resolved(path)), temporary_(temporary_beside(target_)) {
     if (path.empty()) refuse("the name of an output file is empty");
     std::error_code fault;
-    for (const std::string& other : other_files) {
+    std::vector<std::string> others;
+    for (const std::string& name : other_files) {
+        const std::vector<std::string> files = is_pattern(name) ? files_named(name) : hdf5::linked_files(name);
+        others.insert(others.end(), files.begin(), files.end());
+        others.push_back(name);  // another output may have a wildcard in its name
+    }
+    for (const std::string& other : others) {
         if (!other.empty() && (resolved(other) == target_ || fs::equivalent(other, path, fault))) {
             refuse(
                 "cannot write {}: this run also uses that file as an input or as another output{}; choose another name",

@@ -9,7 +9,7 @@ namespace krylith::io {
 /// file whole. It belongs to one rank.
 class Destination {
 public:
-    /// Refuses a path that cannot be written or is one of `other_files`. Leaves nothing on disk.
+    /// Refuses a path that cannot be written or is one of `other_files`, which may be patterns. Leaves nothing on disk.
     Destination(const std::string& path, const std::vector<std::string>& other_files);
     Destination(const Destination&) = delete;
     Destination& operator=(const Destination&) = delete;

@@ -2,21 +2,31 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <optional>
 
 #include "core/errors.hpp"
 #include "io/descriptor.hpp"
+#include "io/file_pattern.hpp"
 #include "io/hdf5/catalogue.hpp"
 #include "io/hdf5/reader.hpp"
+#include "io/hdf5/row_blocks.hpp"
 #include "io/limits.hpp"
+#include "io/matlab.hpp"
 #include "io/matrix_market/header.hpp"
 #include "io/matrix_market/reader.hpp"
+#include "io/petsc.hpp"
 #include "io/triplets.hpp"
 #include "partition/row_partition.hpp"
 
 namespace krylith::io {
 namespace {
 
+/// Every HDF5 file counts as native here.
 Format recognise(const std::string& file) {
+    if (is_pattern(file)) {
+        if (files_named(file).empty()) refuse("no file matches {}", file);
+        return Format::row_blocks;
+    }
     std::error_code unknown;
     const auto status = std::filesystem::status(file, unknown);
     if (std::filesystem::is_directory(status)) refuse("{} is a folder, not a file", file);
@@ -28,17 +38,93 @@ Format recognise(const std::string& file) {
         std::filesystem::exists(file.substr(0, colon), unknown)) {
         refuse("there is no file {}; did you mean {}:/{}?", file, file.substr(0, colon), file.substr(colon + 1));
     }
-    if (Descriptor::for_reading(file).size() == 0) refuse("{} is empty", file);
+    const Descriptor opened = Descriptor::for_reading(file);
+    std::string start(std::min<Index>(opened.size(), 128), '\0');
+    if (start.empty()) refuse("{} is empty", file);
+    require_read(read_bytes(opened.number(), 0, std::ssize(start), start.data()), file);
+    if (petsc::has_signature(start)) return Format::petsc;
+    if (matlab::has_signature(start)) return Format::matlab;
     return hdf5::has_signature(file) ? Format::native : Format::matrix_market;
 }
 
-StoredMatrix describe_text(const Location& location, const std::string& remedy) {
-    StoredMatrix matrix = matrix_market::read_header(location.file).matrix;
-    if (!location.path.empty()) {
-        refuse("{} has no {}: a Matrix Market file holds one matrix; {}", location.file, location.path, remedy);
+/// What a file of any format holds. All is collective.
+class Contents {
+public:
+    Contents(const Communicator& ranks, const std::string& file, Orientation layout = Orientation::unknown)
+        : ranks_(ranks), file_(file), layout_(layout) {
+        ranks.agree([&] {
+            format_ = recognise(file);
+            if (format_ == Format::native || format_ == Format::row_blocks) {
+                catalogue_.emplace(files_named(file).at(0), layout);
+            } else if (format_ == Format::matlab) {
+                listed_ = matlab::contents(file);
+            } else if (format_ == Format::matrix_market) {
+                listed_ = {matrix_market::read_header(file).matrix};
+            }
+        });
+        if (format_ == Format::petsc) listed_ = petsc::contents(ranks, file);
     }
-    return matrix;
-}
+
+    [[nodiscard]] bool has(const std::string& path) const {
+        return catalogue_ ? ranks_.all(catalogue_->has(path)) : find(path) != listed_.end();
+    }
+
+    [[nodiscard]] std::string default_matrix() const {
+        if (format_ == Format::matrix_market) return "";
+        return has("/A") ? "/A" : only_matrix(file_, candidates());
+    }
+
+    [[nodiscard]] std::string default_vector(const std::string& usual) const {
+        if (format_ == Format::matrix_market) return "";
+        return has(usual) ? usual : lone_vector(candidates(), usual);
+    }
+
+    /// `remedy` ends the message about a missing object.
+    [[nodiscard]] StoredMatrix describe(const std::string& path, const std::string& remedy = "") const {
+        if (format_ == Format::row_blocks) return row_blocks::describe(ranks_, {file_, path}, layout_, remedy);
+        if (catalogue_) {
+            StoredMatrix matrix;
+            ranks_.agree([&] { matrix = catalogue_->describe(path, remedy); });
+            return matrix;
+        }
+        if (has(path)) return *find(path);
+        if (format_ != Format::matrix_market) refuse_missing(file_, path, candidates(), remedy);
+        refuse("{} has no {}: a Matrix Market file holds one matrix; {}", file_, path,
+               remedy.empty() ? "name the file alone" : remedy);
+    }
+
+    [[nodiscard]] std::vector<StoredMatrix> readable() const {
+        std::vector<StoredMatrix> objects = listed_;
+        if (catalogue_) ranks_.agree([&] { objects = catalogue_->readable(); });
+        if (format_ != Format::row_blocks) return objects;
+        objects = {describe(default_matrix())};
+        if (objects[0].location.path != "/b" && has("/b")) objects.push_back(describe("/b"));
+        return objects;
+    }
+
+private:
+    [[nodiscard]] std::vector<StoredMatrix>::const_iterator find(const std::string& path) const {
+        return std::find_if(listed_.begin(), listed_.end(),
+                            [&](const auto& object) { return object.location.path == path; });
+    }
+
+    [[nodiscard]] std::vector<Candidate> candidates() const {
+        std::vector<Candidate> found;
+        if (catalogue_) ranks_.agree([&] { found = catalogue_->candidates(); });
+        for (const StoredMatrix& object : listed_) {
+            const bool wide = std::min(object.rows, object.columns) > 1 && object.location.path != "/b";
+            found.push_back({object.location.path, object.sparse || wide});
+        }
+        return found;
+    }
+
+    const Communicator& ranks_;
+    std::string file_;
+    Orientation layout_;
+    Format format_ = Format::native;
+    std::optional<hdf5::Catalogue> catalogue_;  ///< of an HDF5 file, or of the first of several
+    std::vector<StoredMatrix> listed_;          ///< of any other
+};
 
 /// Takes a single row as a vector, and checks the length.
 StoredMatrix as_vectors(StoredMatrix vectors, Index expected_rows) {
@@ -57,7 +143,27 @@ StoredMatrix as_vectors(StoredMatrix vectors, Index expected_rows) {
     return vectors;
 }
 
-bool is_plain_dataset(const StoredMatrix& matrix) { return matrix.format == Format::native && !matrix.sparse; }
+/// Whether each rank can read any rows by itself. Of all else it reads a share, and sends each entry to its owner.
+bool has_rows_in_place(const StoredMatrix& matrix) {
+    if (matrix.format == Format::matrix_market || matrix.format == Format::matlab) return false;
+    return !matrix.sparse || matrix.format != Format::other_hdf5;
+}
+
+/// Of a sparse matrix that has its rows in place.
+template <class T>
+CsrBlock<T> read_csr(const Communicator& ranks, const StoredMatrix& matrix) {
+    if (matrix.format == Format::petsc) return petsc::read_csr<T>(ranks, matrix);
+    if (matrix.format == Format::row_blocks) return row_blocks::read_csr<T>(ranks, matrix);
+    return hdf5::read_csr<T>(ranks, matrix);
+}
+
+/// Of a dense matrix that has its rows in place.
+template <class T>
+void read_dense(const Communicator& ranks, const StoredMatrix& matrix, DenseBlock<T>& block) {
+    if (matrix.format == Format::petsc) return petsc::read_dense(ranks, matrix, block);
+    if (matrix.format == Format::row_blocks) return row_blocks::read_dense(ranks, matrix, block);
+    ranks.agree([&] { hdf5::read_dense(matrix, block); });
+}
 
 template <class T>
 void require_scalar_type(const StoredMatrix& matrix) {
@@ -70,10 +176,14 @@ Triplets<T> read_triplets(const Communicator& ranks, const StoredMatrix& matrix)
     Triplets<T> entries;
     if (matrix.format == Format::matrix_market) {
         entries = matrix_market::read_triplets<T>(ranks, matrix.location.file);
+    } else if (matrix.format == Format::matlab) {
+        ranks.agree([&] {
+            if (ranks.rank() == 0) entries = matlab::read_triplets<T>(matrix);
+        });
+    } else if (matrix.format == Format::other_hdf5) {
+        entries = hdf5::read_triplets<T>(ranks, matrix);
     } else {
-        StoredMatrix as_stored = matrix;
-        if (matrix.stored_as_row) std::swap(as_stored.rows, as_stored.columns);
-        const CsrBlock<T> block = hdf5::read_csr<T>(ranks, as_stored);
+        const CsrBlock<T> block = read_csr<T>(ranks, matrix);
         ranks.agree([&] { entries = to_triplets(block); });
     }
     if (matrix.stored_as_row) {
@@ -104,34 +214,17 @@ CsrBlock<T> nonzeros_of(const DenseBlock<T>& dense) {
 
 }  // namespace
 
-std::vector<StoredMatrix> list_contents(const Communicator& ranks, const std::string& file) {
-    std::vector<StoredMatrix> contents;
-    ranks.agree([&] {
-        contents = recognise(file) == Format::native ? hdf5::Catalogue(file).readable()
-                                                     : std::vector{matrix_market::read_header(file).matrix};
-    });
-    return contents;
+std::vector<StoredMatrix> list_contents(const Communicator& ranks, const std::string& file, Orientation layout) {
+    return Contents(ranks, file, layout).readable();
 }
 
 bool contains(const Communicator& ranks, const Location& location) {
-    bool found = false;
-    ranks.agree([&] {
-        found = recognise(location.file) == Format::native && hdf5::Catalogue(location.file).has(location.path);
-    });
-    return found;
+    return Contents(ranks, location.file).has(location.path);
 }
 
-StoredMatrix find_matrix(const Communicator& ranks, const Location& location) {
-    StoredMatrix matrix;
-    ranks.agree([&] {
-        if (recognise(location.file) == Format::matrix_market) {
-            matrix = describe_text(location, "name the file alone");
-        } else {
-            const hdf5::Catalogue catalogue(location.file);
-            matrix = catalogue.describe(location.path.empty() ? catalogue.default_matrix() : location.path);
-        }
-    });
-    return matrix;
+StoredMatrix find_matrix(const Communicator& ranks, const Location& location, Orientation layout) {
+    const Contents contents(ranks, location.file, layout);
+    return contents.describe(location.path.empty() ? contents.default_matrix() : location.path);
 }
 
 StoredMatrix find_vectors(const Communicator& ranks, const Location& location, const std::string& default_path,
@@ -139,31 +232,23 @@ StoredMatrix find_vectors(const Communicator& ranks, const Location& location, c
     const std::string remedy = default_path == "/b"
                                    ? "name the right-hand side with --rhs FILE or --rhs FILE:/PATH, or use --rhs ones"
                                    : "name the vector as FILE or FILE:/PATH";
-    StoredMatrix vectors;
-    ranks.agree([&] {
-        if (recognise(location.file) == Format::matrix_market) {
-            vectors = describe_text(location, remedy);
-        } else {
-            vectors =
-                hdf5::Catalogue(location.file).describe(location.path.empty() ? default_path : location.path, remedy);
-        }
-        vectors = as_vectors(vectors, expected_rows);
-    });
-    return vectors;
+    const Contents contents(ranks, location.file);
+    const std::string path = location.path.empty() ? contents.default_vector(default_path) : location.path;
+    return as_vectors(contents.describe(path, remedy), expected_rows);
 }
 
 template <class T>
 CsrBlock<T> read_sparse(const Communicator& ranks, const StoredMatrix& matrix) {
     require_scalar_type<T>(matrix);
     require_room_for_rows(ranks, matrix);
-    if (is_plain_dataset(matrix)) {
+    if (has_rows_in_place(matrix) && !matrix.sparse) {
         const RowPartition even = RowPartition::even(matrix.rows, ranks.size());
         const DenseBlock<T> dense = read_rows<T>(ranks, matrix, even.first(ranks.rank()), even.count(ranks.rank()));
         CsrBlock<T> block;
         ranks.agree([&] { block = nonzeros_of(dense); });
         return block;
     }
-    if (matrix.format == Format::native && !matrix.stored_as_row) return hdf5::read_csr<T>(ranks, matrix);
+    if (has_rows_in_place(matrix) && !matrix.stored_as_row) return read_csr<T>(ranks, matrix);
     Triplets<T> entries = read_triplets<T>(ranks, matrix);
     if (!matrix.sparse) std::erase_if(entries, [](const Triplet<T>& entry) { return entry.value == T(0); });
     return assemble_sparse(ranks, std::move(entries), matrix.rows, matrix.columns);
@@ -176,9 +261,11 @@ DenseBlock<T> read_rows(const Communicator& ranks, const StoredMatrix& matrix, I
     ranks.agree([&] {
         require_memory(static_cast<double>(rows) * static_cast<double>(matrix.columns) * sizeof(T), matrix);
         block.values.resize(rows * matrix.columns);
-        if (is_plain_dataset(matrix)) hdf5::read_dense(matrix, block);
     });
-    if (is_plain_dataset(matrix)) return block;
+    if (has_rows_in_place(matrix) && !matrix.sparse) {
+        read_dense(ranks, matrix, block);
+        return block;
+    }
 
     const auto entries = deliver(ranks, read_triplets<Wide<T>>(ranks, matrix), {first_row, first_row + rows});
     ranks.agree([&] {

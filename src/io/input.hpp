@@ -12,16 +12,19 @@
 namespace krylith::io {
 
 /// The matrices and vectors in a file that can be read.
-std::vector<StoredMatrix> list_contents(const Communicator& ranks, const std::string& file);
+std::vector<StoredMatrix> list_contents(const Communicator& ranks, const std::string& file,
+                                        Orientation layout = Orientation::unknown);
 
 /// Whether the file has an object at this path. A Matrix Market file has no paths.
 bool contains(const Communicator& ranks, const Location& location);
 
-/// A bare file means /A, or else the only matrix in it.
-StoredMatrix find_matrix(const Communicator& ranks, const Location& location);
+/// A bare file means /A, or else the only matrix in it. The file may be a pattern that matches blocks of rows.
+/// `layout` is for sparse HDF5 groups that do not say theirs.
+StoredMatrix find_matrix(const Communicator& ranks, const Location& location,
+                         Orientation layout = Orientation::unknown);
 
-/// Vectors of `expected_rows` entries, shaped (n), (n, k) or (1, n). A bare HDF5 file means `default_path`; a bare
-/// Matrix Market file means its contents. So ask for a system's own right-hand side with the path "/b".
+/// Vectors of `expected_rows` entries, shaped (n), (n, k) or (1, n). A bare file means `default_path`, or else
+/// the vector that is all it holds. So ask for a system's own right-hand side with the path "/b".
 StoredMatrix find_vectors(const Communicator& ranks, const Location& location, const std::string& default_path,
                           Index expected_rows);
 

@@ -5,7 +5,20 @@
 
 namespace krylith::io {
 
-enum class Format { native, matrix_market };
+enum class Format {
+    native,      ///< HDF5 by rows: a CSR group or a plain dataset
+    other_hdf5,  ///< by columns, by coordinates, flattened, or one triangle
+    row_blocks,  ///< a native file for each block of rows
+    matrix_market,
+    petsc,
+    matlab,  ///< before -v7.3, which is HDF5
+};
+
+/// Whether a file holds a matrix row by row or column by column.
+enum class Orientation { unknown, rows, columns };
+
+/// How the triangle that a file leaves out follows from the one that it holds.
+enum class Symmetry { general, symmetric, skew_symmetric, hermitian };
 
 /// What a file says about a matrix or a set of vectors, before any of it is read.
 struct StoredMatrix {
@@ -15,10 +28,11 @@ struct StoredMatrix {
     bool single_precision = false;
     Index rows = 0;
     Index columns = 0;
-    Index entries = 0;   ///< as stored, so one triangle of a symmetric sparse Matrix Market file
+    Index entries = 0;   ///< as stored, so one triangle of a sparse matrix with a symmetry
     int dimensions = 2;  ///< 1 for a vector, which counts as one column
     Format format = Format::native;
-    bool stored_as_row = false;  ///< a vector that the file holds with shape (1, n)
+    bool stored_as_row = false;                   ///< a vector that the file holds with shape (1, n)
+    Orientation orientation = Orientation::rows;  ///< in an HDF5 file
 };
 
 }  // namespace krylith::io

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/errors.hpp"
+#include "io/limits.hpp"
+
 namespace krylith::io {
 namespace {
 
@@ -116,6 +119,64 @@ CsrBlock<T> assemble_sparse(const Communicator& ranks, Triplets<T> entries, Inde
 }
 
 template <class T>
+void add_mirror_images(const Communicator& ranks, Triplets<T>& entries, Symmetry symmetry, const std::string& name,
+                       const char* stated_in) {
+    if (symmetry == Symmetry::general) return;
+    const auto is_below = [](const Triplet<T>& entry) { return entry.row > entry.column; };
+    const bool lower = ranks.any(std::any_of(entries.begin(), entries.end(), is_below));
+    ranks.agree([&] {
+        const std::size_t stored = entries.size();
+        entries.reserve(2 * stored);
+        for (std::size_t k = 0; k < stored; ++k) {
+            const auto [row, column, value] = entries[k];
+            if (lower && row < column) {  // mirroring both triangles would double the entries off the diagonal
+                refuse(
+                    "{0} has entries below the diagonal and above it (row {1}, column {2}), but its {3} names a "
+                    "symmetry; "
+                    "store one triangle, or write 'general' in the {3}",
+                    name, row + 1, column + 1, stated_in);
+            }
+            const bool skew = symmetry == Symmetry::skew_symmetric;
+            if (row != column) {
+                entries.push_back({column, row,
+                                   skew                              ? -value
+                                   : symmetry == Symmetry::hermitian ? conjugate(value)
+                                                                     : value});
+            } else if (skew && value != T(0)) {
+                refuse("{} is skew-symmetric, but its diagonal is not zero in row {}", name, row + 1);
+            }
+        }
+    });
+}
+
+RowRange balance_rows(const Communicator& ranks, Index cost, Index first_row, const HostArray<Index>& offsets) {
+    // Each rank counts those of its rows that lie before each cut.
+    std::vector<Index> starts(ranks.size() + 1);
+    for (int rank = 0; rank <= ranks.size(); ++rank) {
+        const Index target = cost_before(rank, ranks.size(), cost);
+        const auto before_cut = [&](const Index& offset) {
+            return offset + first_row + (&offset - offsets.data()) < target;
+        };
+        starts[rank] = std::partition_point(offsets.begin(), offsets.end() - 1, before_cut) - offsets.begin();
+    }
+    ranks.sum_each(std::span(starts));
+    return {starts[ranks.rank()], starts[ranks.rank() + 1]};
+}
+
+template <class T>
+Index make_room(CsrBlock<T>& block, const StoredMatrix& matrix) {
+    const Index first = block.offsets.front();
+    const Index count = block.offsets.back() - first;
+    require_memory(static_cast<double>(count) * (sizeof(Index) + sizeof(T)), matrix);
+    if (first != 0) {
+        for (Index& offset : block.offsets) offset -= first;
+    }
+    block.columns.resize(count);
+    block.values.resize(count);
+    return first;
+}
+
+template <class T>
 void make_canonical(CsrBlock<T>& block) {
     std::vector<std::pair<Index, T>> row_entries;
     const auto by_column = [](const auto& a, const auto& b) { return a.first < b.first; };
@@ -142,10 +203,12 @@ void make_canonical(CsrBlock<T>& block) {
     block.values.resize(kept);
 }
 
-#define INSTANTIATE(T)                                                                    \
-    template Triplets<T> to_triplets(const CsrBlock<T>&);                                 \
-    template Triplets<T> deliver(const Communicator&, Triplets<T>, RowRange);             \
-    template CsrBlock<T> assemble_sparse(const Communicator&, Triplets<T>, Index, Index); \
+#define INSTANTIATE(T)                                                                                             \
+    template Triplets<T> to_triplets(const CsrBlock<T>&);                                                          \
+    template Triplets<T> deliver(const Communicator&, Triplets<T>, RowRange);                                      \
+    template CsrBlock<T> assemble_sparse(const Communicator&, Triplets<T>, Index, Index);                          \
+    template void add_mirror_images(const Communicator&, Triplets<T>&, Symmetry, const std::string&, const char*); \
+    template Index make_room(CsrBlock<T>&, const StoredMatrix&);                                                   \
     template void make_canonical(CsrBlock<T>&);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 #undef INSTANTIATE

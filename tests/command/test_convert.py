@@ -40,13 +40,14 @@ def test_a_matrix_behind_an_external_link_is_read():
         file["A"] = h5py.ExternalLink("parts.h5", "/K")
     krylith("convert in.h5 out.h5", ranks=2)
     assert (read("out.h5", "A") != chain(9)).nnz == 0
+    assert "also uses" in refusal("convert in.h5 parts.h5")
 
 
 @pytest.mark.parametrize(
     ("words", "clue"),
     [
         ("missing.h5 out.h5", "missing.h5: No such file"),
-        ("in.h5:/columns out.h5", "csc_matrix"),
+        ("in.h5:/columns out.h5 --layout csr", "csc_matrix"),
         ("in.h5:/words out.h5", "in.h5:/words holds neither"),
         ("in.h5:/bad out.h5", "finite"),
         ("in.h5 ./in.h5", "also uses"),
@@ -61,9 +62,25 @@ def test_bad_input_gets_one_message_and_damages_nothing(words, clue, tmp_path):
     assert clue in refusal(f"convert {words}")
 
 
+def test_lzf_is_read():
+    write("in.h5", compression="lzf", A=chain(4000))
+    krylith("convert in.h5 out.h5", ranks=2)
+    assert (read("out.h5", "A") != chain(4000)).nnz == 0
+
+
 def test_a_filter_that_hdf5_lacks_is_named():
-    write("in.h5", compression="lzf", A=chain(400))
-    assert "lzf" in refusal("convert in.h5 out.h5")
+    with h5py.File("in.h5", "w") as file:
+        dataset = file.create_dataset("A", (2, 2), "f8", chunks=(2, 2), compression=32015, allow_unknown_filter=True)
+        dataset.id.write_direct_chunk((0, 0), bytes(32))
+    assert "filter" in refusal("convert in.h5 out.h5")
+
+
+def test_julias_booleans_are_read():
+    with h5py.File("in.h5", "w") as file:
+        dataset = h5py.h5d.create(file.id, b"A", h5py.h5t.STD_B8LE, h5py.h5s.create_simple((3, 3)))
+        dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.eye(3, dtype="u1"), h5py.h5t.STD_B8LE)
+    krylith("convert in.h5 out.h5", ranks=2)
+    assert np.array_equal(read("out.h5", "A"), np.eye(3))
 
 
 @pytest.mark.parametrize("kind", ["poisson", "diffusion", "convection"])

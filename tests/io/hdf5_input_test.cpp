@@ -5,6 +5,7 @@
 #include "io/fixtures.hpp"
 #include "io/hdf5/dataset.hpp"
 #include "io/hdf5/file.hpp"
+#include "io/hdf5/reader.hpp"
 
 namespace krylith::test {
 namespace {
@@ -125,11 +126,31 @@ TEST_F(Hdf5Input, RowsAreSplitByNonzeros) {
     EXPECT_THAT(refusal_of(a), HasSubstr("indices[123456] is -7"));
 }
 
+TEST_F(Hdf5Input, EntriesBeyondThirtyTwoBitsAreReached) {
+    constexpr Index first = Index{5} << 30U;
+    make([](const Handle& file) {
+        add_group(file, "A", {.indptr = {0, first, first, first + 2}, .index_type = H5T_STD_I64LE});
+        for (const char* member : {"A/indices", "A/data"}) {
+            H5Ldelete(file.id(), member, H5P_DEFAULT);
+            add_dataset<Index>(file, member, {first + 2}, {}, H5T_STD_I8LE, true);
+            const io::hdf5::Dataset last_chunk(file, member, member);
+            last_chunk.write(last_chunk.select_run(first, 2), std::array<Index, 2>{2, 1}.data());
+        }
+    });
+    const io::StoredMatrix stored = io::find_matrix(world(), {path, ""});
+    EXPECT_EQ(stored.entries, first + 2);
+    const CsrBlock<double> block = io::hdf5::read_csr_rows<double>(stored, {1, 3});
+    EXPECT_EQ(block.offsets, (HostArray<Index>{0, 0, 2}));
+    EXPECT_EQ(block.columns, (HostArray<Index>{2, 1}));
+    EXPECT_EQ(block.values, (HostArray<double>{2, 1}));
+}
+
 TEST_F(Hdf5Input, DamagedMatricesAreRefused) {
     EXPECT_THAT(refusal_of({.indices = {2, 0, 1, 977}}), HasSubstr("in.h5:/A/indices[3] is 977"));
     EXPECT_THAT(refusal_of({.indptr = {0, 3, 2, 4}}), HasSubstr("indptr[2] is 2"));
     EXPECT_THAT(refusal_of({.indptr = {0, 2, 9, 4}}), HasSubstr("indptr[2] is 9"));
-    EXPECT_THAT(refusal_of({.indptr = {1, 3, 3, 5}}), HasSubstr("indptr[0] is 1"));
+    EXPECT_THAT(refusal_of({.indptr = {1, 3, 3, 4}}), HasSubstr("indptr[0] is 1"));
+    EXPECT_THAT(refusal_of({.indptr = {1, 3, 3, 5}}), HasSubstr("indices[1] is 0"));
     EXPECT_THAT(refusal_of({.indptr = {0, 2, 2, 3}}), HasSubstr("ends with 3"));
     EXPECT_THAT(refusal_of({.indptr = {0, 2, 4}}), HasSubstr("indptr has 3 elements"));
     EXPECT_THAT(refusal_of({.data = {1, 2, 3}}), HasSubstr("data has 3"));
@@ -139,13 +160,13 @@ TEST_F(Hdf5Input, DamagedMatricesAreRefused) {
 }
 
 TEST_F(Hdf5Input, NothingIsSilentlyTransposed) {
-    EXPECT_THAT(refusal_of({.encoding = "csc_matrix"}), HasSubstr("'csc_matrix'"));
+    EXPECT_EQ(whole(load(make(Group{.encoding = "csc_matrix"}))), (Values{1, 0, 0, 0, 0, 3, 2, 0, 4}));
     EXPECT_THAT(refusal_of({.encoding = nullptr}), HasSubstr("by rows or by columns"));
     make([](const Handle& file) {
         add_dense(file, "A", {2, 2}, {1, 2, 3, 4});
         io::hdf5::write_attribute(Handle(H5Oopen(file.id(), "A", H5P_DEFAULT)), "MATLAB_class", "double", "A");
     });
-    EXPECT_THAT(refusal([&] { load(path); }), HasSubstr("MATLAB"));
+    EXPECT_EQ(whole(load(path)), (Values{1, 3, 2, 4}));
 }
 
 TEST_F(Hdf5Input, UnreadableFilesAreRefused) {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "io/candidates.hpp"
 #include "io/hdf5/handle.hpp"
 #include "io/stored_matrix.hpp"
 
@@ -14,28 +16,24 @@ bool has_signature(const std::string& file);
 /// The matrices and vectors of an HDF5 file, as one rank sees them.
 class Catalogue {
 public:
-    explicit Catalogue(const std::string& file);
+    /// `layout` is for sparse groups that do not say theirs.
+    explicit Catalogue(const std::string& file, Orientation layout = Orientation::unknown);
 
     [[nodiscard]] bool has(const std::string& path) const;
+    /// The groups that look like a matrix, and the datasets of numbers outside them.
+    [[nodiscard]] std::vector<Candidate> candidates() const;
     /// /A, or else the only matrix.
     [[nodiscard]] std::string default_matrix() const;
     /// Checks all that can be checked without reading the data. `remedy` ends the message about a missing object.
     [[nodiscard]] StoredMatrix describe(const std::string& path, const std::string& remedy = "") const;
     [[nodiscard]] std::vector<StoredMatrix> readable() const;
+    /// The attribute 'row_offset' of an object, if both exist.
+    [[nodiscard]] std::optional<Index> row_offset(const std::string& path) const;
 
 private:
-    /// A group that looks like a sparse matrix, or a dataset of numbers outside such a group.
-    struct Candidate {
-        std::string path;
-        bool is_matrix;
-    };
-
-    [[nodiscard]] std::vector<Candidate> candidates() const;
-    [[nodiscard]] StoredMatrix describe_sparse(const Location& location, const Handle& group) const;
-    [[nodiscard]] StoredMatrix describe_dense(const Location& location) const;
-
     std::string name_;
     Handle file_;
+    Orientation layout_;
 };
 
 }  // namespace krylith::io::hdf5

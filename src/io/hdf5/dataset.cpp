@@ -1,6 +1,7 @@
 #include "io/hdf5/dataset.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "core/errors.hpp"
@@ -23,16 +24,37 @@ Handle memory_space(const Handle& selection) {
                                           : H5Screate_simple(1, &count, nullptr));
 }
 
+using PartNames = std::array<const char*, 2>;
+
+/// How h5py, MATLAB and others name the halves of a complex number.
+std::optional<PartNames> part_names(const Handle& type) {
+    if (H5Tget_class(type.id()) != H5T_COMPOUND || H5Tget_nmembers(type.id()) != 2) return std::nullopt;
+    const auto has_part = [&](const char* part) {
+        const int member = H5Tget_member_index(type.id(), part);
+        const H5T_class_t kind = member >= 0 ? H5Tget_member_class(type.id(), member) : H5T_NO_CLASS;
+        return kind == H5T_FLOAT || kind == H5T_INTEGER;
+    };
+    for (const PartNames& names : {PartNames{"r", "i"}, PartNames{"real", "imag"}, PartNames{"re", "im"}}) {
+        if (has_part(names[0]) && has_part(names[1])) return names;
+    }
+    return std::nullopt;
+}
+
+template <class T>
+Handle complex_type(const PartNames& names) {
+    const Handle part = memory_type<Real<T>>();
+    Handle pair(H5Tcreate(H5T_COMPOUND, sizeof(T)));
+    H5Tinsert(pair.id(), names[0], 0, part.id());
+    H5Tinsert(pair.id(), names[1], sizeof(Real<T>), part.id());
+    return pair;
+}
+
 }  // namespace
 
 template <class T>
 Handle memory_type() {
     if constexpr (is_complex<T>) {
-        const Handle part = memory_type<Real<T>>();
-        Handle pair(H5Tcreate(H5T_COMPOUND, sizeof(T)));
-        H5Tinsert(pair.id(), "r", 0, part.id());
-        H5Tinsert(pair.id(), "i", sizeof(Real<T>), part.id());
-        return pair;
+        return complex_type<T>({"r", "i"});
     } else if constexpr (std::is_integral_v<T>) {
         return Handle(H5Tcopy(std::is_same_v<T, Index> ? H5T_NATIVE_INT64 : H5T_NATIVE_INT32));
     } else {
@@ -54,22 +76,32 @@ Dataset::Dataset(const Handle& file, const std::string& path, std::string name, 
     shape_.assign(extent.begin(), extent.end());
 }
 
+Index Dataset::size() const {
+    const Handle space(check_read(H5Dget_space(handle_.id()), name_));
+    return H5Sget_simple_extent_npoints(space.id());
+}
+
+std::string Dataset::element_name(Index position) const {
+    std::string indices;
+    for (auto length = shape_.rbegin(); length != shape_.rend(); position /= *length++) {
+        indices = fmt::format("{}{}{}", position % *length, indices.empty() ? "" : ", ", indices);
+    }
+    return fmt::format("{}[{}]", name_, indices);
+}
+
 Number Dataset::number() const {
     const H5T_class_t kind = H5Tget_class(type_.id());
-    if (kind == H5T_INTEGER) return Number::integer;
+    // A boolean is an enumeration in h5py and a bit field in Julia.
+    if (kind == H5T_INTEGER || kind == H5T_ENUM || kind == H5T_BITFIELD) return Number::integer;
     if (kind == H5T_FLOAT) return Number::real;
-    const auto has_part = [&](const char* part) {
-        const int member = H5Tget_member_index(type_.id(), part);
-        return member >= 0 && H5Tget_member_class(type_.id(), member) == H5T_FLOAT;
-    };
-    const bool pair = kind == H5T_COMPOUND && H5Tget_nmembers(type_.id()) == 2 && has_part("r") && has_part("i");
-    return pair ? Number::complex : Number::none;
+    return part_names(type_) ? Number::complex : Number::none;
 }
 
 bool Dataset::single_precision() const {
     const std::size_t bytes = H5Tget_size(type_.id());
     return (number() == Number::real && bytes <= sizeof(float)) ||
-           (number() == Number::complex && bytes <= sizeof(ComplexFloat));
+           (number() == Number::complex && bytes <= sizeof(ComplexFloat) &&
+            H5Tget_member_class(type_.id(), 0) == H5T_FLOAT);
 }
 
 Handle Dataset::select(const std::vector<Index>& first, const std::vector<Index>& count) const {
@@ -79,6 +111,31 @@ Handle Dataset::select(const std::vector<Index>& first, const std::vector<Index>
     const std::vector<hsize_t> start(first.begin(), first.end());
     const std::vector<hsize_t> extent(count.begin(), count.end());
     check_read(H5Sselect_hyperslab(space.id(), H5S_SELECT_SET, start.data(), nullptr, extent.data(), nullptr), name_);
+    return space;
+}
+
+Handle Dataset::select_run(Index first, Index count) const {
+    if (shape_.size() < 2 || count == 0) return select({first}, {count});
+    Handle space = select_nothing();
+    std::vector<hsize_t> start(shape_.size());
+    std::vector<hsize_t> extent(shape_.size());
+    const Index elements = size();
+    // Each round adds the largest box that starts at `first`.
+    for (H5S_seloper_t how = H5S_SELECT_SET; count > 0; how = H5S_SELECT_OR) {
+        Index stride = elements;
+        Index taken = 1;
+        for (std::size_t d = 0; d < shape_.size(); ++d) {
+            stride /= shape_[d];
+            const Index place = first / stride % shape_[d];
+            const Index length = first % stride == 0 ? std::clamp<Index>(count / stride, 1, shape_[d] - place) : 1;
+            start[d] = place;
+            extent[d] = length;
+            taken *= length;
+        }
+        check_read(H5Sselect_hyperslab(space.id(), how, start.data(), nullptr, extent.data(), nullptr), name_);
+        first += taken;
+        count -= taken;
+    }
     return space;
 }
 
@@ -104,8 +161,15 @@ void Dataset::read(const Handle& selection, T* values) const {
             return;
         }
     }
-    const Handle type = memory_type<T>();
+    Handle type = memory_type<T>();
+    if constexpr (is_complex<T>) type = complex_type<T>(*part_names(type_));
     const Handle memory = memory_space(selection);
+    if (H5Tget_class(type_.id()) == H5T_BITFIELD) {  // which HDF5 converts to no number
+        std::vector<std::uint64_t> bits(count);
+        check_read(H5Dread(handle_.id(), H5T_NATIVE_B64, memory.id(), selection.id(), transfer_, bits.data()), name_);
+        std::transform(bits.begin(), bits.end(), values, [](std::uint64_t field) { return static_cast<T>(field); });
+        return;
+    }
     check_read(H5Dread(handle_.id(), type.id(), memory.id(), selection.id(), transfer_, values), name_);
 }
 

@@ -30,11 +30,16 @@ public:
     [[nodiscard]] const Handle& handle() const { return handle_; }
     [[nodiscard]] const std::string& name() const { return name_; }
     [[nodiscard]] const std::vector<Index>& shape() const { return shape_; }
+    [[nodiscard]] Index size() const;
+    /// How messages call the element at a position in row-major order: "in.h5:/B[3, 1]".
+    [[nodiscard]] std::string element_name(Index position) const;
     [[nodiscard]] Number number() const;
     [[nodiscard]] bool single_precision() const;
 
     /// The box that starts at `first` and has `count` elements along each dimension. Further dimensions are ignored.
     [[nodiscard]] Handle select(const std::vector<Index>& first, const std::vector<Index>& count) const;
+    /// Consecutive elements in row-major order, whatever the shape.
+    [[nodiscard]] Handle select_run(Index first, Index count) const;
     [[nodiscard]] Handle select_nothing() const;
 
     /// Converts from the stored type; real data may be read as complex.

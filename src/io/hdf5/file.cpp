@@ -1,8 +1,13 @@
 #include "io/hdf5/file.hpp"
 
+#include <filesystem>
 #include <memory>
 
 #include "core/errors.hpp"
+
+#if KRYLITH_WITH_LZF
+#include <lzf.h>
+#endif
 
 namespace krylith::io::hdf5 {
 namespace {
@@ -29,6 +34,25 @@ void write_attribute(const Handle& object, const char* attribute, hid_t type, hs
     check_write(H5Awrite(handle.id(), type, data), name);
 }
 
+#if KRYLITH_WITH_LZF
+/// h5py's filter, for reading only. Its third parameter is the size of a chunk. Gives 0 on failure.
+std::size_t expand_lzf(unsigned flags, std::size_t parameter_count, const unsigned* parameters, std::size_t bytes,
+                       std::size_t* buffer_bytes, void** buffer) {
+    if ((flags & H5Z_FLAG_REVERSE) == 0 || parameter_count < 3) return 0;
+    std::unique_ptr<void, herr_t (*)(void*)> chunk(H5allocate_memory(parameters[2], false), H5free_memory);
+    if (!chunk || lzf_decompress(*buffer, bytes, chunk.get(), parameters[2]) != parameters[2]) return 0;
+    H5free_memory(std::exchange(*buffer, chunk.release()));
+    return *buffer_bytes = parameters[2];
+}
+#endif
+
+void register_filters() {
+#if KRYLITH_WITH_LZF
+    constexpr H5Z_class2_t lzf{H5Z_CLASS_T_VERS, 32000, 0, 1, "lzf", nullptr, nullptr, expand_lzf};
+    if (H5Zfilter_avail(lzf.id) <= 0) H5Zregister(&lzf);
+#endif
+}
+
 }  // namespace
 
 Handle unlocked_access() {
@@ -38,6 +62,7 @@ Handle unlocked_access() {
 }
 
 Handle open_for_reading(const std::string& file) {
+    register_filters();
     const Handle access = unlocked_access();
     Handle handle(check_read(H5Fopen(file.c_str(), H5F_ACC_RDONLY, access.id()), file));
     const auto version = integer_attribute(handle, version_attribute, file);
@@ -46,6 +71,24 @@ Handle open_for_reading(const std::string& file) {
                version->front(), format_version);
     }
     return handle;
+}
+
+std::vector<std::string> linked_files(const std::string& file) {
+    std::vector<std::string> files;
+    if (std::error_code unknown; !std::filesystem::is_regular_file(file, unknown)) return files;
+    const auto collect = [](hid_t root, const char* path, const H5L_info_t* link, void* list) -> herr_t {
+        if (link->type != H5L_TYPE_EXTERNAL) return 0;
+        const Handle object(H5Oopen(root, path, H5P_DEFAULT));
+        const ssize_t length = object.valid() ? H5Fget_name(object.id(), nullptr, 0) : 0;
+        if (length <= 0) return 0;
+        std::string& name = static_cast<std::vector<std::string>*>(list)->emplace_back(length, '\0');
+        H5Fget_name(object.id(), name.data(), length + 1);
+        return 0;
+    };
+    const Handle access = unlocked_access();
+    const Handle root(H5Fopen(file.c_str(), H5F_ACC_RDONLY, access.id()));
+    if (root.valid()) H5Lvisit(root.id(), H5_INDEX_NAME, H5_ITER_NATIVE, collect, &files);
+    return files;
 }
 
 std::optional<std::string> text_attribute(const Handle& object, const char* attribute, const std::string& name) {
@@ -66,9 +109,16 @@ std::optional<std::string> text_attribute(const Handle& object, const char* attr
 std::optional<std::vector<Index>> integer_attribute(const Handle& object, const char* attribute,
                                                     const std::string& name) {
     const auto found = open_attribute(object, attribute, name);
-    if (!found || found->count < 1 || H5Tget_class(found->type.id()) != H5T_INTEGER) return std::nullopt;
+    if (!found || found->count < 1) return std::nullopt;
+    const H5T_class_t kind = H5Tget_class(found->type.id());
+    if (kind != H5T_INTEGER && kind != H5T_ENUM && kind != H5T_FLOAT) return std::nullopt;
     std::vector<Index> values(found->count);
     check_read(H5Aread(found->handle.id(), H5T_NATIVE_INT64, values.data()), name);
+    if (kind == H5T_FLOAT) {  // MATLAB writes every number as a double unless it is told otherwise
+        std::vector<double> reals(found->count);
+        check_read(H5Aread(found->handle.id(), H5T_NATIVE_DOUBLE, reals.data()), name);
+        if (reals != std::vector<double>(values.begin(), values.end())) return std::nullopt;
+    }
     return values;
 }
 

@@ -20,6 +20,9 @@ Handle unlocked_access();
 /// Opens a file on this rank alone, and refuses one of a newer format version.
 Handle open_for_reading(const std::string& file);
 
+/// The files that the external links of an HDF5 file lead to. Any other file has none.
+std::vector<std::string> linked_files(const std::string& file);
+
 /// Nothing if the attribute is absent or holds something else.
 std::optional<std::string> text_attribute(const Handle& object, const char* attribute, const std::string& name);
 std::optional<std::vector<Index>> integer_attribute(const Handle& object, const char* attribute,

@@ -1,40 +1,21 @@
 #include "io/hdf5/reader.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <cstring>
 
 #include "core/errors.hpp"
+#include "io/descriptor.hpp"
+#include "io/hdf5/conventions.hpp"
 #include "io/hdf5/dataset.hpp"
 #include "io/hdf5/file.hpp"
 #include "io/limits.hpp"
 #include "io/transpose.hpp"
-#include "io/triplets.hpp"
-#include "partition/row_partition.hpp"
 
 namespace krylith::io::hdf5 {
 namespace {
 
 /// Elements that are read and checked while they are in the cache.
 constexpr Index piece = 1 << 15;
-
-/// 0, or the number of the system's error; -1 if the file ends early.
-int read_bytes(int descriptor, Index offset, Index bytes, void* destination) {
-    auto* next = static_cast<char*>(destination);
-    while (bytes > 0) {
-        const ssize_t count = pread(descriptor, next, bytes, offset);
-        if (count == 0) return -1;
-        if (count < 0 && errno == EINTR) continue;
-        if (count < 0) return errno;
-        next += count;
-        offset += count;
-        bytes -= count;
-    }
-    return 0;
-}
 
 /// Reads one piece of an array of `Stored`. A narrower type is widened, so it goes through a buffer.
 template <class Stored, class T>
@@ -50,7 +31,7 @@ int read_piece(const RawBytes& raw, Index first, Index count, T* values) {
     }
 }
 
-/// Reads elements of a one-dimensional dataset. Gives the position of the first that is not `valid`, or else `count`.
+/// Reads consecutive elements. Gives the position of the first that is not `valid`, or else `count`.
 template <class T, class Predicate>
 Index read_checked(const Dataset& dataset, Index first, Index count, T* values, Predicate valid) {
     std::optional<RawBytes> raw = dataset.raw_bytes<T>();
@@ -61,7 +42,7 @@ Index read_checked(const Dataset& dataset, Index first, Index count, T* values, 
             read_raw = read_piece<LocalIndex, T>;
         }
     }
-    if (!raw) dataset.read(dataset.select({first}, {count}), values);
+    if (!raw) dataset.read(dataset.select_run(first, count), values);
 
     Index first_invalid = count;
     int fault = 0;
@@ -76,140 +57,236 @@ Index read_checked(const Dataset& dataset, Index first, Index count, T* values, 
         const T* found = std::find_if_not(values + start, values + start + length, valid);
         if (found != values + start + length) first_invalid = std::min<Index>(first_invalid, found - values);
     }
-    if (fault != 0)
-        refuse("cannot read {}: {}", dataset.name(), fault < 0 ? "the file is cut short" : std::strerror(fault));
+    require_read(fault, dataset.name());
     return first_invalid;
 }
 
 template <class T>
-[[noreturn]] void refuse_value(const Dataset& dataset, const std::string& position, T value) {
+[[noreturn]] void refuse_value(const Dataset& dataset, Index position, T value) {
     const std::string shown = dataset.number() == Number::complex
                                   ? fmt::format("{}{:+}i", real(value), imaginary(value))
                                   : fmt::format("{}", real(value));
-    refuse("{}[{}] is {}, but every value must be finite", dataset.name(), position, shown);
+    refuse("{} is {}, but every value must be finite", dataset.element_name(position), shown);
 }
 
 template <class T>
 void read_finite(const Dataset& dataset, Index first, Index count, T* values) {
     const Index bad = read_checked(dataset, first, count, values, [](T value) { return is_finite(value); });
-    if (bad < count) refuse_value(dataset, std::to_string(first + bad), values[bad]);
+    if (bad < count) refuse_value(dataset, first + bad, values[bad]);
 }
 
-Dataset open_member(const Handle& file, const StoredMatrix& matrix, const std::string& member) {
-    const Location location = matrix.location.child(member);
-    return {file, location.path, location.name()};
-}
+/// The open file of one matrix. Offsets and indices come out checked, and counted from 0.
+class Source {
+public:
+    explicit Source(const StoredMatrix& matrix)
+        : file_(open_for_reading(matrix.location.file)),
+          arrays_(find_arrays(file_, matrix.location, matrix.orientation)) {}
 
-/// The offsets of rows `first` to `end`, both included.
-HostArray<Index> read_offsets(const Dataset& indptr, const StoredMatrix& matrix, Index first, Index end) {
-    HostArray<Index> offsets(end - first + 1);
-    const Index bad = read_checked(indptr, first, std::ssize(offsets), offsets.data(),
-                                   [&](Index offset) { return offset >= 0 && offset <= matrix.entries; });
-    if (first == 0 && offsets[0] != 0)
-        refuse("{}[0] is {}, but offsets and indices count from 0", indptr.name(), offsets[0]);
-    if (bad < std::ssize(offsets)) {
-        refuse("{}[{}] is {}, but the matrix has {} entries", indptr.name(), first + bad, offsets[bad], matrix.entries);
-    }
-    if (const auto fall = std::is_sorted_until(offsets.begin(), offsets.end()); fall != offsets.end()) {
-        refuse("{}[{}] is {}, less than the {} before it; offsets must not fall", indptr.name(),
-               first + (fall - offsets.begin()), *fall, *(fall - 1));
-    }
-    if (end == matrix.rows && offsets.back() != matrix.entries) {
-        refuse("{} ends with {}, but data and indices have {} entries", indptr.name(), offsets.back(), matrix.entries);
-    }
-    return offsets;
-}
+    [[nodiscard]] const Arrays& arrays() const { return arrays_; }
 
-/// Collective. Each rank has the offsets of an even share of the rows, and counts those that lie before each cut.
-RowPartition balance(const Communicator& ranks, const StoredMatrix& matrix, Index first_row,
-                     const HostArray<Index>& offsets) {
-    std::vector<Index> starts(ranks.size() + 1);
-    for (int rank = 0; rank <= ranks.size(); ++rank) {
-        const Index target = cost_before(rank, ranks.size(), matrix.entries + matrix.rows);
-        const auto before_cut = [&](const Index& offset) {
-            return offset + first_row + (&offset - offsets.data()) < target;
-        };
-        starts[rank] = std::partition_point(offsets.begin(), offsets.end() - 1, before_cut) - offsets.begin();
+    [[nodiscard]] Dataset open(const std::string& path) const {
+        return {file_, path, Location{arrays_.matrix.location.file, path}.name()};
     }
-    ranks.sum_each(std::span(starts));
-    return RowPartition(std::move(starts));
-}
 
+    /// Of the slices in the range, and of the one after them.
+    [[nodiscard]] HostArray<Index> offsets(RowRange slices) const {
+        const Dataset dataset = open(arrays_.offsets);
+        const Index base = arrays_.base;
+        const Index entries = arrays_.matrix.entries;
+        require_memory(static_cast<double>(slices.end - slices.first) * sizeof(Index), arrays_.matrix);
+        HostArray<Index> found(slices.end - slices.first + 1);
+        const Index bad = read_checked(dataset, slices.first, std::ssize(found), found.data(),
+                                       [&](Index offset) { return offset >= base && offset <= entries + base; });
+        if (slices.first == 0 && found[0] != base) {
+            refuse("{} is {}, but offsets run from 0 to the {} entries, or from 1 to one more", dataset.element_name(0),
+                   found[0], entries);
+        }
+        if (bad < std::ssize(found)) {
+            refuse("{} is {}, but the matrix has {} entries", dataset.element_name(slices.first + bad), found[bad],
+                   entries);
+        }
+        if (const auto fall = std::is_sorted_until(found.begin(), found.end()); fall != found.end()) {
+            refuse("{} is {}, less than the {} before it; offsets must not fall",
+                   dataset.element_name(slices.first + (fall - found.begin())), *fall, *(fall - 1));
+        }
+        if (slices.end == arrays_.slices && found.back() != entries + base) {
+            refuse("{} ends with {}, but the matrix has {} entries", dataset.name(), found.back(), entries);
+        }
+        count_from_zero(found);
+        return found;
+    }
+
+    void majors(Index first, HostArray<Index>& found) const {
+        indices(arrays_.majors, arrays_.major_count(), arrays_.by_columns() ? "columns" : "rows", first, found);
+    }
+    void minors(Index first, HostArray<Index>& found) const {
+        indices(arrays_.minors, arrays_.minor_count(), arrays_.by_columns() ? "rows" : "columns", first, found);
+    }
+
+    template <class T>
+    void values(const Dataset& dataset, Index first, Index count, T* found) const {
+        const Index stored = arrays_.iso ? 1 : count;
+        const Index start = arrays_.iso ? 0 : first;
+        if (arrays_.paired) {
+            read_finite(dataset, 2 * start, sizeof(T) / sizeof(Real<T>) * stored, reinterpret_cast<Real<T>*>(found));
+        } else {
+            read_finite(dataset, start, stored, found);
+        }
+        std::fill(found + stored, found + count, *found);
+    }
+
+    /// Given a block's offsets, reads its entries.
+    template <class T>
+    void entries(CsrBlock<T>& block) const {
+        const Index first = make_room(block, arrays_.matrix);
+        if (block.entries() == 0) return;
+        minors(first, block.columns);
+        values(open(arrays_.values), first, block.entries(), block.values.data());
+    }
+
+private:
+    void count_from_zero(HostArray<Index>& numbers) const {
+        if (arrays_.base == 0) return;
+        for (Index& number : numbers) --number;
+    }
+
+    void indices(const std::string& path, Index limit, const char* what, Index first, HostArray<Index>& found) const {
+        const Dataset dataset = open(path);
+        const Index bad = read_checked(dataset, first, std::ssize(found), found.data(),
+                                       [limit, base = arrays_.base](Index k) { return k >= base && k - base < limit; });
+        if (bad < std::ssize(found)) {
+            refuse("{} is {}, but the matrix has {} {}, counted from {}", dataset.element_name(first + bad), found[bad],
+                   limit, what, arrays_.base == 0 ? "0" : "1 like its offsets");
+        }
+        count_from_zero(found);
+    }
+
+    Handle file_;
+    Arrays arrays_;
+};
+
+/// Collective. This rank's slices, as the rows of a block.
 template <class T>
-void read_entries(const Handle& file, const StoredMatrix& matrix, CsrBlock<T>& block) {
-    const Index first = block.offsets.front();
-    const Index count = block.offsets.back() - first;
-    require_memory(static_cast<double>(count) * (sizeof(Index) + sizeof(T)), matrix);
-    if (first != 0) {
-        for (Index& offset : block.offsets) offset -= first;
-    }
-    block.columns.resize(count);
-    block.values.resize(count);
+CsrBlock<T> read_slices(const Communicator& ranks, const Source& source) {
+    const Arrays& arrays = source.arrays();
+    const RowRange even = even_share(ranks, arrays.slices);
+    CsrBlock<T> block;
+    block.global_rows = arrays.slices;
+    block.global_columns = arrays.minor_count();
+    ranks.agree([&] { block.offsets = source.offsets(even); });
+    const RowRange mine = balance_rows(ranks, arrays.matrix.entries + arrays.slices, even.first, block.offsets);
+    block.first_row = mine.first;
+    ranks.agree([&] {
+        if (mine.first != even.first || mine.end != even.end) block.offsets = source.offsets(mine);
+        source.entries(block);
+    });
+    return block;
+}
 
-    const Dataset indices = open_member(file, matrix, "indices");
-    const Index bad =
-        read_checked(indices, first, count, block.columns.data(),
-                     [columns = matrix.columns](Index column) { return column >= 0 && column < columns; });
-    if (bad < count) {
-        refuse("{}[{}] is {}, but the matrix has {} columns, counted from 0", indices.name(), first + bad,
-               block.columns[bad], matrix.columns);
+/// Each entry has its major index as the row.
+template <class T>
+Triplets<T> read_coordinates(const Source& source, RowRange share) {
+    constexpr Index batch = 1 << 20;
+    const Arrays& arrays = source.arrays();
+    Triplets<T> entries;
+    entries.reserve(share.end - share.first);
+    for (Index first = share.first; first < share.end; first += batch) {
+        const Index count = std::min(batch, share.end - first);
+        HostArray<Index> majors(count);
+        HostArray<Index> minors(count, 0);
+        HostArray<T> values(count);
+        source.majors(first, majors);
+        if (!arrays.minors.empty()) source.minors(first, minors);
+        source.values(source.open(arrays.values), first, count, values.data());
+        for (Index k = 0; k < count; ++k) entries.push_back({majors[k], minors[k], values[k]});
     }
-    read_finite(open_member(file, matrix, "data"), first, count, block.values.data());
+    return entries;
+}
+
+/// MATLAB's dataset is the transpose, so one box of it is a block as memory holds it.
+template <class T>
+void read_transposed(const Dataset& dataset, DenseBlock<T>& block) {
+    dataset.read(dataset.select({0, block.first_row}, {block.columns, block.rows}), block.values.data());
+    const auto bad = std::find_if_not(block.values.begin(), block.values.end(), [](T x) { return is_finite(x); });
+    if (bad == block.values.end()) return;
+    const Index k = bad - block.values.begin();
+    refuse_value(dataset, k / block.rows * block.global_rows + block.first_row + k % block.rows, *bad);
 }
 
 }  // namespace
 
 template <class T>
 CsrBlock<T> read_csr(const Communicator& ranks, const StoredMatrix& matrix) {
-    const int rank = ranks.rank();
-    const RowPartition even = RowPartition::even(matrix.rows, ranks.size());
-    CsrBlock<T> block;
-    block.global_rows = matrix.rows;
-    block.global_columns = matrix.columns;
-    Handle file;
-    ranks.agree([&] {
-        file = open_for_reading(matrix.location.file);
-        block.offsets = read_offsets(open_member(file, matrix, "indptr"), matrix, even.first(rank), even.end(rank));
-    });
-    const RowPartition rows = balance(ranks, matrix, even.first(rank), block.offsets);
-    block.first_row = rows.first(rank);
-    ranks.agree([&] {
-        if (rows.first(rank) != even.first(rank) || rows.end(rank) != even.end(rank)) {
-            block.offsets = read_offsets(open_member(file, matrix, "indptr"), matrix, rows.first(rank), rows.end(rank));
-        }
-        read_entries(file, matrix, block);
-    });
+    std::optional<Source> source;
+    ranks.agree([&] { source.emplace(matrix); });
+    return read_slices<T>(ranks, *source);
+}
+
+template <class T>
+CsrBlock<T> read_csr_rows(const StoredMatrix& matrix, RowRange rows) {
+    const Source source(matrix);
+    CsrBlock<T> block{matrix.rows, matrix.columns, rows.first, source.offsets(rows), {}, {}};
+    source.entries(block);
     return block;
+}
+
+template <class T>
+Triplets<T> read_triplets(const Communicator& ranks, const StoredMatrix& matrix) {
+    std::optional<Source> source;
+    ranks.agree([&] {
+        require_memory(static_cast<double>(matrix.entries) / ranks.size() * sizeof(Triplet<T>), matrix);
+        source.emplace(matrix);
+    });
+    const Arrays& arrays = source->arrays();
+    Triplets<T> entries;
+    if (arrays.offsets.empty()) {
+        ranks.agree([&] { entries = read_coordinates<T>(*source, even_share(ranks, arrays.matrix.entries)); });
+    } else {
+        const CsrBlock<T> block = read_slices<T>(ranks, *source);
+        ranks.agree([&] {
+            entries = to_triplets(block);
+            if (arrays.majors.empty()) return;
+            HostArray<Index> majors(block.rows());
+            source->majors(block.first_row, majors);
+            for (Triplet<T>& entry : entries) entry.row = majors[entry.row - block.first_row];
+        });
+    }
+    if (arrays.by_columns()) {
+        for (Triplet<T>& entry : entries) std::swap(entry.row, entry.column);
+    }
+    add_mirror_images(ranks, entries, arrays.symmetry, matrix.location.name(), "structure");
+    return entries;
 }
 
 template <class T>
 void read_dense(const StoredMatrix& matrix, DenseBlock<T>& block) {
     if (block.values.empty()) return;
-    const Handle file = open_for_reading(matrix.location.file);
-    const Dataset dataset(file, matrix.location.path, matrix.location.name());
-    if (dataset.shape().size() == 1) return read_finite(dataset, block.first_row, block.rows, block.values.data());
-
+    const Source source(matrix);
+    const Dataset dataset = source.open(source.arrays().values);
+    const bool by_columns = source.arrays().by_columns();
+    if (by_columns && !source.arrays().paired && dataset.shape() == std::vector{block.columns, block.global_rows}) {
+        return read_transposed(dataset, block);
+    }
+    if (by_columns || block.columns == 1) {
+        for (Index column = 0; column < block.columns; ++column) {
+            source.values(dataset, column * block.global_rows + block.first_row, block.rows, &block(0, column));
+        }
+        return;
+    }
     constexpr Index panel_values = 1 << 22;
     const Index panel_rows = std::min(block.rows, ceil_divide(panel_values, block.columns));
     HostArray<T> panel(panel_rows * block.columns);
     for (Index top = 0; top < block.rows; top += panel_rows) {
-        const Index first = block.first_row + top;
         const Index rows = std::min(panel_rows, block.rows - top);
-        dataset.read(matrix.stored_as_row ? dataset.select({0, first}, {1, rows})
-                                          : dataset.select({first, 0}, {rows, block.columns}),
-                     panel.data());
-        const auto end = panel.begin() + rows * block.columns;
-        if (const auto bad = std::find_if_not(panel.begin(), end, [](T x) { return is_finite(x); }); bad != end) {
-            const Index row = first + (bad - panel.begin()) / block.columns;
-            const Index column = (bad - panel.begin()) % block.columns;
-            refuse_value(dataset, matrix.stored_as_row ? fmt::format("0, {}", row) : fmt::format("{}, {}", row, column),
-                         *bad);
-        }
+        source.values(dataset, (block.first_row + top) * block.columns, rows * block.columns, panel.data());
         transpose(panel.data(), block.columns, &block(top, 0), block.rows, rows, block.columns);
     }
 }
 
-#define INSTANTIATE(T) template CsrBlock<T> read_csr(const Communicator&, const StoredMatrix&);
+#define INSTANTIATE(T)                                                       \
+    template CsrBlock<T> read_csr(const Communicator&, const StoredMatrix&); \
+    template CsrBlock<T> read_csr_rows(const StoredMatrix&, RowRange);       \
+    template Triplets<T> read_triplets(const Communicator&, const StoredMatrix&);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 #undef INSTANTIATE
 #define INSTANTIATE(T) template void read_dense(const StoredMatrix&, DenseBlock<T>&);

@@ -1,16 +1,23 @@
 #pragma once
 
-#include "comm/communicator.hpp"
-#include "core/host_blocks.hpp"
-#include "io/stored_matrix.hpp"
+#include "io/triplets.hpp"
 
+/// Reads and checks what a Catalogue has described.
 namespace krylith::io::hdf5 {
 
-/// Collective. Each rank reads and checks its own rows of a csr_matrix group.
+/// Collective. Each rank reads its own rows of a sparse matrix whose format is native.
 template <class T>
 CsrBlock<T> read_csr(const Communicator& ranks, const StoredMatrix& matrix);
 
-/// Fills the rows of `block` from a dataset, on this rank alone.
+/// The same for rows that this rank names, on this rank alone.
+template <class T>
+CsrBlock<T> read_csr_rows(const StoredMatrix& matrix, RowRange rows);
+
+/// Collective. This rank's share of the entries of any sparse matrix, with those that a symmetry implies.
+template <class T>
+Triplets<T> read_triplets(const Communicator& ranks, const StoredMatrix& matrix);
+
+/// Fills the rows of `block` from a dense matrix, on this rank alone.
 template <class T>
 void read_dense(const StoredMatrix& matrix, DenseBlock<T>& block);
 

@@ -99,7 +99,8 @@ Header read_header(const std::string& file) {
     }
     if (has_banner) refuse("{} ends before the line that gives the matrix's sizes", file);
     refuse(
-        "{} is neither HDF5 nor Matrix Market: it starts with {}, not with a banner such as "
+        "{} is neither HDF5 nor Matrix Market, nor a file of PETSc or MATLAB: it starts with {}, not with a banner "
+        "such as "
         "'%%MatrixMarket matrix coordinate real general'",
         file, first_line);
 }

@@ -6,8 +6,6 @@
 
 namespace krylith::io::matrix_market {
 
-enum class Symmetry { general, symmetric, skew_symmetric, hermitian };
-
 /// The banner and the size line (Boisvert, Pozo and Remington, 1996).
 struct Header {
     StoredMatrix matrix;

@@ -121,35 +121,6 @@ void place_array_entries(Triplets<T>& entries, const Header& header, Index entri
     }
 }
 
-/// Collective. Mirroring a file that holds both triangles would double the entries off the diagonal.
-template <class T>
-void require_one_triangle(const Communicator& ranks, const Triplets<T>& entries, const std::string& file) {
-    const auto is_above = [](const Triplet<T>& entry) { return entry.row < entry.column; };
-    const auto is_below = [](const Triplet<T>& entry) { return entry.row > entry.column; };
-    if (!ranks.any(std::any_of(entries.begin(), entries.end(), is_below))) return;
-    ranks.agree([&] {
-        const auto above = std::find_if(entries.begin(), entries.end(), is_above);
-        if (above == entries.end()) return;
-        refuse(
-            "{} has entries below the diagonal and above it (row {}, column {}), but its banner names a symmetry; "
-            "store one triangle, or write 'general' in the banner",
-            file, above->row + 1, above->column + 1);
-    });
-}
-
-template <class T>
-void add_mirror_images(Triplets<T>& entries, Symmetry symmetry) {
-    const std::size_t stored = entries.size();
-    entries.reserve(2 * stored);
-    for (std::size_t k = 0; k < stored; ++k) {
-        Triplet<T> image{entries[k].column, entries[k].row, entries[k].value};
-        if (image.row == image.column) continue;
-        if (symmetry == Symmetry::skew_symmetric) image.value = -image.value;
-        if (symmetry == Symmetry::hermitian) image.value = conjugate(image.value);
-        entries.push_back(image);
-    }
-}
-
 }  // namespace
 
 template <class T>
@@ -169,10 +140,7 @@ Triplets<T> read_triplets(const Communicator& ranks, const std::string& file) {
         refuse("{}, line {} promises {} entries, but the file holds {}", file, header.lines, header.entry_lines, found);
     }
     if (!header.matrix.sparse) place_array_entries(share.entries, header, ranks.sum_before(count));
-    if (header.symmetry != Symmetry::general) {
-        require_one_triangle(ranks, share.entries, file);
-        ranks.agree([&] { add_mirror_images(share.entries, header.symmetry); });
-    }
+    add_mirror_images(ranks, share.entries, header.symmetry, file, "banner");
     return std::move(share.entries);
 }
 

@@ -28,6 +28,7 @@ public:
     }
 
     std::optional<double> real() {
+        if (Index number = 0; take_short(number)) return static_cast<double>(number);
         double value = 0;
         return take(value) ? value : parse_unusual_real(word());
     }
@@ -35,7 +36,7 @@ public:
     /// Also a real number with a whole value, as numpy.savetxt and MATLAB's save -ascii write indices.
     std::optional<Index> whole() {
         Index value = 0;
-        if (take(value)) return value;
+        if (take_short(value) || take(value)) return value;
         const std::optional<double> number = real();
         if (!number || !(*number > -0x1p53 && *number < 0x1p53)) return std::nullopt;
         value = static_cast<Index>(*number);
@@ -53,6 +54,19 @@ private:
         last_ = {next_, stop};
         next_ = stop;
         skip_blanks();
+    }
+    /// A whole number of up to 15 digits, which cannot overflow and is exact as a double. Most words are such.
+    bool take_short(Index& value) {
+        const bool negative = next_ != end_ && *next_ == '-';
+        const char* first = next_ + (negative ? 1 : 0);
+        const char* limit = end_ - first > 15 ? first + 15 : end_;
+        const char* stop = first;
+        Index size = 0;
+        for (; stop != limit && *stop >= '0' && *stop <= '9'; ++stop) size = 10 * size + (*stop - '0');
+        if (stop == first || !ends_word(stop)) return false;
+        value = negative ? -size : size;
+        advance_to(stop);
+        return true;
     }
     template <class Number>
     bool take(Number& value) {

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "comm/communicator.hpp"
+#include "core/host_blocks.hpp"
+#include "io/destination.hpp"
+
+namespace krylith::io::matrix_market {
+
+/// A Matrix Market file of one matrix, gzipped if its name ends in .gz. It keeps the promises of an OutputFile. Ranks
+/// write in turn, with the fewest digits that give each double back. For double and ComplexDouble.
+class Writer {
+public:
+    Writer(const Communicator& ranks, std::string path, const std::vector<std::string>& input_files);
+
+    template <class T>
+    void commit(const CsrBlock<T>& block);
+    template <class T>
+    void commit(const DenseBlock<T>& block);
+
+private:
+    template <class Print>
+    void write_in_turn(const std::string& header, const Print& print);
+
+    const Communicator& ranks_;
+    std::string path_;
+    std::unique_ptr<Destination> destination_;  ///< on rank 0
+    std::string temporary_;
+};
+
+}  // namespace krylith::io::matrix_market

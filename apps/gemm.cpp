@@ -115,7 +115,9 @@ std::string multiply(const Job& job, const GemmOptions& options, const Inputs& i
         if (speaks) fmt::print("note: {}\n", note);
     }
     HostGemm gemm(context, host, {options.tf32 ? Arithmetic::tf32 : Arithmetic::exact}, options.device_memory);
-    const auto [plan, layouts] = Arrangement(inputs.shape, options, job.ranks.size(), gemm.block());
+    const Arrangement arrangement(inputs.shape, options, job.ranks.size(), gemm.block());
+    const GemmPlan& plan = arrangement.plan;
+    const std::array<Layout, 3>& layouts = arrangement.layouts;
     if (speaks) fmt::print("{}", plan_text(plan));
 
     job.ranks.agree([&] {

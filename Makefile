@@ -12,7 +12,7 @@ build:
 run:
 	cmake/install-packages.sh build
 	$(MAKE) build TARGET=krylith
-	tests/support/launch.sh 2 build/bin/krylith solve inputs/diffusion.h5 -o build/x.h5
+	tests/support/launch.sh 2 build/bin/krylith solve inputs/diffusion.h5 --share-gpu -o build/x.h5
 
 test:
 	cmake/install-packages.sh build test

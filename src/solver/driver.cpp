@@ -147,10 +147,10 @@ void Driver<T>::begin(int later_solves) {
     if (guessed) {
         scale_by_power_of_two(device, x(), rows, -run.x_exponent);
         const double of_guess = true_residual(run);
-        if (std::isfinite(of_guess) && run.residual > 0) {
+        if (of_guess * epsilon<T> <= run.residual && run.residual > 0) {
             run.residual = of_guess;
         } else {
-            x_.zero();  // a guess so far off that it overflows is worse than none
+            x_.zero();  // a guess whose rounding alone outweighs b is worse than none
         }
     }
     run.history = ConvergenceHistory(run.residual);

@@ -69,6 +69,12 @@ Engine<T>::Engine(System<T> system, const Settings& settings, std::optional<std:
     if (settings.constant_null_space && hints.null_space.count > 0) {
         refuse("the null space is given both as vectors and as constant; name only one");
     }
+    const bool needs_hermitian = settings.method == MethodKind::cg || settings.method == MethodKind::minres;
+    if ((needs_hermitian && !traits_.structure.hermitian) ||
+        (settings.method == MethodKind::cocg && !traits_.structure.symmetric)) {
+        notes_.push_back(fmt::format("{} is for {} matrices, and this one is not", word_for("method", *settings.method),
+                                     needs_hermitian ? "symmetric or Hermitian" : "symmetric"));
+    }
     if (owners) {
         system_.move_rows(*owners);
     } else if (settings.partition == PartitionKind::hypergraph) {

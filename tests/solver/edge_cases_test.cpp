@@ -47,6 +47,10 @@ TEST_P(EveryMethod, AnExactGuessTakesNoIteration) {
     EXPECT_EQ(report.iterations, 0);
 }
 
+TEST_P(EveryMethod, AGuessInWhollyOtherUnitsIsDropped) {
+    EXPECT_TRUE(solve<double>(chain(3), {0, 0, 4e-200}, with(), {1, 1, 1}).report.converged);
+}
+
 TEST_P(EveryMethod, RanksMayOutnumberRows) {
     EXPECT_THAT(solve<double>(Real::dense({{5}}), {10}, with()).x, testing::ElementsAre(testing::DoubleEq(2)));
     EXPECT_TRUE(solve<double>(chain(3), {0, 0, 4}, with()).report.converged);

@@ -78,7 +78,16 @@ LocalCsr<Wide<S>> SlicedMatrix<S>::extract(const LocalIndex* rows, Index count) 
     return csr;
 }
 
-#define INSTANTIATE(S) template class SlicedMatrix<S>;
+// Member by member, since Clang 14 ignores constraints when it instantiates a whole class.
+#define INSTANTIATE(S)                                                                           \
+    template SlicedMatrix<S>::SlicedMatrix(const SlicedMatrix<Wide<S>>&, const Wide<S>*, bool);  \
+    template LocalCsr<Wide<S>> SlicedMatrix<S>::extract_rows(std::span<const LocalIndex>) const; \
+    template LocalCsr<Wide<S>> SlicedMatrix<S>::extract(const LocalIndex*, Index) const;
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
+
+#define INSTANTIATE_WIDE(T)                                              \
+    template SlicedMatrix<T>::SlicedMatrix(Device&, const LocalCsr<T>&); \
+    template void SlicedMatrix<T>::extract_diagonal(T*) const;
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE_WIDE)
 
 }  // namespace krylith

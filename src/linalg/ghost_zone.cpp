@@ -62,7 +62,6 @@ LocalCsr<T> zone_csr(Device& device, CsrBlock<T>& zone, const Places& places, Ro
 template <Scalar S>
 std::unique_ptr<GhostZone<S>> GhostZone<S>::build(const Context& context, const SlicedMatrix<S>& matrix,
                                                   const Distribution& distribution, int depth) {
-    constexpr Index always_affordable = Index{1} << 16;
     const Communicator& ranks = context.ranks();
     const RowRange own = distribution.range;
     CsrBlock<Wide<S>> zone;
@@ -70,7 +69,7 @@ std::unique_ptr<GhostZone<S>> GhostZone<S>::build(const Context& context, const 
     std::vector<Index> layer = distribution.halo.ghost_columns;
     for (int level = 1;; ++level) {
         for (const Index column : layer) places.emplace(column, static_cast<LocalIndex>(places.size()));
-        if (ranks.any(std::ssize(places) > std::max(own.count, always_affordable))) return nullptr;
+        if (ranks.any(std::ssize(places) > std::max(own.count, small_ghost_zone))) return nullptr;
         if (level == depth) break;
         const Index known = zone.entries();
         fetch_rows(ranks, matrix, distribution, std::exchange(layer, {}), zone);

@@ -5,6 +5,9 @@
 
 namespace krylith {
 
+/// A zone of this many entries is affordable however few rows a rank has.
+inline constexpr Index small_ghost_zone = Index{1} << 16;
+
 /// The other half of a matrix-powers kernel: copies of the rows within depth - 1 steps of this rank's own.
 /// After one exchange, of all entries within `depth` steps, the rank makes by itself the ghosts that the
 /// next `depth` products need. Each step spoils the outermost layer that was still right.

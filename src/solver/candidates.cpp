@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "linalg/ghost_zone.hpp"
+
 namespace krylith {
 namespace {
 
@@ -26,7 +28,8 @@ void add_gmres_plans(const Settings& settings, const Workload& work, int restart
         plans.push_back(plan);
         if (kind != BasisKind::sstep || settings.matrix_powers || work.ghosts == 0) continue;
         plan.basis.matrix_powers = true;
-        if (plan.basis.block_steps * work.ghosts <= work.rows) plans.push_back(plan);
+        if (plan.basis.block_steps * work.ghosts <= std::max<double>(work.rows, small_ghost_zone))
+            plans.push_back(plan);
     }
 }
 

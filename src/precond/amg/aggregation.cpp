@@ -22,11 +22,12 @@ LocalCsr<double> condense(Device& device, const LocalCsr<T>& a, Nodes nodes) {
 
 void elect_roots(Device& device, Neighbours graph, const Buffer<Key>& keys) {
     constexpr int rounds_between_looks = 4;
-    const auto nearby = Buffer<Key>::zeros(device, keys.size());
+    const Buffer<Key> nearby(device, keys.size());
+    bool first = true;
     const Cell<double> still_undecided(device);
     do {
         for (int round = 0; round < rounds_between_looks; ++round) {
-            device.run(keys.size(), LookAround{graph, keys.data(), nearby.data()});
+            device.run(keys.size(), LookAround{graph, keys.data(), nearby.data(), std::exchange(first, false)});
             device.run(keys.size(), Contest{graph, nearby.data(), keys.data()}, still_undecided.data());
         }
     } while (still_undecided.get() > 0);
@@ -35,12 +36,11 @@ void elect_roots(Device& device, Neighbours graph, const Buffer<Key>& keys) {
 template <class T>
 Aggregates aggregate_rows(Device& device, const LocalCsr<T>& a) {
     const Index nodes = a.rows();
-    const Buffer<Index> offsets(device, nodes + 1);
     const Buffer<Key> keys(device, nodes);
-    device.run(nodes, FindNeighbours<T>{a.view(), nodes, offsets.data(), keys.data(), {}});
-    const Buffer<LocalIndex> neighbours(device, device.scan(offsets.data(), nodes));
-    const Neighbours graph{offsets.data(), neighbours.data()};
-    device.run(nodes, FindNeighbours<T>{a.view(), nodes, nullptr, nullptr, graph});
+    const Buffer<LocalIndex> counts(device, nodes);
+    const Buffer<LocalIndex> neighbours(device, a.columns.size());
+    const Neighbours graph{a.offsets.data(), counts.data(), neighbours.data()};
+    device.run(nodes, FindNeighbours<T>{a.view(), nodes, keys.data(), graph});
     elect_roots(device, graph, keys);
 
     const Buffer<Index> roots_before(device, nodes + 1);

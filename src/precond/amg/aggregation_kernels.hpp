@@ -40,14 +40,15 @@ inline constexpr Key beaten = 0;
 inline constexpr Key undecided = 1U << 30U;
 inline constexpr Key root = 2U << 30U;
 
-/// The strong couplings between a rank's own nodes.
+/// The strong couplings between a rank's own nodes. Each node's list starts where its row of the matrix does.
 struct Neighbours {
     const Index* offsets;
+    LocalIndex* counts;
     LocalIndex* nodes;
 
     [[nodiscard]] KRYLITH_HD Key highest(const Key* keys, Index node) const {
         Key key = keys[node];
-        for (Index k = offsets[node], end = offsets[node + 1]; k < end; ++k) {
+        for (Index k = offsets[node], end = k + counts[node]; k < end; ++k) {
             const Key other = keys[nodes[k]];
             key = other > key ? other : key;
         }
@@ -55,37 +56,36 @@ struct Neighbours {
     }
 };
 
-/// Lists each node's strong neighbours; while `graph` has no offsets, counts them and draws the keys.
+/// Lists each node's strong neighbours, and draws its key.
 template <class T>
 struct FindNeighbours {
     CsrView<T> a;
     Index nodes;
-    Index* counts;
     Key* keys;
     Neighbours graph;
 
     KRYLITH_HD void operator()(Index node) const {
         const RowSizes<T> sizes(a, node);
-        Index count = 0;
+        LocalIndex count = 0;
         for (Index k = a.offsets[node], end = a.offsets[node + 1]; k < end && !sizes.is_dominant(); ++k) {
             const LocalIndex other = a.columns[k];
             if (other == node || other >= nodes || !sizes.is_strong(a.values[k])) continue;
-            if (graph.offsets != nullptr) graph.nodes[graph.offsets[node] + count] = other;
-            ++count;
+            graph.nodes[graph.offsets[node] + count++] = other;
         }
-        if (graph.offsets != nullptr) return;
-        counts[node] = count;
+        graph.counts[node] = count;
         keys[node] = sizes.is_dominant() ? beaten : undecided | static_cast<Key>(scramble(node) >> 34U);
     }
 };
 
+/// The highest key within one step. Once that is a root's, or all are beaten, it cannot change.
 struct LookAround {
     Neighbours graph;
     const Key* keys;
     Key* nearby;
+    bool first;
 
     KRYLITH_HD void operator()(Index node) const {
-        if (nearby[node] < root) nearby[node] = graph.highest(keys, node);
+        if (first || (nearby[node] > beaten && nearby[node] < root)) nearby[node] = graph.highest(keys, node);
     }
 };
 
@@ -131,7 +131,7 @@ struct JoinNeighbours {
         if (choice < 0) {
             // Boyer and Moore's vote finds a majority, if there is one, in a single pass.
             int lead = 0;
-            for (Index k = graph.offsets[node], end = graph.offsets[node + 1]; k < end; ++k) {
+            for (Index k = graph.offsets[node], end = k + graph.counts[node]; k < end; ++k) {
                 const LocalIndex vote = before[graph.nodes[k]];
                 if (vote < 0) continue;
                 if (lead == 0) choice = vote;

@@ -7,7 +7,7 @@ declare -A groups=(
              libboost-program-options-dev libopenblas-dev liblapacke-dev libtrilinos-zoltan-dev
              libsuperlu-dev libmatio-dev liblzf-dev libscalapack-openmpi-dev libgtest-dev libgmock-dev"
     [test]="python3-pytest python3-h5py python3-scipy"
-    [lint]="clang-format-14 clang-tidy-14 libomp-14-dev shellcheck python3-venv"
+    [lint]="clang-format-14 clang-tidy-14 libomp-14-dev libclang-rt-14-dev shellcheck python3-venv"
 )
 
 if ! command -v apt-get >/dev/null; then

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/normalise.hpp"
+
 namespace krylith {
 namespace {
 
@@ -33,15 +35,6 @@ struct Triangle {
         }
     }
 };
-
-template <class T>
-double normalise(std::vector<T>& x) {
-    double sum = 0;
-    for (const T entry : x) sum += squared(entry);
-    const double length = std::sqrt(sum);
-    for (T& entry : x) entry = entry / length;
-    return length;
-}
 
 /// ‖left right⁻¹‖, by the power method.
 template <class T>

@@ -3,22 +3,13 @@
 #include <algorithm>
 #include <optional>
 
+#include "core/normalise.hpp"
 #include "precond/direct/fill.hpp"
 #include "precond/direct/sparse_lu.hpp"
 #include "precond/direct/subdomain.hpp"
 
 namespace krylith {
 namespace {
-
-/// Scales x to unit length, and returns the length that it had.
-template <class T>
-double normalise(std::vector<T>& x) {
-    double sum = 0;
-    for (const T entry : x) sum += squared(entry);
-    const double length = std::sqrt(sum);
-    for (T& entry : x) entry = entry / length;
-    return length;
-}
 
 /// ‖A‖₂ ‖A⁻¹‖₂ from below: the longest row, and two steps of the power method on (A Aᴴ)⁻¹.
 template <class T>

@@ -1,6 +1,9 @@
 // BiCGStab (van der Vorst, 1992), preconditioned on the right so that its residual is the true one.
+#include <array>
+
 #include "krylov/bicgstab_kernels.hpp"
 #include "krylov/methods.hpp"
+#include "linalg/vector_kernels.hpp"
 
 namespace krylith {
 namespace bicgstab {
@@ -22,7 +25,17 @@ public:
           preconditioned_(device_, rows_, problem.preconditioner != nullptr ? 2 : 0),
           scalars_(device_) {}
 
+    /// The residual too, since r̂ᴴr is often so small that it would not survive its replacement by b - A x.
+    [[nodiscard]] int kept_vectors() const override { return static_cast<int>(kept().size()); }
+    void copy_kept_vector(int index, void* to) override { device_.copy(to, kept()[index], r_.bytes()); }
+    [[nodiscard]] std::vector<double> kept_scalars() const override {
+        const T rho = scalars_.get().rho;
+        return {real(rho), imaginary(rho)};
+    }
+
 private:
+    [[nodiscard]] std::array<T*, 3> kept() const { return {r_.data(), shadow_.data(), p_.data()}; }
+
     /// Costs two halo exchanges and three reductions.
     void step() {
         const T* p = precondition(p_.data(), 0);
@@ -54,6 +67,15 @@ private:
         shadow_.copy_from(r_.data());
         p_.copy_from(r_.data());
         device_.run(Conclude<T>{scalars_.data(), progress_.data(), false});
+    }
+
+    void take_up(const KeptVector& vector, std::span<const double> scalars) override {
+        for (int index = 0; T * to : kept()) device_.copy(to, vector(index++), r_.bytes());
+        device_.run(rows_, SquaredNorm<T>{r_.data()}, &scalars_->residual.squared_norm);
+        collectives_.sum(&scalars_->residual.squared_norm);
+        device_.run(Conclude<T>{scalars_.data(), progress_.data(), false});
+        const T rho = from_parts<T>(scalars[0], scalars[1]);
+        device_.upload(&scalars_->rho, &rho, sizeof(T));
     }
 
     void enqueue(Index steps) override {

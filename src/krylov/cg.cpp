@@ -37,6 +37,12 @@ public:
 
     [[nodiscard]] double condition_estimate() const override { return squared(lanczos_.condition()); }
 
+    /// The direction. The residual follows from x.
+    [[nodiscard]] int kept_vectors() const override { return 1; }
+    void copy_kept_vector(int /*index*/, void* to) override {
+        device_.run(rows_, Convert<S, T>{p_.data(), static_cast<T*>(to)});
+    }
+
 private:
     /// Costs one halo exchange and two reductions, and never waits for the device.
     void step() {
@@ -78,6 +84,11 @@ private:
         lanczos_.restart();
         recompute_residual(false);
         device_.run(rows_, FirstDirection<S>{p_.data(), z_});
+    }
+
+    void take_up(const KeptVector& vector, std::span<const double> /*scalars*/) override {
+        begin();
+        device_.run(rows_, Convert<T, S>{static_cast<const T*>(vector(0)), p_.data()});
     }
 
     void enqueue(Index steps) override {

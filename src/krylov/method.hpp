@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -33,11 +35,7 @@ public:
 
     /// Starts from whatever b and x hold now.
     void start(const Goal& goal) {
-        state_ = {running, goal, 0, {}};
-        progress_.set(state_);
-        begin();
-        state_ = progress_.get();
-        first_residual_ = state_.residual;
+        open(goal, [this] { begin(); });
     }
 
     /// Takes `steps` steps, fewer if it stops, and waits. A restarted method takes one cycle instead, and
@@ -48,6 +46,23 @@ public:
         review(state_);
         // A recurrence can fall for ever, but below the rounding of its first residual it says nothing of x.
         state_.stop_if(state_.residual < 1e-18 * first_residual_, converged);
+    }
+
+    // What a running method knows beyond x, so that another of its kind can go on with the same Krylov space.
+    // The vectors are like x: in device memory, in double precision, and with no scaling by a preconditioner.
+    // Nothing in them or in the scalars depends on the ranks, the device or the precision of storage.
+
+    /// Gives vector `index`, which stays valid until the next call.
+    using KeptVector = std::function<const void*(int index)>;
+
+    [[nodiscard]] virtual int kept_vectors() const { return 0; }
+    virtual void copy_kept_vector(int /*index*/, void* /*to*/) {}
+    /// Waits.
+    [[nodiscard]] virtual std::vector<double> kept_scalars() const { return {}; }
+
+    /// In place of `start`. The matrix, the preconditioner, b and x must be those of the method that gave the rest.
+    void resume(const Goal& goal, const KeptVector& vector, std::span<const double> scalars) {
+        open(goal, [&] { take_up(vector, scalars); });
     }
 
     [[nodiscard]] const Progress& state() const { return state_; }
@@ -80,7 +95,17 @@ protected:
     Cell<Progress> progress_;
 
 private:
+    template <class Begin>
+    void open(const Goal& goal, const Begin& begin_run) {
+        state_ = {running, goal, 0, {}};
+        progress_.set(state_);
+        begin_run();
+        state_ = progress_.get();
+        first_residual_ = state_.residual;
+    }
+
     virtual void begin() = 0;
+    virtual void take_up(const KeptVector& /*vector*/, std::span<const double> /*scalars*/) { begin(); }
     virtual void enqueue(Index steps) = 0;
     /// May stop the method for a reason that only the host can see.
     virtual void review(Progress& /*state*/) {}

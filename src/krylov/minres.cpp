@@ -1,5 +1,7 @@
 // Preconditioned MINRES (Paige and Saunders, 1975), for Hermitian matrices that need not be definite. It
 // minimises the residual in the norm of M⁻¹, and carries the residual itself along to know its 2-norm.
+#include <array>
+
 #include "krylov/methods.hpp"
 #include "krylov/minres_kernels.hpp"
 
@@ -25,7 +27,23 @@ public:
 
     [[nodiscard]] double condition_estimate() const override { return lanczos_.condition(); }
 
+    /// The last two Lanczos vectors and directions, and what the next rotation needs of the last.
+    [[nodiscard]] int kept_vectors() const override { return static_cast<int>(kept().size()); }
+    void copy_kept_vector(int index, void* to) override { device_.copy(to, kept()[index], rows_ * sizeof(T)); }
+    [[nodiscard]] std::vector<double> kept_scalars() const override {
+        Scalars<T> scalars = scalars_.get();
+        std::vector<double> values;
+        for (const double* value : kept(scalars)) values.push_back(*value);
+        return values;
+    }
+
 private:
+    [[nodiscard]] std::array<T*, 4> kept() const { return {v_.u, v_.old_u, v_.w, v_.old_w}; }
+    static std::array<double*, 8> kept(Scalars<T>& scalars) {
+        Factorisation& f = scalars.last;
+        return {&f.beta, &f.old_beta, &f.cosine, &f.sine, &f.next_epsilon, &f.delta_bar, &f.phi_bar, &scalars.sign};
+    }
+
     /// Costs one halo exchange and two reductions, and never waits for the device.
     void step() {
         problem_.a.apply_and_dot(v_.z, v_.q, v_.z, &scalars_->curvature);  // q = A z,  α = zᴴq
@@ -46,7 +64,19 @@ private:
         problem_.a.residual(problem_.b, problem_.x, v_.r, &scalars_->sums.own.rr);
         device_.run(rows_, FirstVector<T>{v_}, &scalars_->sums.own);
         precondition_and_sum();
-        device_.run(Open<T>{scalars_.data(), progress_.data()});
+        device_.run(Open<T>{scalars_.data(), progress_.data(), false});
+        device_.run(rows_, FirstDirection<T>{v_, scalars_.data()});
+    }
+
+    void take_up(const KeptVector& vector, std::span<const double> scalars) override {
+        lanczos_.restart();
+        Scalars<T> last{};
+        for (std::size_t i = 0; double* value : kept(last)) *value = scalars[i++];
+        scalars_.set(last);
+        for (int index = 0; T * to : kept()) device_.copy(to, vector(index++), rows_ * sizeof(T));
+        problem_.a.residual(problem_.b, problem_.x, v_.r, &scalars_->sums.own.rr);
+        precondition_and_sum();
+        device_.run(Open<T>{scalars_.data(), progress_.data(), true});
         device_.run(rows_, FirstDirection<T>{v_, scalars_.data()});
     }
 

@@ -109,15 +109,17 @@ template <class T>
 struct Open {
     Scalars<T>* scalars;
     Progress* progress;
+    bool resumes;  ///< so that the factorisation is in place
 
     KRYLITH_HD void operator()(Team team) const {
         if (!team.leads()) return;
+        progress->judge(std::sqrt(scalars->sums.own.rr));
+        if (resumes) return;
         const double beta = std::sqrt(std::fabs(scalars->weighted()));
         scalars->sign = scalars->weighted() < 0 ? -1 : 1;
         scalars->last = {};
         scalars->last.beta = scalars->last.old_beta = scalars->last.phi_bar = beta;
         scalars->last.cosine = -1;
-        progress->judge(std::sqrt(scalars->sums.own.rr));
         progress->stop_if(!is_finite(beta) || beta == 0, breakdown);
     }
 };

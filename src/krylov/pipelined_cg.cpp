@@ -24,6 +24,14 @@ public:
 
     [[nodiscard]] double condition_estimate() const override { return squared(lanczos_.condition()); }
 
+    /// The last direction, with its step length and its rᴴu. The other vectors follow from that and x.
+    [[nodiscard]] int kept_vectors() const override { return 1; }
+    void copy_kept_vector(int /*index*/, void* to) override { device_.copy(to, v_.p, rows_ * sizeof(T)); }
+    [[nodiscard]] std::vector<double> kept_scalars() const override {
+        const Scalars scalars = scalars_.get();
+        return {scalars.alpha, scalars.gamma};
+    }
+
 private:
     void step() {
         device_.run(rows_, UpdateVectors<T>{v_, scalars_.data()}, &scalars_->sums);
@@ -37,14 +45,16 @@ private:
         device_.run(Conclude{scalars_.data(), progress_.data(), lanczos_.factor(), stepped});
     }
 
+    void multiply_direction() {
+        problem_.a.apply(v_.p, v_.s);
+        scaled_->apply(v_.s, v_.z);
+    }
+
     /// Makes every vector but x and p anew.
     void recompute(bool replaces) {
         problem_.a.residual(problem_.b, problem_.x, v_.n, &scalars_->sums.norm);
         scaled_->apply(v_.n, v_.w);
-        if (replaces) {
-            problem_.a.apply(v_.p, v_.s);
-            scaled_->apply(v_.s, v_.z);
-        }
+        if (replaces) multiply_direction();
         device_.run(rows_, AdoptResidual<T>{v_, replaces}, &scalars_->sums);
         sum_and_multiply(false);
     }
@@ -54,6 +64,18 @@ private:
         lanczos_.restart();
         memory_.zero();
         scalars_.set({});
+        recompute(false);
+    }
+
+    void take_up(const KeptVector& vector, std::span<const double> scalars) override {
+        replacements_.reset();
+        lanczos_.restart();
+        Scalars last{};
+        last.alpha = scalars[0];
+        last.gamma = scalars[1];
+        scalars_.set(last);
+        device_.copy(v_.p, vector(0), rows_ * sizeof(T));
+        multiply_direction();
         recompute(false);
     }
 

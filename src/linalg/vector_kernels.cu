@@ -15,6 +15,7 @@ KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
     KRYLITH_KERNEL(Extent<T>)               \
     KRYLITH_KERNEL(ScaleByPowerOfTwo<T>)    \
     KRYLITH_KERNEL(Normalise<T, Narrow<T>>) \
+    KRYLITH_KERNEL(Convert<Narrow<T>, T>)   \
     KRYLITH_KERNEL(FillWithNoise<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE_WIDE)
 

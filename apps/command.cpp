@@ -122,6 +122,18 @@ void add_settings(const Command& command, const std::vector<Setting>& settings, 
     }
 }
 
+template <class Number>
+Number number_from(const std::string& word, const std::string& label, Number least, Number most) {
+    const char* end = word.data() + word.size();
+    Number value = 0;
+    const auto [stop, fault] = std::from_chars(word.data() + (word.starts_with('+') ? 1 : 0), end, value);
+    if (fault != std::errc() || stop != end || !(value >= least && value <= most)) {
+        refuse("{} must be a {}number from {} to {}, not '{}'", label, std::is_integral_v<Number> ? "whole " : "",
+               least, most, word);
+    }
+    return value;
+}
+
 /// `head`, then `text` filled into the right-hand column.
 std::string help_entry(const std::string& head, const std::string& text) {
     constexpr std::size_t indent = 26;
@@ -151,15 +163,11 @@ std::optional<std::string> Arguments::optional_text(const std::string& name) con
 }
 
 Index Arguments::integer(const std::string& name, Index least, Index most, std::optional<Index> fallback) const {
-    if (fallback && !has(name)) return *fallback;
-    const std::string& word = text(name);
-    const char* end = word.data() + word.size();
-    Index value = 0;
-    const auto [stop, fault] = std::from_chars(word.data() + (word.starts_with('+') ? 1 : 0), end, value);
-    if (fault != std::errc() || stop != end || value < least || value > most) {
-        refuse("{} must be a whole number from {} to {}, not '{}'", label(name), least, most, word);
-    }
-    return value;
+    return fallback && !has(name) ? *fallback : number_from(text(name), label(name), least, most);
+}
+
+double Arguments::real(const std::string& name, double least, double most, std::optional<double> fallback) const {
+    return fallback && !has(name) ? *fallback : number_from(text(name), label(name), least, most);
 }
 
 std::string Arguments::label(const std::string& name) const {

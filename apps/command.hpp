@@ -35,6 +35,9 @@ public:
     /// A whole number from `least` to `most`; `fallback` if it was not given and there is one.
     [[nodiscard]] Index integer(const std::string& name, Index least, Index most,
                                 std::optional<Index> fallback = {}) const;
+    /// The same for any number.
+    [[nodiscard]] double real(const std::string& name, double least, double most,
+                              std::optional<double> fallback = {}) const;
     /// Where a value came from, for a message: "--rtol", "N" or "solve.cfg, line 3: rtol".
     [[nodiscard]] std::string label(const std::string& name) const;
 

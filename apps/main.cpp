@@ -1,9 +1,7 @@
 #include <fmt/core.h>
-#include <mpi.h>
 #include <omp.h>
 
 #include <algorithm>
-#include <array>
 #include <csignal>
 #include <cstdio>
 #include <krylith/error.hpp>
@@ -11,16 +9,19 @@
 #include "comm/cores.hpp"
 #include "commands.hpp"
 #include "core/errors.hpp"
+#include "mpi_session.hpp"
 #include "spelling.hpp"
 
 namespace krylith::app {
 namespace {
 
 std::vector<Command> all_commands() {
-    return {
+    std::vector<Command> commands{
         solve_command(),   basis_command(),    eigs_command(), gemm_command(),
         convert_command(), generate_command(), info_command(), bench_command(),
     };
+    for (Command& command : commands) command.flags.push_back(timeout_flag());
+    return commands;
 }
 
 std::string overview(const std::vector<Command>& commands) {
@@ -48,7 +49,8 @@ ExitStatus run(const Command& command, const Job& job) {
     }
 }
 
-ExitStatus dispatch(std::vector<std::string> words, const Communicator& ranks, const Stopwatch& since_start) {
+ExitStatus dispatch(std::vector<std::string> words, MpiSession& session, const Stopwatch& since_start) {
+    const Communicator& ranks = session.ranks();
     const auto show = [&](const std::string& text) {
         if (ranks.rank() == 0) fmt::print("{}", text);
         return done;
@@ -66,30 +68,17 @@ ExitStatus dispatch(std::vector<std::string> words, const Communicator& ranks, c
         names.push_back(command.name);
         if (command.name != words[0]) continue;
         std::optional<Arguments> arguments = parse(command, {words.begin() + 1, words.end()}, ranks);
-        return arguments ? run(command, {ranks, since_start, std::move(*arguments)}) : show(help(command));
+        if (!arguments) return show(help(command));
+        session.set_timeout(*arguments);
+        return run(command, {ranks, since_start, std::move(*arguments)});
     }
     names.insert(names.end(), {"--help", "--version"});
     const std::string hint = did_you_mean(words[0], names);
     refuse("there is no command '{}'{}", words[0], hint.empty() ? "; see krylith --help" : hint);
 }
 
-/// For a failure that the other ranks do not know of: they may be waiting for this one.
-ExitStatus abort_job(const char* message) {
-    int rank = 0;
-    int size = 0;
-    int length = 0;
-    std::array<char, MPI_MAX_PROCESSOR_NAME> host{};
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
-    MPI_Get_processor_name(host.data(), &length);
-    std::fflush(stdout);
-    std::fprintf(stderr, "krylith: rank %d on %s: %s\n", rank, host.data(), message);
-    if (size > 1) MPI_Abort(MPI_COMM_WORLD, machine_failed);
-    return machine_failed;
-}
-
-ExitStatus run_and_report(const std::vector<std::string>& words, const Communicator& ranks,
-                          const Stopwatch& since_start) {
+ExitStatus run_and_report(const std::vector<std::string>& words, MpiSession& session, const Stopwatch& since_start) {
+    const Communicator& ranks = session.ranks();
     const auto report = [&](const std::exception& error, ExitStatus status) {
         std::fflush(stdout);
         if (ranks.rank() == 0) std::fprintf(stderr, "krylith: %s\n", error.what());
@@ -97,15 +86,15 @@ ExitStatus run_and_report(const std::vector<std::string>& words, const Communica
     };
     try {
         omp_set_num_threads(share_cores(ranks).threads);  // for reading, generating and writing
-        return dispatch(words, ranks, since_start);
+        return dispatch(words, session, since_start);
     } catch (const InputError& error) {
         return report(error, bad_input);
     } catch (const MachineError& error) {
-        return error.on_every_rank() ? report(error, machine_failed) : abort_job(error.what());
+        return error.on_every_rank() ? report(error, machine_failed) : session.abort(error.what());
     } catch (const std::bad_alloc&) {
-        return abort_job("out of host memory; use more nodes");
+        return session.abort("out of host memory; use more nodes");
     } catch (const std::exception& error) {
-        return abort_job(error.what());
+        return session.abort(error.what());
     }
 }
 
@@ -115,16 +104,7 @@ ExitStatus run_and_report(const std::vector<std::string>& words, const Communica
 int main(int argc, char** argv) {
     const krylith::Stopwatch since_start;
     std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is then an error of the write, like a full disk
-    int provided = 0;
-    MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
-    int status = 0;
-    {
-        const krylith::Communicator ranks(MPI_COMM_WORLD);
-        status = krylith::app::run_and_report({argv + 1, argv + argc}, ranks, since_start);
-        // mpirun ends the other ranks as soon as one exits with a status other than 0.
-        std::fflush(nullptr);
-        ranks.barrier();
-    }
-    MPI_Finalize();
-    return status;
+    const std::vector<std::string> words(argv + 1, argv + argc);
+    krylith::app::MpiSession session(words);
+    return krylith::app::run_and_report(words, session, since_start);
 }

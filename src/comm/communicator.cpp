@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "comm/mpi_call.hpp"
 #include "core/errors.hpp"
 
 namespace krylith {
@@ -15,7 +16,7 @@ MPI_Comm duplicate(MPI_Comm parent) {
     if (started == 0) refuse("MPI is not initialised: call MPI_Init first");
     if (parent == MPI_COMM_NULL) refuse("the communicator is MPI_COMM_NULL");
     MPI_Comm copy = MPI_COMM_NULL;
-    check_mpi(MPI_Comm_dup(parent, &copy), "MPI_Comm_dup");
+    wait_in("making a communicator", MPI_Comm_dup, parent, &copy);
     return copy;
 }
 
@@ -48,17 +49,17 @@ Communicator::~Communicator() {
 
 Communicator Communicator::split(int colour, int key) const {
     MPI_Comm part = MPI_COMM_NULL;
-    check_mpi(MPI_Comm_split(handle_, colour, key, &part), "MPI_Comm_split");
+    wait_in("making a communicator", MPI_Comm_split, handle_, colour, key, &part);
     return {Adopt{}, part};
 }
 
 Communicator Communicator::node() const {
     MPI_Comm part = MPI_COMM_NULL;
-    check_mpi(MPI_Comm_split_type(handle_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &part), "MPI_Comm_split_type");
+    wait_in("making a communicator", MPI_Comm_split_type, handle_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &part);
     return {Adopt{}, part};
 }
 
-void Communicator::barrier() const { check_mpi(MPI_Barrier(handle_), "MPI_Barrier"); }
+void Communicator::barrier() const { wait_in("a barrier", MPI_Barrier, handle_); }
 
 void Communicator::agree(const std::function<void()>& local_work) const {
     bool failed = true;
@@ -85,7 +86,7 @@ void Communicator::agree(const std::function<void()>& local_work) const {
 
 Index Communicator::sum_before(Index value) const {
     Index before = 0;
-    check_mpi(MPI_Exscan(&value, &before, 1, MPI_INT64_T, MPI_SUM, handle_), "MPI_Exscan");
+    wait_in("a running sum over ranks", MPI_Exscan, &value, &before, 1, MPI_INT64_T, MPI_SUM, handle_);
     return rank_ == 0 ? 0 : before;
 }
 
@@ -98,22 +99,22 @@ void Communicator::broadcast(std::string& text, int root) const {
 
 std::vector<Index> Communicator::incoming_counts(std::span<const Index> outgoing_counts) const {
     std::vector<Index> incoming(size_);
-    check_mpi(MPI_Alltoall(outgoing_counts.data(), 1, MPI_INT64_T, incoming.data(), 1, MPI_INT64_T, handle_),
-              "MPI_Alltoall");
+    wait_in("an exchange between ranks", MPI_Alltoall, outgoing_counts.data(), 1, MPI_INT64_T, incoming.data(), 1,
+            MPI_INT64_T, handle_);
     return incoming;
 }
 
 void Communicator::reduce(void* values, int count, MPI_Datatype type, MPI_Op operation) const {
-    check_mpi(MPI_Allreduce(MPI_IN_PLACE, values, count, type, operation, handle_), "MPI_Allreduce");
+    wait_in("a reduction over ranks", MPI_Allreduce, MPI_IN_PLACE, values, count, type, operation, handle_);
 }
 
 void Communicator::gather_bytes(const void* mine, void* all, std::size_t bytes) const {
     const auto count = static_cast<int>(bytes);
-    check_mpi(MPI_Allgather(mine, count, MPI_BYTE, all, count, MPI_BYTE, handle_), "MPI_Allgather");
+    wait_in("a gather from all ranks", MPI_Allgather, mine, count, MPI_BYTE, all, count, MPI_BYTE, handle_);
 }
 
 void Communicator::broadcast_bytes(void* data, std::size_t bytes, int root) const {
-    check_mpi(MPI_Bcast(data, static_cast<int>(bytes), MPI_BYTE, root, handle_), "MPI_Bcast");
+    wait_in("a broadcast", MPI_Bcast, data, static_cast<int>(bytes), MPI_BYTE, root, handle_);
 }
 
 void Communicator::exchange_bytes(const void* items, std::span<const Index> outgoing_counts, void* received,
@@ -133,7 +134,8 @@ void Communicator::exchange_bytes(const void* items, std::span<const Index> outg
     };
     post(static_cast<char*>(received), incoming, MPI_Irecv);
     post(static_cast<const char*>(items), outgoing_counts, MPI_Isend);
-    check_mpi(MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE), "MPI_Waitall");
+    wait_in("an exchange between ranks", MPI_Waitall, static_cast<int>(requests.size()), requests.data(),
+            MPI_STATUSES_IGNORE);
 }
 
 }  // namespace krylith

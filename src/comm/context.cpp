@@ -1,8 +1,7 @@
 #include "comm/context.hpp"
 
-#include <set>
-
 #include "comm/cores.hpp"
+#include "comm/gpu_map.hpp"
 #include "core/errors.hpp"
 #include "device/create.hpp"
 
@@ -25,26 +24,10 @@ Context::Context(MPI_Comm parent, DeviceChoice choice, bool share_gpu) : ranks_(
         return;
     }
 
-    const Communicator node = ranks_.node();
-    const int ordinal = node.rank() % static_cast<int>(gpus.identities.size());
-    const std::vector<GpuIdentity> taken = node.gather_all(gpus.identities[ordinal]);
-    const auto distinct = static_cast<int>(std::set(taken.begin(), taken.end()).size());
-    const bool doubled_up = ranks_.any(distinct < node.size());
-    ranks_.agree([&] {
-        if (distinct < node.size() && !share_gpu) {
-            refuse(
-                "{} ranks on one node have {} GPU{} between them; start one rank for each GPU, or pass --share-gpu "
-                "(slow, for testing) or --device cpu",
-                node.size(), distinct, distinct == 1 ? "" : "s");
-        }
-        if (doubled_up && node.size() < ranks_.size()) refuse("--share-gpu needs all ranks on one node");
-    });
-    if (distinct > static_cast<int>(gpus.identities.size())) {
-        notes_.emplace_back(
-            "each rank sees only its own GPU, so NCCL may lose NVLink or fail; with Slurm, ask for --gpus-per-node "
-            "and --gpu-bind=none rather than --gpus-per-task");
-    }
-    start_on_gpu(ordinal, cores.threads, doubled_up);
+    const GpuMap map = map_gpus(gather_sites(ranks_, gpus.identities));
+    check_sharing(map, share_gpu);
+    if (!map.warning.empty()) notes_.push_back(map.warning);
+    start_on_gpu(map.ordinals[ranks_.rank()], cores.threads, !map.shortage.empty());
 }
 
 void Context::start_on_gpu(int ordinal, int threads, bool doubled_up) {

@@ -3,6 +3,7 @@
 
 #include "comm/collectives.hpp"
 #include "comm/group.hpp"
+#include "comm/mpi_call.hpp"
 
 namespace krylith {
 namespace {
@@ -14,21 +15,24 @@ public:
 
     void finish() override {
         if (pending_.empty()) return;
-        check_mpi(MPI_Waitall(static_cast<int>(pending_.size()), pending_.data(), MPI_STATUSES_IGNORE),
-                  "waiting for other ranks");
+        wait_in(pending_operation_, MPI_Waitall, static_cast<int>(pending_.size()), pending_.data(),
+                MPI_STATUSES_IGNORE);
         pending_.clear();
     }
 
 private:
     void sum_doubles(double* values, std::size_t count, bool beside_kernels) override {
         const auto length = static_cast<int>(count);
-        check_mpi(beside_kernels ? MPI_Iallreduce(MPI_IN_PLACE, values, length, MPI_DOUBLE, MPI_SUM, handle_,
-                                                  &pending_.emplace_back())
-                                 : MPI_Allreduce(MPI_IN_PLACE, values, length, MPI_DOUBLE, MPI_SUM, handle_),
-                  "a sum over ranks");
+        constexpr const char* operation = "a sum over ranks";
+        if (!beside_kernels)
+            return wait_in(operation, MPI_Allreduce, MPI_IN_PLACE, values, length, MPI_DOUBLE, MPI_SUM, handle_);
+        pending_operation_ = operation;
+        check_mpi(MPI_Iallreduce(MPI_IN_PLACE, values, length, MPI_DOUBLE, MPI_SUM, handle_, &pending_.emplace_back()),
+                  operation);
     }
 
     void start_messages(std::span<const Message> sends, std::span<const Message> receives) override {
+        pending_operation_ = "a halo exchange";
         for (const Message& message : receives) post(message, MPI_Irecv);
         for (const Message& message : sends) post(message, MPI_Isend);
     }
@@ -52,6 +56,7 @@ private:
     const Communicator& ranks_;
     MPI_Comm handle_;
     std::vector<MPI_Request> pending_;
+    const char* pending_operation_ = "";
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "comm/collectives.hpp"
 #include "comm/group.hpp"
+#include "core/activity.hpp"
 #include "core/errors.hpp"
 #include "device/cuda/queue.hpp"
 
@@ -16,6 +17,13 @@ namespace {
 void check(ncclResult_t status, const char* operation) {
     if (status == ncclSuccess) return;
     fail("{} failed in NCCL: {}; set NCCL_DEBUG=WARN to learn more", operation, ncclGetErrorString(status));
+}
+
+/// For a call that can wait for other ranks, as any does that has to connect them first.
+template <class Call, class... Arguments>
+void wait_in(const char* operation, const Call& call, Arguments... arguments) {
+    const Operation waiting(operation);
+    check(call(arguments...), operation);
 }
 
 /// Must come before the process's first NCCL call, which reads the environment once.
@@ -34,14 +42,15 @@ private:
     static cudaStream_t stream_of(const Lane& lane) { return static_cast<cudaStream_t>(lane.stream()); }
 
     void broadcast_bytes(Lane& lane, void* data, Index bytes, int root) override {
-        check(ncclBroadcast(data, data, bytes, ncclChar, root, handle_, stream_of(lane)), "a broadcast");
+        wait_in("a broadcast", ncclBroadcast, data, data, bytes, ncclChar, root, handle_, stream_of(lane));
     }
 
     void sum_reals(Lane& lane, void* values, Index count, bool single, int root) override {
         const ncclDataType_t type = single ? ncclFloat : ncclDouble;
-        check(root == everyone ? ncclAllReduce(values, values, count, type, ncclSum, handle_, stream_of(lane))
-                               : ncclReduce(values, values, count, type, ncclSum, root, handle_, stream_of(lane)),
-              "a sum over ranks");
+        constexpr const char* what = "a sum over ranks";
+        if (root == everyone)
+            return wait_in(what, ncclAllReduce, values, values, count, type, ncclSum, handle_, stream_of(lane));
+        wait_in(what, ncclReduce, values, values, count, type, ncclSum, root, handle_, stream_of(lane));
     }
 
     void shift_bytes(Lane& lane, const void* outgoing, Index outgoing_bytes, int to, void* incoming,
@@ -51,7 +60,7 @@ private:
         if (incoming_bytes > 0)
             check(ncclRecv(incoming, incoming_bytes, ncclChar, from, handle_, stream_of(lane)), what);
         if (outgoing_bytes > 0) check(ncclSend(outgoing, outgoing_bytes, ncclChar, to, handle_, stream_of(lane)), what);
-        check(ncclGroupEnd(), what);
+        wait_in(what, ncclGroupEnd);
     }
 
     ncclComm_t handle_;
@@ -66,7 +75,7 @@ public:
             if (ranks.rank() == 0) check(ncclGetUniqueId(&id), "starting up");
         });
         ranks.broadcast(id);
-        check(ncclCommInitRank(&handle_, ranks.size(), id, ranks.rank()), "connecting the GPUs");
+        wait_in("connecting the GPUs", ncclCommInitRank, &handle_, ranks.size(), id, ranks.rank());
         all_handles_.push_back(handle_);
         device.watch([this] {
             for (ncclComm_t handle : all_handles_) {
@@ -79,6 +88,7 @@ public:
 
     ~NcclCollectives() override {
         device_.watch({});
+        const Operation waiting("disconnecting the GPUs");
         // After a failure other ranks may never answer, and an orderly close would wait for them.
         std::for_each(all_handles_.rbegin(), all_handles_.rend(),
                       std::uncaught_exceptions() > 0 ? ncclCommAbort : ncclCommDestroy);
@@ -96,8 +106,8 @@ private:
     }
 
     void sum_doubles(double* values, std::size_t count, bool beside_kernels) override {
-        check(ncclAllReduce(values, values, count, ncclDouble, ncclSum, handle_, beside_kernels ? fork() : compute_),
-              "a sum over ranks");
+        wait_in("a sum over ranks", ncclAllReduce, values, values, count, ncclDouble, ncclSum, handle_,
+                beside_kernels ? fork() : compute_);
     }
 
     void start_messages(std::span<const Message> sends, std::span<const Message> receives) override {
@@ -109,7 +119,7 @@ private:
         for (const Message& message : sends) {
             check(ncclSend(message.data, message.bytes, ncclChar, message.peer, handle_, stream), "a halo exchange");
         }
-        check(ncclGroupEnd(), "a halo exchange");
+        wait_in("a halo exchange", ncclGroupEnd);
     }
 
     std::shared_ptr<Group> make_group(const std::vector<int>& colours, const std::vector<int>& members) override {
@@ -119,7 +129,7 @@ private:
         ncclComm_t handle = handle_;
         if (!all_alone && !all_in_order) {
             device_.wait();  // a communicator must be idle to be split
-            check(ncclCommSplit(handle_, colours[rank_], members[rank_], &handle, nullptr), "connecting the GPUs");
+            wait_in("connecting the GPUs", ncclCommSplit, handle_, colours[rank_], members[rank_], &handle, nullptr);
             all_handles_.push_back(handle);
         }
         return std::make_shared<NcclGroup>(handle, members[rank_], size, bytes_sent());

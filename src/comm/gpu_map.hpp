@@ -1,0 +1,36 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "comm/communicator.hpp"
+#include "device/create.hpp"
+
+namespace krylith {
+
+/// Where a rank runs, and what its scheduler shows it.
+struct RankSite {
+    int node;  ///< the same for the ranks that share memory; containers may give them different host names
+    std::string host;
+    std::vector<GpuIdentity> gpus;
+};
+
+struct GpuMap {
+    std::vector<int> ordinals;  ///< each rank's GPU, counted among those that it sees
+    std::string shortage;       ///< if ranks have to share a GPU: where, and the ways out
+    std::string warning;        ///< if a rank cannot see the GPU of another on its node
+    bool one_node = true;
+};
+
+/// Gives each rank a GPU of its own wherever that can be done: the one at its place on the node, unless another
+/// rank has no other. Ranks that are left over take the least used that they see. Every rank sees at least one.
+GpuMap map_gpus(std::span<const RankSite> sites);
+
+/// Refuses a map in which ranks share a GPU, unless they may and can.
+void check_sharing(const GpuMap& map, bool share_gpu);
+
+/// Collective. Every rank's site, given the GPUs that this one sees.
+std::vector<RankSite> gather_sites(const Communicator& ranks, const std::vector<GpuIdentity>& gpus);
+
+}  // namespace krylith

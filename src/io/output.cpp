@@ -5,6 +5,7 @@
 #include <limits>
 #include <optional>
 
+#include "core/activity.hpp"
 #include "core/errors.hpp"
 #include "io/descriptor.hpp"
 #include "io/hdf5/dataset.hpp"
@@ -100,6 +101,7 @@ void OutputFile::create(const std::string& name, const std::vector<Index>& shape
 
 void OutputFile::fill(const std::string& name, Index pieces,
                       const std::function<void(const Dataset&, Index)>& write_piece) {
+    const Operation writing("writing an HDF5 file", Operation::works);
     const Handle access = hdf5::unlocked_access();
 #ifdef H5_HAVE_PARALLEL
     if (ranks_.sum(pieces > 0 ? 1 : 0) > 1) {

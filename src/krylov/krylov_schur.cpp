@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "comm/mpi_call.hpp"
 #include "krylov/arnoldi.hpp"
 #include "krylov/reorthogonalise.hpp"
 #include "linalg/vector_kernels.hpp"
@@ -262,8 +263,8 @@ private:
         ranks.agree([&] {
             if (ranks.rank() == 0) compute();
         });
-        check_mpi(MPI_Bcast(result.data(), static_cast<int>(result.size_bytes()), MPI_BYTE, 0, ranks.handle()),
-                  "MPI_Bcast");
+        wait_in("a broadcast", MPI_Bcast, result.data(), static_cast<int>(result.size_bytes()), MPI_BYTE, 0,
+                ranks.handle());
     }
 
     Operator<T>& op_;

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <string>
 
+#include "core/activity.hpp"
 #include "core/errors.hpp"
 #include "partition/quality.hpp"
 
@@ -132,6 +133,7 @@ std::vector<int> cut_hypergraph(const Communicator& ranks, const RowPattern& pat
     Pins pins{.pattern = pattern, .nets = {}};
     ranks.agree([&] { pins.collect(); });
 
+    const Operation partitioning("Zoltan's hypergraph partition", Operation::works);
     float version = 0;
     check_zoltan(Zoltan_Initialize(0, nullptr, &version));
     const auto destroy = [](Zoltan_Struct* handle) { Zoltan_Destroy(&handle); };

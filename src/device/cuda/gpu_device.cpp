@@ -3,6 +3,7 @@
 #include <array>
 #include <limits>
 
+#include "core/activity.hpp"
 #include "core/errors.hpp"
 #include "device/cpu/parallel_copy.hpp"
 #include "device/create.hpp"
@@ -161,6 +162,7 @@ private:
     /// Polls, since a blocking wait would never learn that NCCL has failed.
     template <class Query>
     void poll(const Query& query) {
+        const Operation waiting("the GPU's kernels and NCCL's messages");
         cudaError_t status = query();
         for (; status == cudaErrorNotReady; status = query()) {
             if (watcher()) watcher()();

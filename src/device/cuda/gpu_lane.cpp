@@ -2,6 +2,7 @@
 #include <limits>
 #include <vector>
 
+#include "core/activity.hpp"
 #include "core/errors.hpp"
 #include "device/cuda/lt_products.hpp"
 #include "device/cuda/split.hpp"
@@ -14,6 +15,11 @@ void check(cusolverStatus_t status, const char* operation) {
 }
 
 namespace {
+
+void wait_for(cudaEvent_t event, const char* operation) {
+    const Operation waiting(operation);
+    check(cudaEventSynchronize(event), operation);
+}
 
 class GpuMoment final : public Moment {
 public:
@@ -28,8 +34,8 @@ public:
 
     [[nodiscard]] double seconds_since(const Moment& earlier) const override {
         float milliseconds = 0;
-        check(cudaEventSynchronize(event_of(earlier)), "a kernel or a copy");
-        check(cudaEventSynchronize(event_.get()), "a kernel or a copy");
+        wait_for(event_of(earlier), "a kernel or a copy");
+        wait_for(event_.get(), "a kernel or a copy");
         check(cudaEventElapsedTime(&milliseconds, event_of(earlier), event_.get()), "reading a timer");
         return milliseconds / 1e3;
     }
@@ -170,7 +176,7 @@ public:
         Stage* next = fetch(all[0]);
         for (std::size_t i = 0; i < all.size(); ++i) {
             const Stage* stage = std::exchange(next, i + 1 < all.size() ? fetch(all[i + 1]) : nullptr);
-            check(cudaEventSynchronize(stage->idle.get()), "a transfer");
+            wait_for(stage->idle.get(), "a transfer");
             copy_on_host(all[i].to, stage->view(all[i].to));
         }
     }
@@ -226,7 +232,7 @@ private:
             check(cudaMallocHost(&memory, stage_bytes), "pinning host memory");
             stage = {Owned<void*, cudaFreeHost>(memory), make_event()};
         }
-        check(cudaEventSynchronize(stage.idle.get()), "a transfer");
+        wait_for(stage.idle.get(), "a transfer");
         return stage;
     }
 

@@ -4,6 +4,7 @@
 
 #include "commands.hpp"
 #include "core/errors.hpp"
+#include "models/grid_problems.hpp"
 #include "solver/settings.hpp"
 #include "solver_flags.hpp"
 
@@ -16,10 +17,7 @@ struct Benchmark {
 };
 
 constexpr Benchmark benchmarks[] = {
-    {"sparse", bench_sparse},
-    {"basis", bench_basis},
-    {"gemm", bench_gemm},
-    {"lu", bench_lu},
+    {"sparse", bench_sparse}, {"basis", bench_basis}, {"scale", bench_scale}, {"gemm", bench_gemm}, {"lu", bench_lu},
 };
 
 ExitStatus bench(const Job& job) {
@@ -42,23 +40,48 @@ ExitStatus bench(const Job& job) {
 
 }  // namespace
 
+Index chosen_cells(const Job& job, const Context& context) {
+    const bool on_gpu = std::string_view(context.device_kind()) == "gpu";
+    return job.arguments.integer("cells", 2, largest_model_size, on_gpu ? 256 : 64);
+}
+
+NamedMatrix chosen_matrix(const Job& job, const Context& context, const char* usual_problem) {
+    if (job.arguments.has("matrix")) {
+        const io::StoredMatrix stored = find_square_matrix(job, "matrix");
+        const std::string name = stored.location.name();
+        if (stored.complex) refuse("{} is complex, and the benchmarks take real matrices", name);
+        return {name, io::read_sparse<double>(job.ranks, stored)};
+    }
+    const std::string kind = job.arguments.optional_text("problem").value_or(usual_problem);
+    const Index cells = chosen_cells(job, context);
+    return {fmt::format("{} {}^3", kind, cells), model_matrix(job.ranks, kind, cells)};
+}
+
 Command bench_command() {
-    return {"bench",
-            "Measure kernels against the limits of this hardware. WHAT is sparse (the default), basis, gemm or lu.",
-            {"[WHAT]"},
-            with_solver_options(
-                {{"problem", "KIND", "a model problem of krylith generate (default: diffusion; for basis, convection)"},
-                 {"cells", "N", "its cells along each edge (default: 256 on GPUs, 64 on CPUs)"},
-                 {"matrix", "FILE", "a real matrix of your own instead: FILE or FILE:/PATH"},
-                 {"size", "M", "for basis: the steps (default 30); for gemm and lu: the order of the matrices"},
-                 {"sweep", "", "for gemm and lu: also try other panel widths, block sizes and arithmetic"},
-                 {"device-memory", "GB", "for gemm: the GPU memory for operands that stream from the host (default 8)"},
-                 {"repeat", "N", "for basis: the runs of which the median is shown (default 3)"}},
-                {"device", "share-gpu"}),
-            "krylith bench\n"
-            "krylith bench sparse --matrix system.h5\n"
-            "mpirun -n 4 krylith bench basis --problem shuffled --cells 32\n",
-            bench};
+    return {
+        "bench",
+        "Measure kernels, or model many GPUs. WHAT is sparse (the default), basis, scale, gemm or lu.",
+        {"[WHAT]"},
+        with_solver_options(
+            {{"problem", "KIND",
+              "a model problem of krylith generate (default: diffusion; for basis and scale, convection)"},
+             {"cells", "N", "its cells along each edge (default: 256 on GPUs, 64 on CPUs)"},
+             {"matrix", "FILE", "a real matrix of your own instead: FILE or FILE:/PATH"},
+             {"size", "M", "for basis and scale: the steps (default 30); for gemm and lu: the order of the matrices"},
+             {"sweep", "", "for gemm and lu: also try other panel widths, block sizes and arithmetic"},
+             {"device-memory", "GB", "for gemm: the GPU memory for operands that stream from the host (default 8)"},
+             {"repeat", "N", "for basis: the runs of which the median is shown (default 3)"},
+             {"latency", "MICROSECONDS", "for scale: of one message (default: measured on several ranks, else 10)"},
+             {"bandwidth", "GB/S", "for scale: of one rank's link (default: measured on several ranks, else 25)"},
+             {"doctor", "FILE", "for scale: take both from a report of krylith doctor"},
+             {"partition", "NAME", "for scale: rows (the default) or hypergraph"},
+             {"report", "FILE", "for scale: write the figures as JSON"}},
+            {"device", "share-gpu"}),
+        "krylith bench\n"
+        "krylith bench sparse --matrix system.h5\n"
+        "krylith bench scale --cells 1024 --latency 8 --bandwidth 25\n"
+        "mpirun -n 4 krylith bench basis --problem shuffled --cells 32\n",
+        bench};
 }
 
 }  // namespace krylith::app

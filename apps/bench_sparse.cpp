@@ -3,38 +3,23 @@
 #include "bench.hpp"
 #include "bench/bases.hpp"
 #include "bench/sparse_kernels.hpp"
-#include "core/errors.hpp"
-#include "models/grid_problems.hpp"
 #include "progress_line.hpp"
-#include "solver_flags.hpp"
 
 namespace krylith::app {
 namespace {
 
-CsrBlock<double> chosen_matrix(const Job& job, const Context& context, const char* usual_problem) {
-    std::string name;
-    CsrBlock<double> rows;
-    if (job.arguments.has("matrix")) {
-        const io::StoredMatrix stored = find_square_matrix(job, "matrix");
-        name = stored.location.name();
-        if (stored.complex) refuse("{} is complex, and the benchmarks take real matrices", name);
-        rows = io::read_sparse<double>(job.ranks, stored);
-    } else {
-        const std::string kind = job.arguments.optional_text("problem").value_or(usual_problem);
-        const bool on_gpu = std::string_view(context.device_kind()) == "gpu";
-        const Index cells = job.arguments.integer("cells", 2, largest_model_size, on_gpu ? 256 : 64);
-        name = fmt::format("{} {}^3", kind, cells);
-        rows = model_matrix(job.ranks, kind, cells);
-    }
-    const Index entries = job.ranks.sum(rows.entries());
-    if (job.ranks.rank() == 0) fmt::print("{}: {} rows, {} nonzeros\n\n", name, rows.global_rows, entries);
-    return rows;
+CsrBlock<double> announced_matrix(const Job& job, const Context& context, const char* usual_problem) {
+    NamedMatrix matrix = chosen_matrix(job, context, usual_problem);
+    const Index entries = job.ranks.sum(matrix.rows.entries());
+    if (job.ranks.rank() == 0)
+        fmt::print("{}: {} rows, {} nonzeros\n\n", matrix.name, matrix.rows.global_rows, entries);
+    return std::move(matrix.rows);
 }
 
 }  // namespace
 
 void bench_sparse(const Job& job, const Context& context) {
-    const CsrBlock<double> rows = chosen_matrix(job, context, "diffusion");
+    const CsrBlock<double> rows = announced_matrix(job, context, "diffusion");
     const std::vector<bench::KernelTime> times = bench::time_sparse_kernels(context, rows);
     if (job.ranks.rank() != 0) return;
     const double limit = times.front().bytes / times.front().seconds;
@@ -54,7 +39,7 @@ void bench_sparse(const Job& job, const Context& context) {
 void bench_basis(const Job& job, const Context& context) {
     const auto size = static_cast<int>(job.arguments.integer("size", 1, 1000, 30));
     const auto repeats = static_cast<int>(job.arguments.integer("repeat", 1, 1000, 3));
-    const CsrBlock<double> rows = chosen_matrix(job, context, "convection");
+    const CsrBlock<double> rows = announced_matrix(job, context, "convection");
     const bool prints = job.ranks.rank() == 0;
     if (prints) {
         fmt::print("{:<11} {:<20} {:>10} {:>10} {:>9} {:>11} {:>13} {:>8}\n", "partition", "basis", "ms", "reductions",

@@ -8,6 +8,7 @@ Command solve_command();
 Command basis_command();
 Command info_command();
 Command bench_command();
+Command doctor_command();
 Command gemm_command();
 Command eigs_command();
 Command convert_command();

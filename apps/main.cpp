@@ -17,8 +17,8 @@ namespace {
 
 std::vector<Command> all_commands() {
     std::vector<Command> commands{
-        solve_command(),   basis_command(),    eigs_command(), gemm_command(),
-        convert_command(), generate_command(), info_command(), bench_command(),
+        solve_command(),    basis_command(), eigs_command(),  gemm_command(),   convert_command(),
+        generate_command(), info_command(),  bench_command(), doctor_command(),
     };
     for (Command& command : commands) command.flags.push_back(timeout_flag());
     return commands;

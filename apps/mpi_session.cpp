@@ -1,5 +1,6 @@
 #include "mpi_session.hpp"
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
@@ -33,6 +34,17 @@ double timeout_among(const std::vector<std::string>& words) {
     }
 }
 
+/// Near the end the other ranks may leave without this one, and nobody is left to notice if it is stopped. The kernel
+/// then wakes it, and it exits too.
+void wake_after(double seconds) {
+    sigevent event{};
+    event.sigev_notify = SIGEV_SIGNAL;
+    event.sigev_signo = SIGCONT;
+    const itimerspec when{{1, 0}, {static_cast<time_t>(seconds), 0}};
+    timer_t timer{};
+    if (timer_create(CLOCK_MONOTONIC, &event, &timer) == 0) timer_settime(timer, 0, &when, nullptr);
+}
+
 }  // namespace
 
 Flag timeout_flag() {
@@ -44,7 +56,8 @@ Flag timeout_flag() {
 
 MpiSession::MpiSession(const std::vector<std::string>& words) : MpiSession(timeout_among(words)) {}
 
-MpiSession::MpiSession(double timeout) : watchdog_(timeout, [this](const std::string& message) { end_job(message); }) {
+MpiSession::MpiSession(double timeout)
+    : timeout_(timeout), watchdog_(timeout, [this](const std::string& message) { end_job(message); }) {
     MPI_Init_thread(nullptr, nullptr, timeout > 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, &thread_level_);
     mpi_runs_ = true;
     watchdog_.start(ranks_.emplace(MPI_COMM_WORLD));
@@ -53,15 +66,16 @@ MpiSession::MpiSession(double timeout) : watchdog_(timeout, [this](const std::st
 MpiSession::~MpiSession() {
     std::fflush(nullptr);  // mpirun ends the other ranks as soon as one exits with a status other than 0
     watchdog_.finish(*ranks_);
+    if (ranks_->size() > 1) wake_after(timeout_);
     ranks_.reset();
     mpi_runs_ = false;
     MPI_Finalize();
 }
 
 void MpiSession::set_timeout(const Arguments& arguments) {
-    const double seconds = timeout_from(arguments);
-    watchdog_.set_timeout(seconds);
-    if (seconds > 0 && thread_level_ != MPI_THREAD_MULTIPLE && ranks_->size() > 1 && ranks_->rank() == 0) {
+    timeout_ = timeout_from(arguments);
+    watchdog_.set_timeout(timeout_);
+    if (timeout_ > 0 && thread_level_ != MPI_THREAD_MULTIPLE && ranks_->size() > 1 && ranks_->rank() == 0) {
         fmt::print(stderr, "krylith: this MPI lacks MPI_THREAD_MULTIPLE, so --timeout cannot notice a silent rank\n");
     }
 }

@@ -35,6 +35,7 @@ private:
     std::atomic<bool> mpi_runs_ = false;
     std::atomic<bool> ending_ = false;
     int thread_level_ = 0;
+    double timeout_;
     Watchdog watchdog_;
     std::optional<Communicator> ranks_;
 };

@@ -1,0 +1,122 @@
+#include "scale_report.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+namespace krylith::app {
+namespace {
+
+using bench::StepProfile;
+using Json = nlohmann::ordered_json;
+
+std::string name_of(const StepProfile& profile) {
+    return word_for("basis", profile.plan.basis.kind) + (profile.plan.basis.matrix_powers ? "+powers" : "");
+}
+
+/// NCCL sends while kernels run. MPI mostly sends only while it is waited for.
+std::optional<bench::StepPrediction> predict(const ScaleStudy& study, std::size_t basis, const bench::Share& share) {
+    return bench::predict_step(study.profiles[basis], share, study.network, study.on_gpu);
+}
+
+std::string milliseconds(double seconds) { return fmt::format("{:.4f}", seconds * 1e3); }
+
+/// `head`, then what `cell` gives for each basis.
+template <class Cell>
+std::string table_row(const ScaleStudy& study, const std::string& head, const Cell& cell) {
+    std::string line = fmt::format("{:<30}", head);
+    for (std::size_t basis = 0; basis < study.profiles.size(); ++basis) line += fmt::format(" {:>12}", cell(basis));
+    return line + "\n";
+}
+
+Json counts_json(const MessageCounts& counts) {
+    return {{"reductions", counts.reductions}, {"halo_exchanges", counts.halo_exchanges}};
+}
+
+}  // namespace
+
+std::string summary(const ScaleStudy& study) {
+    const auto& profiles = study.profiles;
+    const bench::Network& network = study.network;
+    std::string text = fmt::format(
+        "{}: {} rows, partition by {}; GMRES({}) with Jacobi, in double precision\n"
+        "latency {:.1f} us a message and {:.1f} us a round of a sum ({}), bandwidth {:.3g} GB/s ({})\n\n",
+        study.problem, study.rows, word_for("partition", study.partition), profiles.front().plan.restart,
+        network.link.latency_seconds * 1e6, network.seconds_per_round * 1e6, study.latency_source,
+        network.link.bytes_per_second / 1e9, study.bandwidth_source);
+    text += table_row(study, "Counted in one cycle", [&](std::size_t i) { return name_of(profiles[i]); });
+    text += table_row(study, "reductions", [&](std::size_t i) { return profiles[i].cycle.reductions; });
+    text += table_row(study, "halo exchanges", [&](std::size_t i) { return profiles[i].cycle.halo_exchanges; });
+
+    text += "\nMODELLED milliseconds per iteration\n";
+    const auto head = [](auto ranks, auto rows, auto ghosts) {
+        return fmt::format("{:>5} {:>12} {:>11}", ranks, rows, ghosts);
+    };
+    text += table_row(study, head(study.on_gpu ? "GPUs" : "ranks", "rows each", "halo values"),
+                      [&](std::size_t i) { return name_of(profiles[i]); });
+    std::string check;
+    for (const bench::Share& share : study.shares) {
+        text += table_row(study, head(share.ranks, std::llround(share.rows), std::llround(share.ghosts)),
+                          [&](std::size_t i) {
+                              const auto step = predict(study, i, share);
+                              return step ? milliseconds(step->seconds()) : "-";
+                          });
+        if (share.ranks != study.ranks || study.measured.empty()) continue;
+        check = "\n" + table_row(study, fmt::format("Measured on {} ranks", study.ranks), [&](std::size_t i) {
+                    return study.measured[i] && predict(study, i, share)
+                               ? milliseconds(study.measured[i]->seconds_per_step)
+                               : "-";
+                });
+        check += table_row(study, "modelled / measured", [&](std::size_t i) {
+            const auto step = predict(study, i, share);
+            if (!step || !study.measured[i]) return std::string("-");
+            return fmt::format("{:.2f}", step->seconds() / study.measured[i]->seconds_per_step);
+        });
+    }
+    text += check +
+            fmt::format(
+                "\nKernels were timed on up to {:.0f} rows. The model knows nothing of congestion, jitter or "
+                "whether a share\nfits in memory. A dash marks matrix powers where the solver would not use them.\n",
+                profiles.front().samples.front().rows);
+    if (study.latency_source == "assumed" || study.bandwidth_source == "assumed") {
+        text += "Give your network with --latency and --bandwidth, or with --doctor FILE.\n";
+    }
+    return text;
+}
+
+Json to_json(const ScaleStudy& study) {
+    Json report{{"format_version", 1},
+                {"problem", study.problem},
+                {"rows", study.rows},
+                {"partition", word_for("partition", study.partition)},
+                {"device", study.on_gpu ? "gpu" : "cpu"},
+                {"restart", study.profiles.front().plan.restart},
+                {"network",
+                 {{"latency_seconds", study.network.link.latency_seconds},
+                  {"seconds_per_round", study.network.seconds_per_round},
+                  {"bytes_per_second", study.network.link.bytes_per_second},
+                  {"latency_source", study.latency_source},
+                  {"bandwidth_source", study.bandwidth_source}}}};
+    for (std::size_t i = 0; i < study.profiles.size(); ++i) {
+        Json basis{{"cycle", counts_json(study.profiles[i].cycle)}, {"modelled", Json::array()}};
+        for (const bench::Share& share : study.shares) {
+            const auto step = predict(study, i, share);
+            if (!step) continue;
+            basis["modelled"].push_back({{"ranks", share.ranks},
+                                         {"halo_values", std::llround(share.ghosts)},
+                                         {"seconds_per_iteration", step->seconds()},
+                                         {"kernel_seconds", step->kernels},
+                                         {"reduction_seconds", step->sums},
+                                         {"halo_seconds", step->halos}});
+        }
+        if (!study.measured.empty() && study.measured[i]) {
+            basis["measured"] = {{"ranks", study.ranks},
+                                 {"seconds_per_iteration", study.measured[i]->seconds_per_step},
+                                 {"cycle", counts_json(study.measured[i]->messages)}};
+        }
+        report["bases"][name_of(study.profiles[i])] = basis;
+    }
+    return report;
+}
+
+}  // namespace krylith::app

@@ -1,0 +1,78 @@
+#include "bench/scale_model.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "linalg/ghost_zone.hpp"
+
+namespace krylith::bench {
+namespace {
+
+double rounds_of_sum(int ranks) { return static_cast<double>(std::bit_width(static_cast<unsigned>(ranks - 1))); }
+
+/// The sides on which a piece in the middle has a neighbour.
+int inner_sides(int pieces) { return std::min(pieces - 1, 2); }
+
+}  // namespace
+
+Network Network::of(const Link& link, double sum_seconds, int ranks) {
+    return {link, sum_seconds / rounds_of_sum(ranks)};
+}
+
+double Network::sum_seconds(int ranks) const { return rounds_of_sum(ranks) * seconds_per_round; }
+
+Share grid_share(Index cells, int ranks, PartitionKind partition) {
+    const auto n = static_cast<double>(cells);
+    const double rows = std::ceil(n * n * n / ranks);
+    if (partition == PartitionKind::rows) {
+        // On each side a plane, or of a thinner slab the cells above it and a line beside it.
+        return {ranks, rows, inner_sides(ranks) * std::min(n * n, rows + std::min(rows, n))};
+    }
+    std::array<int, 3> pieces{1, 1, 1};
+    for (int left = ranks, factor = 2; left > 1;) {
+        while (left % factor != 0) ++factor;
+        *std::min_element(pieces.begin(), pieces.end()) *= factor;
+        left /= factor;
+    }
+    double ghosts = 0;
+    for (const int count : pieces) ghosts += inner_sides(count) * rows * count / n;
+    return {ranks, rows, ghosts};
+}
+
+double kernel_seconds(std::span<const KernelSample> samples, double rows) {
+    if (rows >= samples.front().rows || samples.size() == 1)
+        return samples.front().seconds * rows / samples.front().rows;
+    const auto smaller = std::find_if(samples.begin() + 1, samples.end() - 1,
+                                      [&](const KernelSample& sample) { return sample.rows <= rows; });
+    const KernelSample& larger = *(smaller - 1);
+    double slope = (larger.seconds - smaller->seconds) / (larger.rows - smaller->rows);
+    if (rows < smaller->rows) slope = std::clamp(slope, 0.0, smaller->seconds / smaller->rows);
+    return smaller->seconds + slope * (rows - smaller->rows);
+}
+
+std::optional<StepPrediction> predict_step(const StepProfile& profile, const Share& share, const Network& network,
+                                           bool overlaps) {
+    const Plan& plan = profile.plan;
+    const bool powers = plan.basis.matrix_powers;
+    const double zone = plan.basis.block_steps * share.ghosts;
+    if (powers && (share.ranks == 1 || zone > std::max<double>(share.rows, small_ghost_zone))) return {};
+
+    // Kernels are bound by memory, so bytes tell the product's part of a step, and the cost of copied rows.
+    Workload with_ghosts = profile.work;
+    with_ghosts.ghosts = share.ghosts / share.rows * profile.work.rows;
+    const double bytes = step_cost(plan, profile.work).bytes;
+    const double alone = kernel_seconds(profile.samples, share.rows);
+    const double hidden = overlaps && !powers ? alone * profile.work.matrix_bytes() / bytes : 0;
+
+    const double sums = static_cast<double>(profile.cycle.reductions) / plan.restart;
+    const double exchanges = static_cast<double>(profile.cycle.halo_exchanges) / plan.restart;
+    // A deep halo comes less often, and is as much larger.
+    const double halo_bytes = (1 + 1.0 / plan.restart) * share.ghosts * profile.work.scalar_bytes;
+    const double halos = exchanges * network.link.latency_seconds + halo_bytes / network.link.bytes_per_second;
+    return StepPrediction{alone * step_cost(plan, with_ghosts).bytes / bytes, sums * network.sum_seconds(share.ranks),
+                          share.ghosts > 0 ? std::max(0.0, halos - hidden) : 0};
+}
+
+}  // namespace krylith::bench

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+namespace krylith {
+
+/// Such as "Open MPI v4.1.4", of the library that this process has loaded.
+std::string mpi_version();
+
+/// Such as "CUDA 13.0, driver for 13.0, NCCL 2.28.9". Only a build with CUDA has it.
+std::string gpu_versions();
+
+}  // namespace krylith

@@ -22,7 +22,7 @@ LAYERS = [
 ]
 HEIGHT = {folder: height for height, folder in enumerate(LAYERS)}
 
-POSIX = r"(sys/\w+|unistd|fcntl|sched|strings|dlfcn|glob)\.h"
+POSIX = r"(sys/\w+|unistd|fcntl|sched|strings|dlfcn|link|glob)\.h"
 LIBRARIES = {
     rf"fmt/.*|{POSIX}": ("src/", "apps/"),
     r"mpi\.h": ("include/", "src/comm/", "apps/"),

@@ -5,6 +5,7 @@
 #include <complex>
 #include <cstdint>
 #include <krylith/error.hpp>
+#include <krylith/matrix.hpp>
 #include <krylith/options.hpp>
 #include <memory>
 
@@ -17,7 +18,7 @@ struct ProcessGrid {
     bool column_major = false;  ///< whether consecutive ranks run down a column
 };
 
-/// One rank's blocks of a block-cyclic matrix, in host memory and in ScaLAPACK's layout.
+/// One rank's blocks of a block-cyclic matrix, in host or device memory, and in ScaLAPACK's layout.
 template <class T>
 struct BlockCyclic {
     T* values = nullptr;
@@ -36,8 +37,8 @@ struct BlockCyclic {
     }
 };
 
-/// Multiplies block-cyclic matrices on the GPUs, or else the CPUs, of a communicator. Operands that do not fit the
-/// GPUs stream through them. All is collective, and comes before MPI_Finalize.
+/// Multiplies block-cyclic matrices on the GPUs, or else the CPUs, of a communicator. Operands in host memory that
+/// do not fit the GPUs stream through them. The GPU is chosen as a Solver's is. All but `set_stream` is collective.
 class Multiplier {
 public:
     /// Of the options, "device" and "share-gpu" apply.
@@ -45,6 +46,9 @@ public:
     Multiplier(Multiplier&& other) noexcept;
     Multiplier& operator=(Multiplier&& other) noexcept;
     ~Multiplier();
+
+    /// As Solver::set_stream.
+    void set_stream(CudaStream stream);
 
     /// C = alpha op(A) op(B) + beta C, like pdgemm on whole matrices. An op is 'n', 't' or 'c'. T is float, double or
     /// a std::complex of either, aligned to its size. With beta = 0, C may start unset.

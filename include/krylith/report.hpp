@@ -12,7 +12,7 @@ struct Report {
     /// True only if ‖b - A x‖₂ ≤ max(rtol ‖b‖₂, atol) for every right-hand side, recomputed in double
     /// precision with the matrix as it was given.
     bool converged = false;
-    /// "converged", "iteration_limit", "breakdown", "stagnation" or "singular".
+    /// "converged", "iteration_limit", "breakdown", "stagnation", "singular" or, by a monitor, "stopped".
     std::string reason;
     /// Of an iterative or sparse solve that failed: what was seen, and what to try.
     std::string diagnosis;
@@ -55,6 +55,10 @@ struct Report {
         std::int64_t halo_exchanges = 0;
         std::int64_t halo_values = 0;
     } communication;
+
+    /// What all GPUs copied to their hosts since the last report, or the set-up began: scalars, and results in host
+    /// arrays. It shows whether a matrix has stayed on the device.
+    std::int64_t bytes_to_host = 0;
 
     /// Each method and preconditioner that was tried, in order.
     struct Attempt {

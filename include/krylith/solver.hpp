@@ -5,7 +5,8 @@
 #include <complex>
 #include <cstdint>
 #include <functional>
-#include <krylith/error.hpp>
+#include <krylith/collective.hpp>
+#include <krylith/matrix.hpp>
 #include <krylith/options.hpp>
 #include <krylith/report.hpp>
 #include <memory>
@@ -14,18 +15,12 @@
 
 namespace krylith {
 
-/// One rank's consecutive rows of a square sparse matrix, in host memory. The ranks' rows follow one another
-/// in rank order, and a rank may have none. A row's entries may be unsorted; repeated ones are summed.
-template <class T>
-struct CsrRows {
-    std::span<const std::int64_t> offsets;  ///< one more than the rows, from 0
-    std::span<const std::int64_t> columns;  ///< global, from 0
-    std::span<const T> values;
-};
-
 /// Solves A x = b on the GPUs, or else the CPUs, of a communicator. T is double or std::complex<double>.
-/// Construction, `setup`, `solve` and destruction are collective, and come before MPI_Finalize. It prints
-/// nothing. Not converging is an outcome in the Report, never an exception.
+/// Construction, `setup`, `update`, `solve` and destruction are collective. It prints nothing. Not converging is an
+/// outcome in the Report, never an exception.
+///
+/// A rank works on the GPU that holds its matrix, or else on its current CUDA device, or else on one that its place on
+/// the node picks. Each call leaves the current device as it was.
 template <class T>
 class Solver {
 public:
@@ -35,24 +30,42 @@ public:
     Solver& operator=(Solver&& other) noexcept;
     ~Solver();
 
-    /// Both take this rank's rows of `count` vectors in turn, and keep a copy for every later `setup`.
+    /// Whether it works on GPUs, and so in which memory a LinearOperator gets its vectors.
+    [[nodiscard]] bool on_gpu() const;
+    /// Later calls read and write device arrays after the work that `stream` then holds. They return when their
+    /// results are complete.
+    void set_stream(CudaStream stream);
+
+    /// Both take this rank's rows of `count` vectors in turn, and keep a copy for every later `setup` and `update`.
     /// A null space is projected out of b and x. Near-null vectors, such as rigid motions, guide multigrid.
     void set_null_space(std::span<const T> vectors, int count = 1);
     void set_near_null(std::span<const T> vectors, int count = 1);
+    /// An approximate inverse of the matrix, which takes the place of the option "precond". One without `apply` gives
+    /// that place back. All ranks have one, or none.
+    void set_preconditioner(LinearOperator<T> inverse);
 
     /// Copies the matrix to the device and prepares for any number of solves, forgetting an earlier one.
     /// `owners`, if any rank gives them, name for each of its rows the rank that should work on it.
     void setup(const CsrRows<T>& matrix, std::span<const int> owners = {});
+    void setup(const CsrRows<T, std::int32_t>& matrix, std::span<const int> owners = {});
+    void setup(LinearOperator<T> matrix);
 
-    /// `b` and `x` hold this rank's rows of each right-hand side in turn. `x` comes as the initial guess, and
-    /// leaves as the best finite iterate.
+    /// Takes new values, with the offsets and columns of the last `setup`, and reuses all that depends on those
+    /// alone. If it refuses the arrays, the solver keeps the matrix that it had.
+    void update(const CsrRows<T>& matrix);
+    void update(const CsrRows<T, std::int32_t>& matrix);
+
+    /// `b` and `x` hold this rank's rows of each right-hand side in turn, and do not overlap. `x` comes as the initial
+    /// guess, and leaves as the best finite iterate.
     Report solve(std::span<const T> b, std::span<T> x, int right_hand_sides = 1);
 
     /// The rank that works on each of this rank's rows, to keep for a later `setup`.
     [[nodiscard]] std::vector<int> owners() const;
 
-    /// `observer` is called on this rank after each batch of iterations.
+    /// Both are called on this rank after each batch of iterations, and need not be set on the others. Once `monitor`
+    /// returns true on any rank, the solve ends on all, with the reason "stopped" and the best x so far.
     void observe(std::function<void(const Status&)> observer);
+    void stop_when(std::function<bool(const Status&)> monitor);
 
 private:
     struct State;

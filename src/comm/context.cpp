@@ -4,8 +4,22 @@
 #include "comm/gpu_map.hpp"
 #include "core/errors.hpp"
 #include "device/create.hpp"
+#include "device/interop.hpp"
 
 namespace krylith {
+namespace {
+
+/// A part of the job cannot ask the other parts which GPUs they take, so its ranks go by their places in the whole.
+GpuWish wish_of(const Communicator& ranks, int visible) {
+    if (const std::optional<int> current = current_gpu()) return {*current, true};
+    int place = 0;
+    int job_size = 0;
+    MPI_Comm_rank(MPI_COMM_WORLD, &place);
+    MPI_Comm_size(MPI_COMM_WORLD, &job_size);
+    return {ranks.size() < job_size ? place % visible : 0};
+}
+
+}  // namespace
 
 Context::Context(MPI_Comm parent, DeviceChoice choice, bool share_gpu) : ranks_(parent) {
     const CoreShare cores = share_cores(ranks_);
@@ -24,7 +38,8 @@ Context::Context(MPI_Comm parent, DeviceChoice choice, bool share_gpu) : ranks_(
         return;
     }
 
-    const GpuMap map = map_gpus(gather_sites(ranks_, gpus.identities));
+    const std::vector<GpuWish> wishes = ranks_.gather_all(wish_of(ranks_, static_cast<int>(gpus.identities.size())));
+    const GpuMap map = map_gpus(gather_sites(ranks_, gpus.identities), wishes, share_gpu);
     check_sharing(map, share_gpu);
     if (!map.warning.empty()) notes_.push_back(map.warning);
     start_on_gpu(map.ordinals[ranks_.rank()], cores.threads, !map.shortage.empty());

@@ -85,6 +85,26 @@ GpuMap map_gpus(std::span<const RankSite> sites) {
     return map;
 }
 
+GpuMap map_gpus(std::span<const RankSite> sites, std::span<const GpuWish> wishes, bool share_gpu) {
+    GpuMap plain = map_gpus(sites);
+    std::vector<RankSite> wished(sites.begin(), sites.end());
+    for (std::size_t rank = 0; rank < sites.size(); ++rank) {
+        std::vector<GpuIdentity>& gpus = wished[rank].gpus;
+        std::rotate(gpus.begin(), gpus.begin() + wishes[rank].ordinal, gpus.end());
+        if (wishes[rank].chosen) gpus.resize(1);
+    }
+    GpuMap map = map_gpus(wished);
+    if (!map.shortage.empty() && !share_gpu) {
+        plain.warning = "several ranks have the same current CUDA device, so each took a GPU by its place on the node";
+        return plain;
+    }
+    for (std::size_t rank = 0; rank < sites.size(); ++rank) {
+        map.ordinals[rank] = (map.ordinals[rank] + wishes[rank].ordinal) % static_cast<int>(sites[rank].gpus.size());
+    }
+    map.warning = plain.warning;
+    return map;
+}
+
 void check_sharing(const GpuMap& map, bool share_gpu) {
     if (map.shortage.empty()) return;
     if (!share_gpu) refuse("{}", map.shortage);

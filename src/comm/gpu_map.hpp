@@ -27,6 +27,15 @@ struct GpuMap {
 /// rank has no other. Ranks that are left over take the least used that they see. Every rank sees at least one.
 GpuMap map_gpus(std::span<const RankSite> sites);
 
+/// The GPU that a rank would like, counted among those that it sees.
+struct GpuWish {
+    int ordinal = 0;
+    bool chosen = false;  ///< by the calling program, which has made it current
+};
+
+/// The same, starting from each rank's wish. A chosen GPU is kept, unless ranks that may not share one have chosen it.
+GpuMap map_gpus(std::span<const RankSite> sites, std::span<const GpuWish> wishes, bool share_gpu);
+
 /// Refuses a map in which ranks share a GPU, unless they may and can.
 void check_sharing(const GpuMap& map, bool share_gpu);
 

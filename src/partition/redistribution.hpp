@@ -24,6 +24,11 @@ public:
     /// As given to the constructor.
     [[nodiscard]] std::span<const int> owners() const { return owners_; }
 
+    /// This rank's rows at the origin, sorted by owner, and how many rows go to and come from each rank.
+    [[nodiscard]] std::span<const Index> sending_order() const { return sending_order_; }
+    [[nodiscard]] std::span<const Index> outgoing() const { return outgoing_; }
+    [[nodiscard]] std::span<const Index> incoming() const { return incoming_; }
+
     /// This rank's rows of P A Pᵀ. The entries of a row keep their order, so its columns are in general unsorted.
     template <class T>
     [[nodiscard]] CsrBlock<T> move_matrix(std::span<const Index> offsets, std::span<const Index> columns,

@@ -22,7 +22,11 @@ DenseEngine<T>::DenseEngine(std::unique_ptr<DenseMatrix<T>> matrix, const Settin
 template <Scalar T>
 Report DenseEngine<T>::solve(const T* b, T* x, int right_hand_sides,
                              const std::function<void(const Status&)>& observer) {
-    return iterative_ ? iterative_->solve(b, x, right_hand_sides, observer) : solve_directly(b, x, right_hand_sides);
+    if (!iterative_) return solve_directly(b, x, right_hand_sides);
+    return iterative_->solve(b, x, right_hand_sides, [&](const Status& status) {
+        if (observer) observer(status);
+        return false;
+    });
 }
 
 // Each right-hand side is scaled by a power of two, so that its largest entry is near 1.

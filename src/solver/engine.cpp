@@ -25,8 +25,13 @@ const char* reason_for(Stop stop) {
     }
 }
 
+std::string name_of(PreconditionerKind kind) {
+    return kind == PreconditionerKind::user ? "user" : word_for("precond", kind);
+}
+
 const char* ending_for(Stop stop) {
     return stop == converged         ? "converged"
+           : stop == running         ? "the monitor stopped it"
            : stop == iteration_limit ? "it reached the iteration limit"
            : stop == breakdown       ? "it broke down"
                                      : "the residual had stopped falling";
@@ -56,39 +61,48 @@ template <Scalar T>
 Engine<T>::Engine(System<T> system, const Settings& settings, std::optional<std::span<const int>> owners,
                   const Hints<T>& hints)
     : context_(system.matrix().context()),
-      settings_(settings),
+      given_(settings),
       system_(std::move(system)),
-      traits_(traits_of(system_.matrix())),
-      rungs_(choose_rungs(settings, traits_)),
+      approach_(approach_to(system_.matrix(), settings, hints.preconditioner.get())),
       ladder_(rungs_.in_order),
+      user_preconditioner_(hints.preconditioner),
       notes_(context_.notes()) {
     const Device::Phase phase(context_.device(), "setup");
-    if (traits_.rows % settings.block_size.value_or(1) != 0) {
-        refuse("--block-size is {}, which does not divide the matrix's {} rows", *settings.block_size, traits_.rows);
-    }
-    if (settings.constant_null_space && hints.null_space.count > 0) {
-        refuse("the null space is given both as vectors and as constant; name only one");
-    }
-    const bool needs_hermitian = settings.method == MethodKind::cg || settings.method == MethodKind::minres;
-    if ((needs_hermitian && !traits_.structure.hermitian) ||
-        (settings.method == MethodKind::cocg && !traits_.structure.symmetric)) {
-        notes_.push_back(fmt::format("{} is for {} matrices, and this one is not", word_for("method", *settings.method),
-                                     needs_hermitian ? "symmetric or Hermitian" : "symmetric"));
-    }
     if (owners) {
         system_.move_rows(*owners);
     } else if (settings.partition == PartitionKind::hypergraph) {
         system_.move_rows_by_hypergraph();
     }
-    const Rung& first = ladder_.rung();
-    may_repartition_ = !settings.partition && is_diagonal(first.preconditioner) && first.method != MethodKind::lu &&
-                       hints.null_space.count + hints.near_null.count == 0 && !settings.block_size &&
-                       system_.can_move_rows() && hypergraph_available();
-    near_null_ = upload(hints.near_null);
-    for (int j = 0; j < hints.near_null.count; ++j) {
-        largest_part(context_, near_null_.column(j), system_.matrix().rows(), "a near-null vector");
+    may_repartition_ = is_free_to_repartition(hints);
+    prepare(upload(hints));
+}
+
+template <Scalar T>
+void Engine<T>::update(std::optional<DeviceCsr<T>> rows, const Hints<T>& hints) {
+    const Device::Phase phase(context_.device(), "update");
+    std::unique_ptr<Matrix<T>> matrix = rows ? system_.with_values(std::move(*rows)) : nullptr;
+    Approach approach = approach_to(matrix ? *matrix : system_.matrix(), given_, hints.preconditioner.get());
+    Known known = upload(hints);
+
+    driver_.reset();
+    if (matrix) system_.replace(std::move(matrix));
+    const auto steps = [](const Rung& rung) { return std::pair(rung.method, rung.preconditioner); };
+    if (last_failed_ || !std::ranges::equal(approach.rungs.in_order, rungs_.in_order, {}, steps, steps)) {
+        ladder_ = Ladder(approach.rungs.in_order);
     }
-    prepare(hints.null_space);
+    approach_ = std::move(approach);
+    user_preconditioner_ = hints.preconditioner;
+    attempts_.clear();
+    may_repartition_ = may_repartition_ && is_free_to_repartition(hints);
+    prepare(std::move(known));
+}
+
+template <Scalar T>
+bool Engine<T>::is_free_to_repartition(const Hints<T>& hints) const {
+    const Rung& first = ladder_.rung();
+    return !settings_.partition && is_diagonal(first.preconditioner) && first.method != MethodKind::lu &&
+           hints.null_space.count + hints.near_null.count == 0 && !settings_.block_size && system_.can_move_rows() &&
+           hypergraph_available();
 }
 
 template <Scalar T>
@@ -101,12 +115,27 @@ Vectors<T> Engine<T>::upload(const KnownVectors<T>& known) const {
 }
 
 template <Scalar T>
-void Engine<T>::prepare(const KnownVectors<T>& null_space) {
+typename Engine<T>::Known Engine<T>::upload(const Hints<T>& hints) const {
+    if (settings_.constant_null_space && hints.null_space.count > 0) {
+        refuse("the null space is given both as vectors and as constant; name only one");
+    }
+    Known known{.near_null = upload(hints.near_null)};
+    for (int j = 0; j < hints.near_null.count; ++j) {
+        largest_part(context_, known.near_null.column(j), system_.matrix().rows(), "a near-null vector");
+    }
+    if (hints.null_space.count > 0) known.null_space.emplace(context_, upload(hints.null_space).block());
+    return known;
+}
+
+template <Scalar T>
+void Engine<T>::prepare(Known known) {
     Matrix<T>& a = system_.matrix();
     work_ = workload_of(a);
+    near_null_ = std::move(known.near_null);
     driver_.emplace(a, settings_);
-    if (null_space.count > 0) {
-        driver_->set_null_space({context_, upload(null_space).block()}, true);
+    reordered_preconditioner_ = user_preconditioner_ ? system_.in_our_order(*user_preconditioner_) : nullptr;
+    if (known.null_space) {
+        driver_->set_null_space(std::move(*known.null_space), true);
     } else if (settings_.constant_null_space || traits_.columns_cancel) {
         driver_->set_null_space(NullSpace<T>::constant(context_, a.rows()), settings_.constant_null_space);
     }
@@ -131,8 +160,8 @@ Tuner Engine<T>::tuner_for(const Rung& rung) {
                                              : allowed_plans(settings_, rung.method, work_, traits_.rows, free_bytes);
     std::vector<Candidate> candidates{{plans.front()}};
     const bool has_choice = !recorded && (plans.size() > 1 || (rung.method == MethodKind::gmres && !settings_.restart));
-    if (has_choice || may_repartition_) rates_ = measure_rates(system_.matrix(), work_);
-    if (has_choice) candidates = rank_plans(plans, settings_, work_, rates_, traits_.rows, free_bytes);
+    if (!rates_ && (has_choice || may_repartition_)) rates_ = measure_rates(system_.matrix(), work_);
+    if (has_choice) candidates = rank_plans(plans, settings_, work_, *rates_, traits_.rows, free_bytes);
     return {std::move(candidates), script, may_leave_pipelined};
 }
 
@@ -148,14 +177,15 @@ bool Engine<T>::set_up_rung() {
                                .near_null = near_null_.block(),
                                .definite = rung.method == MethodKind::cg || rung.method == MethodKind::minres,
                                .weak_diagonal = traits_.weak_diagonal(),
-                               .exact = rung.method == MethodKind::lu};
+                               .exact = rung.method == MethodKind::lu,
+                               .user = reordered_preconditioner_.get()};
         try {
             driver_->adopt(recipe, tuner_for(rung));
             return true;
         } catch (const MachineError& error) {
             const bool first = attempts_.empty();
             if (!error.on_every_rank() || (first && settings_.preconditioner)) throw;
-            attempts_.push_back({word_for("method", rung.method), word_for("precond", rung.preconditioner), 0,
+            attempts_.push_back({word_for("method", rung.method), name_of(rung.preconditioner), 0,
                                  first ? 1 : attempts_.back().relative_residual,
                                  fmt::format("it could not be set up: {}", error.what())});
             may_repartition_ = false;
@@ -166,15 +196,17 @@ bool Engine<T>::set_up_rung() {
     }
 }
 
-/// Makes attempts on one right-hand side until one succeeds or none is left. Gives `running` for a new partition.
+/// Makes attempts on one right-hand side until one succeeds or none is left. Gives `running` for a new partition,
+/// or if the monitor stops it.
 template <Scalar T>
-Stop Engine<T>::climb(int column, const Observer& observer) {
+Stop Engine<T>::climb(int column, const Monitor& monitor) {
     while (true) {
         const Index before = driver_->iterations();
         std::optional<std::string> objection;
         const Stop stop = driver_->attempt([&](Status status, const Outlook& outlook) {
             status.right_hand_side = column;
-            if (observer) observer(status);
+            stopped_ = monitor && monitor(status);
+            if (stopped_) return false;
             if (may_repartition_ && status.iterations >= iterations_before_repartition) {
                 may_repartition_ = false;
                 if (repartition_pays(outlook.all_left())) return false;
@@ -183,8 +215,9 @@ Stop Engine<T>::climb(int column, const Observer& observer) {
             return !objection;
         });
         may_repartition_ = false;
-        if (stop == running && !objection) return running;
-        record(stop == running ? *objection : ending_for(stop), driver_->iterations() - before);
+        if (stop == running && !objection && !stopped_) return running;
+        record(stop == running && objection ? *objection : ending_for(stop), driver_->iterations() - before);
+        if (stopped_) return stop;
 
         const Index allowed = settings_.max_iterations - driver_->iterations();
         if (stop == converged || allowed == 0) return stop == converged ? converged : iteration_limit;
@@ -202,7 +235,7 @@ void Engine<T>::record(std::string ending, Index iterations) {
     const bool tuned = plan_.method == MethodKind::cg || plan_.method == MethodKind::gmres;
     if (!ladder_.has_moved() && tuned && is_diagonal(ladder_.rung().preconditioner))
         first_legs_ = spell_legs(tuner.legs());
-    Report::Attempt attempt{plan_.name(), word_for("precond", ladder_.rung().preconditioner), iterations,
+    Report::Attempt attempt{plan_.name(), name_of(ladder_.rung().preconditioner), iterations,
                             driver_->relative_residual(), std::move(ending)};
     if (!attempts_.empty()) {
         const Report::Attempt& last = attempts_.back();
@@ -223,18 +256,20 @@ bool Engine<T>::repartition_pays(double iterations_left) const {
     Workload better = work_;
     better.ghosts = std::min(work_.ghosts, 6 * std::pow(work_.rows, 2.0 / 3));
     if (better.ghosts > work_.ghosts / 2) return false;
-    MachineRates faster = rates_;
-    const double latency = std::min(rates_.halo_seconds, rates_.reduction_seconds);
-    faster.halo_seconds = latency + (rates_.halo_seconds - latency) * better.ghosts / work_.ghosts;
+    const MachineRates& rates = *rates_;
+    MachineRates faster = rates;
+    const double latency = std::min(rates.halo_seconds, rates.reduction_seconds);
+    faster.halo_seconds = latency + (rates.halo_seconds - latency) * better.ghosts / work_.ghosts;
     const Plan& plan = driver_->tuner().plan();
-    const double now = step_seconds(plan, work_, rates_);
+    const double now = step_seconds(plan, work_, rates);
     const double saving = iterations_left * (now - step_seconds(plan, better, faster));
     return saving / 2 >
            hypergraph_seconds(traits_.nonzeros, context_.ranks().size()) + iterations_before_repartition * now;
 }
 
 template <Scalar T>
-Report Engine<T>::solve(const T* b, T* x, int right_hand_sides, const std::function<void(const Status&)>& observer) {
+Report Engine<T>::solve(const T* b, T* x, int right_hand_sides, const Monitor& monitor) {
+    stopped_ = false;
     Report report;
     report.converged = true;
     report.reason = reason_for(converged);
@@ -244,24 +279,25 @@ Report Engine<T>::solve(const T* b, T* x, int right_hand_sides, const std::funct
     std::vector<double> abandoned;
     for (int column = 0; column < right_hand_sides;) {
         const Index start = column * system_.user_rows();
+        if (!driver_->ready() && !set_up_rung()) throw MachineError(attempts_.back().ending, true);
         Stopwatch watch;
         system_.upload(b + start, driver_->b());
         system_.upload(x + start, driver_->x());
         context_.device().wait();
         report.seconds.upload += watch.lap();
 
-        if (!driver_->ready() && !set_up_rung()) throw MachineError(attempts_.back().ending, true);
         driver_->begin(right_hand_sides - column - 1);
-        const Stop stop = climb(column, observer);
+        const Stop stop = stopped_ ? running : climb(column, monitor);  // later columns are only measured
         Outcome outcome = driver_->end(stop);
         messages += driver_->take_messages();
-        if (stop == running) {
+        if (stop == running && !stopped_) {
             // Starting again from the guess loses little, and makes the run one that a config can repeat.
             notes_.push_back(
                 fmt::format("after {} iterations the halo proved dear enough to repay a hypergraph partition",
                             outcome.history.size() - 1));
             abandoned.assign(outcome.history.begin(), outcome.history.end() - 1);
             driver_.reset();
+            rates_.reset();
             system_.move_rows_by_hypergraph();
             prepare({});
             report.seconds.solve += watch.lap();
@@ -277,10 +313,14 @@ Report Engine<T>::solve(const T* b, T* x, int right_hand_sides, const std::funct
         add_outcome(report, outcome, worst_failure);
         ++column;
     }
-    report.communication = {messages.reductions, messages.halo_exchanges,
-                            context_.ranks().sum(system_.matrix().cost().ghosts)};
+    report.communication = {messages.reductions, messages.halo_exchanges};
     describe(report);
-    diagnose(report, worst_failure, driver_->findings(), traits_, settings_);
+    diagnose(report, worst_failure, driver_->findings(), traits_, given_);
+    last_failed_ = !report.converged && !stopped_;
+    if (!report.converged && stopped_) {
+        report.reason = "stopped";
+        report.diagnosis = "the monitor stopped the solve; x is the best so far, and a guess to go on from";
+    }
     return report;
 }
 
@@ -292,18 +332,15 @@ void Engine<T>::describe(Report& report) {
     }
     const Plan& plan = plan_;
     report.method = word_for("method", plan.method);
-    report.preconditioner = word_for("precond", ladder_.rung().preconditioner);
+    report.preconditioner = name_of(ladder_.rung().preconditioner);
     report.basis = plan.method == MethodKind::gmres ? word_for("basis", plan.basis.kind) : "none";
     report.precision = word_for("precision", plan.mixed);
-    report.partition = system_.partition();
-    report.device = context_.device_kind();
-    report.ranks = ranks.size();
-    report.rows = system_.matrix().range().global;
-    report.nonzeros = traits_.nonzeros;
+    system_.describe(report);
 
     report.settings = settings_.options;
-    report.settings.set("precond", report.preconditioner);
+    if (!user_preconditioner_) report.settings.set("precond", report.preconditioner);
     report.notes = notes_;
+    if (!approach_.warning.empty()) report.notes.push_back(approach_.warning);
     for (std::string& note : driver_->notes()) report.notes.push_back(std::move(note));
     if (driver_->ready()) driver_->tuner().explain(report);
     // The ladder decides alike every time, so only what the clock decided has to be recorded.

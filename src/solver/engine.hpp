@@ -1,11 +1,12 @@
 #pragma once
 
+#include "solver/approach.hpp"
 #include "solver/driver.hpp"
 #include "solver/system.hpp"
 
 namespace krylith {
 
-/// Vectors that the user knows of a matrix: this rank's rows of each in turn, in host memory.
+/// Vectors that the user knows of a matrix: this rank's rows of each in turn, in host or device memory.
 template <class T>
 struct KnownVectors {
     const T* values = nullptr;
@@ -16,7 +17,12 @@ template <class T>
 struct Hints {
     KnownVectors<T> null_space{};
     KnownVectors<T> near_null{};
+    std::shared_ptr<CallbackMatrix<T>> preconditioner{};  ///< on the user's rows
+    bool near_null_is_new = false;                        ///< since the last set-up
 };
+
+/// Collective. Called after each batch of iterations; true, on all ranks alike, stops the solve.
+using Monitor = std::function<bool(const Status&)>;
 
 /// The solver behind the public API: turns settings into a partition and a ladder of preconditioned
 /// methods, and takes right-hand sides up it. All is collective.
@@ -27,34 +33,50 @@ public:
     Engine(System<T> system, const Settings& settings, std::optional<std::span<const int>> owners = {},
            const Hints<T>& hints = {});
 
-    /// `b` and `x` are in host memory, with system().user_rows() rows for each right-hand side in turn.
-    Report solve(const T* b, T* x, int right_hand_sides, const std::function<void(const Status&)>& observer = {});
+    /// Sets up for new hints and, if given, new values, as System::with_values takes them. It keeps the partition, the
+    /// measured rates and the rung that last converged. If it refuses the values or the hints, nothing changes.
+    void update(std::optional<DeviceCsr<T>> rows, const Hints<T>& hints);
+
+    /// `b` and `x` are in host or device memory, with system().user_rows() rows for each right-hand side in turn.
+    Report solve(const T* b, T* x, int right_hand_sides, const Monitor& monitor = {});
 
     [[nodiscard]] const System<T>& system() const { return system_; }
 
 private:
-    using Observer = std::function<void(const Status&)>;
+    /// The user's vectors on the device, checked.
+    struct Known {
+        std::optional<NullSpace<T>> null_space{};
+        Vectors<T> near_null{};
+    };
 
     [[nodiscard]] Vectors<T> upload(const KnownVectors<T>& known) const;
-    void prepare(const KnownVectors<T>& null_space);
+    [[nodiscard]] Known upload(const Hints<T>& hints) const;
+    [[nodiscard]] bool is_free_to_repartition(const Hints<T>& hints) const;
+    void prepare(Known known);
     [[nodiscard]] Tuner tuner_for(const Rung& rung);
     bool set_up_rung();
-    Stop climb(int column, const Observer& observer);
+    Stop climb(int column, const Monitor& monitor);
     void record(std::string ending, Index iterations);
     [[nodiscard]] bool repartition_pays(double iterations_left) const;
     void describe(Report& report);
 
     const Context& context_;
-    const Settings& settings_;
+    const Settings& given_;
     System<T> system_;
-    Traits traits_;
-    Rungs rungs_;
+    Approach approach_;
+    const Settings& settings_ = approach_.settings;
+    const Traits& traits_ = approach_.traits;
+    const Rungs& rungs_ = approach_.rungs;
     Ladder ladder_;
     Plan plan_;  ///< of the last attempt
     Vectors<T> near_null_;
+    std::shared_ptr<CallbackMatrix<T>> user_preconditioner_;
+    std::unique_ptr<Operator<T>> reordered_preconditioner_;
     Workload work_;
-    MachineRates rates_;
+    std::optional<MachineRates> rates_;  ///< measured once for each partition
     bool may_repartition_ = false;
+    bool stopped_ = false;      ///< by the monitor, in the solve under way
+    bool last_failed_ = false;  ///< the last solve, unless it was stopped
     std::optional<Driver<T>> driver_;
     std::vector<Report::Attempt> attempts_;
     std::string first_legs_;  ///< what the tuner made of the first attempt, once that is over

@@ -7,6 +7,7 @@
 #include "precond/direct/matching.hpp"
 #include "precond/direct/schwarz.hpp"
 #include "precond/ilu.hpp"
+#include "solver/callbacks.hpp"
 
 namespace krylith {
 namespace {
@@ -51,6 +52,11 @@ std::unique_ptr<Operator<S>> make_preconditioner(Matrix<Wide<S>>& a, const Recip
             return make_ilu<S>(sparse(a, recipe.kind), {.definite = recipe.definite});
         case PreconditionerKind::schwarz:
             return make_schwarz<S>(sparse(a, recipe.kind), recipe.weak_diagonal);
+        case PreconditionerKind::user: {
+            std::unique_ptr<Operator<S>> made;
+            a.context().ranks().agree([&] { made = in_precision<S>(*recipe.user); });
+            return made;
+        }
     }
     return nullptr;
 }

@@ -9,12 +9,13 @@ namespace krylith {
 template <Scalar T>
 struct Recipe {
     PreconditionerKind kind = PreconditionerKind::jacobi;
-    bool hermitian = false;      ///< whether the matrix is, with a diagonal of one sign
-    int block_size = 0;          ///< unknowns for each node, or 0 if unknown
-    Block<T> near_null{};        ///< in device memory; it may have no columns
-    bool definite = false;       ///< whether the method needs a definite preconditioner
-    bool weak_diagonal = false;  ///< whether a matching should choose the pivots
-    bool exact = false;          ///< the LU factors of the whole matrix, whatever the kind
+    bool hermitian = false;       ///< whether the matrix is, with a diagonal of one sign
+    int block_size = 0;           ///< unknowns for each node, or 0 if unknown
+    Block<T> near_null{};         ///< in device memory; it may have no columns
+    bool definite = false;        ///< whether the method needs a definite preconditioner
+    bool weak_diagonal = false;   ///< whether a matching should choose the pivots
+    bool exact = false;           ///< the LU factors of the whole matrix, whatever the kind
+    Operator<T>* user = nullptr;  ///< for that kind; it must outlive what is made
 };
 
 /// Collective. An approximate inverse of `a` as it is stored; `a` must outlive it. Null for the diagonal kinds,

@@ -12,7 +12,7 @@ namespace krylith {
 
 // In the order of their words in the option table.
 enum class MethodKind { cg, cocg, minres, gmres, bicgstab, lu };
-enum class PreconditionerKind { none, jacobi, chebyshev, ilu, schwarz, amg };
+enum class PreconditionerKind { none, jacobi, chebyshev, ilu, schwarz, amg, user /* the caller's; has no word */ };
 enum class PartitionKind { rows, hypergraph };
 
 /// Whether the methods apply it themselves, in passes that they make anyway.

@@ -1,62 +1,147 @@
 #include <krylith/solver.hpp>
 
-#include "core/errors.hpp"
 #include "core/stopwatch.hpp"
-#include "solver/engine.hpp"
+#include "solver/given_matrix.hpp"
+#include "solver/kept_vectors.hpp"
 
 namespace krylith {
 namespace {
 
-Settings agreed_settings(MPI_Comm communicator, const Options& options) {
-    const Communicator ranks(communicator);
-    std::optional<Settings> settings;
-    ranks.agree([&] { settings.emplace(options); });
-    settings->check_same_on(ranks);
-    return *settings;
-}
-
-/// A copy of some vectors, until the matrix says how long they should be.
 template <class T>
-struct KeptVectors {
-    std::vector<T> values;
-    int count = 0;
-
-    /// Collective.
-    template <class Inner>
-    [[nodiscard]] KnownVectors<Inner> checked(const Communicator& ranks, Index rows, const char* name) const {
-        const int most = ranks.max(count);
-        ranks.agree([&] {
-            if (count == most && std::ssize(values) == rows * count && count >= 0) return;
-            refuse("rank {} has {} rows, but gave {} entries for {} of the {} {} vectors", ranks.rank(), rows,
-                   values.size(), count, most, name);
-        });
-        return {reinterpret_cast<const Inner*>(values.data()), count};
-    }
-};
+bool overlap(std::span<const T> a, std::span<const T> b) {
+    const std::less<const T*> before;
+    return before(a.data(), b.data() + b.size()) && before(b.data(), a.data() + a.size());
+}
 
 }  // namespace
 
 template <class T>
 struct Solver<T>::State {
-    /// It has the layout of T. The caller's arrays are only ever copied as bytes.
-    using Inner = std::conditional_t<std::is_same_v<T, double>, double, ComplexDouble>;
+    using Inner = InnerScalar<T>;
 
     State(MPI_Comm communicator, const Options& options)
-        : settings(agreed_settings(communicator, options)),
-          context(communicator, settings.device, settings.share_gpu) {}
+        : session(communicator, options, is_complex<Inner> ? "complex solver" : "real solver") {}
+    State(const State&) = delete;
+    State& operator=(const State&) = delete;
+    ~State() { session.close(); }
 
     [[nodiscard]] Engine<Inner>& ready_engine() {
         if (!engine) refuse("the solver has no matrix yet; call setup first");
         return *engine;
     }
 
-    Settings settings;
-    Context context;
-    std::optional<Engine<Inner>> engine;
+    /// `matrix` is as take_matrix wants it.
+    template <class... Given>
+    void setup(const char* name, Given&&... matrix) {
+        session.call(name, [&] {
+            engine.reset();
+            session.take_bytes_to_host();
+            const Stopwatch watch;
+            GivenMatrix<Inner> given = take_matrix(session, std::forward<Given>(matrix)..., [&] {
+                null_space.leave_device();
+                near_null.leave_device();
+            });
+            const Hints<Inner> known = hints(given.system.user_rows());
+            engine.emplace(std::move(given.system), session.settings(), given.owners, known);
+            pattern = given.pattern;
+            finish_setup(watch, given.upload_seconds);
+        });
+    }
+
+    template <class I>
+    void update(const CsrRows<T, I>& matrix) {
+        session.call("update", [&] {
+            const Communicator& ranks = session.ranks();
+            const Index rows = ready_engine().system().user_rows();
+            if (!pattern) refuse("the matrix was given as an operator, so it has no values to update; call setup");
+            const Stopwatch watch;
+            TakenCsr<Inner> taken = take_rows(session, matrix);
+            const double upload_seconds = ranks.max(watch.seconds());
+            ranks.agree([&] {
+                if (taken.pattern == *pattern) return;
+                refuse("rank {} gave other offsets or columns than at setup; a new pattern needs a new setup",
+                       ranks.rank());
+            });
+            engine->update(std::move(taken.csr), hints(rows));
+            finish_setup(watch, upload_seconds);
+        });
+    }
+
+    [[nodiscard]] Hints<Inner> hints(Index rows) const {
+        const Communicator& ranks = session.ranks();
+        Hints<Inner> known{
+            null_space.checked(ranks, rows), near_null.checked(ranks, rows), {}, ranks.any(new_near_null)};
+        if (!ranks.any(preconditioner.apply != nullptr)) return known;
+        ranks.agree([&] {
+            if (preconditioner.rows == rows || !preconditioner.apply) return;
+            refuse("rank {} has {} rows, but its preconditioner has {}", ranks.rank(), rows, preconditioner.rows);
+        });
+        known.preconditioner = std::make_shared<CallbackMatrix<Inner>>(
+            session.context(), LinearOperator<T>{rows, preconditioner.apply, preconditioner.symmetry},
+            "the preconditioner");
+        return known;
+    }
+
+    void finish_setup(const Stopwatch& watch, double upload_seconds) {
+        setup_seconds = {upload_seconds, session.ranks().max(watch.seconds()) - upload_seconds};
+        new_near_null = new_preconditioner = false;
+    }
+
+    void check_vectors(std::span<const T> b, std::span<const T> x, int right_hand_sides) {
+        const Communicator& ranks = session.ranks();
+        const Index rows = ready_engine().system().user_rows();
+        const int most = ranks.max(right_hand_sides);
+        session.admit({{"b", b}, {"x", x}});
+        ranks.agree([&] {
+            if (right_hand_sides < 1 || right_hand_sides != most) {
+                refuse(
+                    "rank {} asks for {} right-hand sides; every rank must ask for the same number, and at least one",
+                    ranks.rank(), right_hand_sides);
+            }
+            if (std::ssize(b) != rows * most || x.size() != b.size()) {
+                refuse("rank {} has {} rows and {} right-hand sides, but b has {} entries and x has {}", ranks.rank(),
+                       rows, most, b.size(), x.size());
+            }
+            if (overlap(b, x)) refuse("b and x overlap on rank {}; x needs an array of its own", ranks.rank());
+        });
+    }
+
+    /// Empty unless some rank watches.
+    [[nodiscard]] Monitor shared_monitor() const {
+        if (!session.ranks().any(observer || monitor)) return {};
+        return [this](const Status& status) {
+            return call_back(session.context(), "the monitor", [&] {
+                if (observer) observer(status);
+                return monitor && monitor(status);
+            });
+        };
+    }
+
+    Report solve(std::span<const T> b, std::span<T> x, int right_hand_sides) {
+        check_vectors(b, x, right_hand_sides);
+        if (session.ranks().any(new_preconditioner)) {
+            const Stopwatch watch;
+            engine->update({}, hints(engine->system().user_rows()));
+            finish_setup(watch, 0);
+        }
+        Report report = engine->solve(as_inner(b.data()), as_inner(x.data()), right_hand_sides, shared_monitor());
+        report.seconds.upload += setup_seconds.upload;
+        report.seconds.setup = setup_seconds.setup;
+        report.bytes_to_host = session.take_bytes_to_host();
+        return report;
+    }
+
+    Session session;
+    KeptVectors<T> null_space{"null-space"};
+    KeptVectors<T> near_null{"near-null"};
+    LinearOperator<T> preconditioner;
+    bool new_near_null = false;  ///< since the last set-up
+    bool new_preconditioner = false;
     std::function<void(const Status&)> observer;
+    Monitor monitor;
+    std::optional<Engine<Inner>> engine;
+    std::optional<PatternHash> pattern;
     Report::Seconds setup_seconds;
-    KeptVectors<T> null_space;
-    KeptVectors<T> near_null;
 };
 
 template <class T>
@@ -71,72 +156,79 @@ template <class T>
 Solver<T>::~Solver() = default;
 
 template <class T>
+bool Solver<T>::on_gpu() const {
+    return state_of(state_).session.gpu().has_value();
+}
+
+template <class T>
+void Solver<T>::set_stream(CudaStream stream) {
+    state_of(state_).session.set_stream(stream);
+}
+
+template <class T>
 void Solver<T>::set_null_space(std::span<const T> vectors, int count) {
-    state_->null_space = {{vectors.begin(), vectors.end()}, count};
+    State& state = state_of(state_);
+    state.null_space.keep(state.session, vectors, count);
 }
 
 template <class T>
 void Solver<T>::set_near_null(std::span<const T> vectors, int count) {
-    state_->near_null = {{vectors.begin(), vectors.end()}, count};
+    State& state = state_of(state_);
+    state.near_null.keep(state.session, vectors, count);
+    state.new_near_null = true;
+}
+
+template <class T>
+void Solver<T>::set_preconditioner(LinearOperator<T> inverse) {
+    State& state = state_of(state_);
+    state.preconditioner = std::move(inverse);
+    state.new_preconditioner = true;
 }
 
 template <class T>
 void Solver<T>::setup(const CsrRows<T>& matrix, std::span<const int> owners) {
-    using Inner = typename State::Inner;
-    const Context& context = state_->context;
-    const Communicator& ranks = context.ranks();
-    state_->engine.reset();
+    state_of(state_).setup("setup with rows", matrix, owners);
+}
 
-    Stopwatch watch;
-    auto csr =
-        upload_csr<Inner>(context, matrix.offsets, matrix.columns, matrix.values.data(), std::ssize(matrix.values));
-    state_->setup_seconds.upload = ranks.max(watch.lap());
+template <class T>
+void Solver<T>::setup(const CsrRows<T, std::int32_t>& matrix, std::span<const int> owners) {
+    state_of(state_).setup("setup with rows", matrix, owners);
+}
 
-    const bool has_owners = ranks.any(!owners.empty());
-    ranks.agree([&] {
-        if (!has_owners || owners.size() + 1 == matrix.offsets.size()) return;
-        refuse("rank {} has {} rows, but gave {} owners", ranks.rank(), matrix.offsets.size() - 1, owners.size());
-    });
-    const Index rows = std::ssize(matrix.offsets) - 1;
-    const Hints<Inner> hints{state_->null_space.template checked<Inner>(ranks, rows, "null-space"),
-                             state_->near_null.template checked<Inner>(ranks, rows, "near-null")};
-    state_->engine.emplace(System<Inner>(SparseMatrix<Inner>::build(context, std::move(csr))), state_->settings,
-                           has_owners ? std::optional(owners) : std::nullopt, hints);
-    state_->setup_seconds.setup = ranks.max(watch.lap());
+template <class T>
+void Solver<T>::setup(LinearOperator<T> matrix) {
+    state_of(state_).setup("setup with an operator", std::move(matrix));
+}
+
+template <class T>
+void Solver<T>::update(const CsrRows<T>& matrix) {
+    state_of(state_).update(matrix);
+}
+
+template <class T>
+void Solver<T>::update(const CsrRows<T, std::int32_t>& matrix) {
+    state_of(state_).update(matrix);
 }
 
 template <class T>
 Report Solver<T>::solve(std::span<const T> b, std::span<T> x, int right_hand_sides) {
-    using Inner = typename State::Inner;
-    const Communicator& ranks = state_->context.ranks();
-    Engine<Inner>& engine = state_->ready_engine();
-    const Index rows = engine.system().user_rows();
-    const int most = ranks.max(right_hand_sides);
-    ranks.agree([&] {
-        if (right_hand_sides < 1 || right_hand_sides != most) {
-            refuse("rank {} asks for {} right-hand sides; every rank must ask for the same number, and at least one",
-                   ranks.rank(), right_hand_sides);
-        }
-        if (std::ssize(b) != rows * most || x.size() != b.size()) {
-            refuse("rank {} has {} rows and {} right-hand sides, but b has {} entries and x has {}", ranks.rank(), rows,
-                   most, b.size(), x.size());
-        }
-    });
-    Report report = engine.solve(reinterpret_cast<const Inner*>(b.data()), reinterpret_cast<Inner*>(x.data()),
-                                 right_hand_sides, state_->observer);
-    report.seconds.upload += state_->setup_seconds.upload;
-    report.seconds.setup = state_->setup_seconds.setup;
-    return report;
+    State& state = state_of(state_);
+    return state.session.call("solve", [&] { return state.solve(b, x, right_hand_sides); });
 }
 
 template <class T>
 std::vector<int> Solver<T>::owners() const {
-    return state_->ready_engine().system().owners();
+    return state_of(state_).ready_engine().system().owners();
 }
 
 template <class T>
 void Solver<T>::observe(std::function<void(const Status&)> observer) {
-    state_->observer = std::move(observer);
+    state_of(state_).observer = std::move(observer);
+}
+
+template <class T>
+void Solver<T>::stop_when(std::function<bool(const Status&)> monitor) {
+    state_of(state_).monitor = std::move(monitor);
 }
 
 template class Solver<double>;

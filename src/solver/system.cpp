@@ -1,5 +1,6 @@
 #include "solver/system.hpp"
 
+#include "device/interop.hpp"
 #include "partition/placement.hpp"
 
 namespace krylith {
@@ -9,6 +10,30 @@ template <class T>
 DeviceCsr<T> upload_rows(const Context& context, const CsrBlock<T>& rows) {
     return upload_csr<T>(context, rows.offsets, rows.columns, rows.values.data(), std::ssize(rows.values));
 }
+
+template <Scalar T>
+class InOurOrder final : public Operator<T> {
+public:
+    InOurOrder(const System<T>& system, Operator<T>& inner)
+        : Operator<T>(inner.context(), system.matrix().range()),
+          system_(system),
+          inner_(inner),
+          user_(inner.context().device(), system.keeps_order() ? 0 : inner.rows(), 2) {}
+
+    [[nodiscard]] bool capturable() const override { return inner_.capturable(); }
+
+    void apply(const T* x, T* y) override {
+        if (system_.keeps_order()) return inner_.apply(x, y);
+        system_.to_user_order(x, user_.column(0));
+        inner_.apply(user_.column(0), user_.column(1));
+        system_.from_user_order(user_.column(1), y);
+    }
+
+private:
+    const System<T>& system_;
+    Operator<T>& inner_;
+    Vectors<T> user_;
+};
 
 }  // namespace
 
@@ -23,7 +48,7 @@ System<T> System<T>::from_rows(const Context& context, const CsrBlock<T>& rows) 
 
 template <Scalar T>
 std::vector<int> System<T>::owners() const {
-    if (moved_) return {moved_->owners().begin(), moved_->owners().end()};
+    if (moved_) return {moved_->plan().owners().begin(), moved_->plan().owners().end()};
     return std::vector<int>(user_rows_, context_->ranks().rank());
 }
 
@@ -61,24 +86,70 @@ CsrBlock<T> System<T>::download_rows() const {
 
 template <Scalar T>
 void System<T>::rebuild(CsrBlock<T> rows, std::span<const int> owners) {
-    moved_.emplace(context_->ranks(), rows.first_row, owners);
-    rows = moved_->move_matrix<T>(rows.offsets, rows.columns, rows.values);
+    moved_.emplace(*context_, rows.first_row, owners);
+    rows = moved_->plan().template move_matrix<T>(rows.offsets, rows.columns, rows.values);
     matrix_.reset();
     matrix_ = SparseMatrix<T>::build(*context_, upload_rows(*context_, rows));
 }
 
 template <Scalar T>
+std::unique_ptr<Matrix<T>> System<T>::with_values(DeviceCsr<T> rows) {
+    if (moved_) rows = moved_->move_matrix(rows);
+    return SparseMatrix<T>::build(*context_, std::move(rows));
+}
+
+template <Scalar T>
+void System<T>::from_user_order(const T* user_column, T* column) const {
+    if (moved_) return moved_->to_owners(user_column, column);
+    context_->device().copy(column, user_column, user_rows_ * sizeof(T));
+}
+
+template <Scalar T>
+void System<T>::to_user_order(const T* column, T* user_column) const {
+    if (moved_) return moved_->to_origin(column, user_column);
+    context_->device().copy(user_column, column, user_rows_ * sizeof(T));
+}
+
+template <Scalar T>
+std::unique_ptr<Operator<T>> System<T>::in_our_order(Operator<T>& inverse) const {
+    std::unique_ptr<Operator<T>> ours;
+    context_->ranks().agree([&] { ours = std::make_unique<InOurOrder<T>>(*this, inverse); });
+    return ours;
+}
+
+template <Scalar T>
+Buffer<T> System<T>::user_vector() const {
+    Buffer<T> vector;
+    context_->ranks().agree([&] { vector = {context_->device(), user_rows_}; });
+    return vector;
+}
+
+template <Scalar T>
 void System<T>::upload(const T* user_column, T* device_column) const {
-    HostArray<T> moved(moved_ ? moved_->rows() : 0);
-    if (moved_) moved_->to_owners(user_column, moved.data());
-    context_->device().upload(device_column, moved_ ? moved.data() : user_column, matrix_->rows() * sizeof(T));
+    if (keeps_order()) return copy_in(context_->device(), device_column, user_column, user_rows_ * sizeof(T));
+    const Buffer<T> staged = user_vector();
+    copy_in(context_->device(), staged.data(), user_column, staged.bytes());
+    from_user_order(staged.data(), device_column);
 }
 
 template <Scalar T>
 void System<T>::download(const T* device_column, T* user_column) const {
-    HostArray<T> moved(moved_ ? moved_->rows() : 0);
-    context_->device().download(moved_ ? moved.data() : user_column, device_column, matrix_->rows() * sizeof(T));
-    if (moved_) moved_->to_origin(moved.data(), user_column);
+    if (keeps_order()) return copy_out(context_->device(), user_column, device_column, user_rows_ * sizeof(T));
+    const Buffer<T> staged = user_vector();
+    to_user_order(device_column, staged.data());
+    copy_out(context_->device(), user_column, staged.data(), staged.bytes());
+}
+
+template <Scalar T>
+void System<T>::describe(Report& report) const {
+    const Communicator& ranks = context_->ranks();
+    const ProductCost cost = matrix_->cost();
+    report.partition = partition_;
+    report.device = context_->device_kind();
+    report.ranks = ranks.size();
+    report.rows = matrix_->range().global;
+    report.nonzeros = ranks.sum(cost.entries);
+    report.communication.halo_values = ranks.sum(cost.ghosts);
 }
 
 #define INSTANTIATE(T) template class System<T>;

@@ -1,16 +1,17 @@
 #pragma once
 
+#include <krylith/report.hpp>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "linalg/sparse_matrix.hpp"
-#include "partition/redistribution.hpp"
+#include "solver/moved_rows.hpp"
 
 namespace krylith {
 
 /// A matrix on the devices, and the way between the user's rows and those that each rank works on.
-/// All is collective. The user's vectors are in host memory, and need only a double's alignment.
+/// All is collective. The user's vectors are in host or device memory, and need only a double's alignment.
 template <Scalar T>
 class System {
 public:
@@ -32,17 +33,36 @@ public:
     void move_rows(std::span<const int> owners);
     void move_rows_by_hypergraph();
 
+    /// The matrix with other values, from the user's rows with the offsets and columns that they first had. It is
+    /// for `replace`.
+    [[nodiscard]] std::unique_ptr<Matrix<T>> with_values(DeviceCsr<T> rows);
+    void replace(std::unique_ptr<Matrix<T>> matrix) { matrix_ = std::move(matrix); }
+
+    /// Whether every rank works on the user's rows, in their order.
+    [[nodiscard]] bool keeps_order() const { return !moved_; }
+    /// Between vectors in device memory that are aligned as T. They only enqueue.
+    void from_user_order(const T* user_column, T* column) const;
+    void to_user_order(const T* column, T* user_column) const;
+    /// `inverse` works on the user's rows. It and the system must outlive the result, which works on ours.
+    [[nodiscard]] std::unique_ptr<Operator<T>> in_our_order(Operator<T>& inverse) const;
+
+    /// `download` waits.
     void upload(const T* user_column, T* device_column) const;
     void download(const T* device_column, T* user_column) const;
 
+    /// Sets what a report says of the matrix, its partition and the ranks.
+    void describe(Report& report) const;
+
 private:
+    /// Room for a vector in the user's order.
+    [[nodiscard]] Buffer<T> user_vector() const;
     [[nodiscard]] CsrBlock<T> download_rows() const;
     void rebuild(CsrBlock<T> rows, std::span<const int> owners);
 
     const Context* context_;
     std::unique_ptr<Matrix<T>> matrix_;
     Index user_rows_;
-    std::optional<Redistribution> moved_;
+    std::optional<MovedRows<T>> moved_;
     std::string partition_ = "rows";
 };
 

@@ -4,7 +4,7 @@
 
 #include "partition/hypergraph.hpp"
 #include "solver/settings.hpp"
-#include "support/systems.hpp"
+#include "support/caller.hpp"
 
 namespace krylith::test {
 namespace {
@@ -111,8 +111,6 @@ TEST(Partition, AHypergraphCutsTheHaloAndKeepsTheUsersOrder) {
     EXPECT_EQ(report.partition, "hypergraph");
     EXPECT_LT(report.communication.halo_values, by_rows.communication.halo_values / 3);
 }
-
-Options on_the_test_device() { return {{"device", context().device_kind()}, {"share-gpu", "true"}}; }
 
 TEST(PublicApi, SetsUpOnceAndSolvesManyTimes) {
     const auto a = TestMatrix<double>::grid(6, 30, 0);

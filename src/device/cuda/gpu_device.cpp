@@ -9,6 +9,7 @@
 #include "device/create.hpp"
 #include "device/cuda/queue.hpp"
 #include "device/cuda/sorting.hpp"
+#include "device/interop.hpp"
 
 namespace krylith::cuda {
 namespace {
@@ -75,7 +76,10 @@ public:
         }
     }
 
+    [[nodiscard]] Index bytes_downloaded() const { return bytes_downloaded_; }
+
     void download(void* to, const void* from, std::size_t bytes) override {
+        bytes_downloaded_ += static_cast<Index>(bytes);
         const auto fetch = [&](std::size_t done) {
             const Stage& stage = stages_[done / stage_bytes % 2];
             if (done >= bytes) return;
@@ -175,14 +179,29 @@ private:
     Owned<cudaMemPool_t, cudaMemPoolDestroy> pool_;
     std::array<Stage, 2> stages_;
     unsigned next_stage_ = 0;
+    Index bytes_downloaded_ = 0;
 };
 
 }  // namespace
+
+int ordinal_of(const Queue& queue) { return queue.ordinal(); }
+
+void* stream_of(const Queue& queue) { return queue.stream(); }
+
+Index bytes_downloaded(const Device& gpu) { return static_cast<const GpuDevice&>(gpu).bytes_downloaded(); }
+
+void select(int ordinal) noexcept { cudaSetDevice(ordinal); }
+
+void follow_stream(const Queue& queue, void* stream) {
+    follow(queue.stream(), static_cast<cudaStream_t>(stream), make_event());
+}
+
 }  // namespace krylith::cuda
 
 namespace krylith {
 
 VisibleGpus visible_gpus() {
+    const GpuScope unchanged;
     int count = 0;
     if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
         int driver = 0;

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <complex>
+#include <cstdint>
+#include <functional>
+#include <krylith/collective.hpp>
+#include <krylith/matrix.hpp>
+#include <krylith/options.hpp>
+#include <krylith/report.hpp>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace krylith {
+
+/// Here `converged` means ‖A x - λ x‖₂ ≤ max(rtol max(|λ|, 10⁻⁴ ‖A‖), atol) for every pair, and `relative_residual` is
+/// the worst in the measure that rtol bounds.
+struct EigenReport : Report {
+    std::vector<std::complex<double>> values;  ///< the most wanted first
+    std::vector<double> residuals;             ///< ‖A x - λ x‖₂ of each
+};
+
+/// Of A V[:, :size] = V H. Norms are Frobenius's.
+template <class T>
+struct BasisReport : Report {
+    std::vector<T> hessenberg;      ///< H, of size + 1 rows and size columns, column by column
+    double orthogonality_loss = 0;  ///< ‖VᴴV - I‖
+    double relation_error = 0;      ///< ‖A V[:, :size] - V H‖ / ‖H‖
+};
+
+/// Finds eigenpairs and Krylov bases, as `krylith eigs` and `krylith basis` do. What Solver says of ranks, GPUs and
+/// its members of the same names holds here too. `solve` and `basis` are collective.
+template <class T>
+class Eigensolver {
+public:
+    explicit Eigensolver(MPI_Comm communicator, const Options& options = {});
+    Eigensolver(Eigensolver&& other) noexcept;
+    Eigensolver& operator=(Eigensolver&& other) noexcept;
+    ~Eigensolver();
+
+    [[nodiscard]] bool on_gpu() const;
+    void set_stream(CudaStream stream);
+
+    void setup(const CsrRows<T>& matrix, std::span<const int> owners = {});
+    void setup(const CsrRows<T, std::int32_t>& matrix, std::span<const int> owners = {});
+    void setup(LinearOperator<T> matrix);
+
+    /// Whether the matrix is, so that its eigenvalues are real.
+    [[nodiscard]] bool hermitian() const;
+
+    /// `which` is "largest-" or "smallest-", then "magnitude", "real" or "imaginary". `vectors` get this rank's rows of
+    /// each of the `count` unit eigenvectors in turn. They can be real only if the matrix is real and symmetric.
+    EigenReport solve(int count, std::string_view which = "largest-magnitude");
+    EigenReport solve(int count, std::string_view which, std::span<double> vectors);
+    EigenReport solve(int count, std::string_view which, std::span<std::complex<double>> vectors);
+
+    /// Takes `size` steps from `start`. `vectors`, unless empty on every rank, get this rank's rows of each of the
+    /// size + 1 columns of V in turn.
+    BasisReport<T> basis(std::span<const T> start, int size, std::span<T> vectors = {});
+
+    /// `observer` is called on this rank after each cycle of `solve`. By throwing, it ends that on all ranks.
+    void observe(std::function<void(const Status&)> observer);
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+extern template class Eigensolver<double>;
+extern template class Eigensolver<std::complex<double>>;
+
+}  // namespace krylith

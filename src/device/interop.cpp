@@ -1,0 +1,100 @@
+#include "device/interop.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <cstring>
+
+namespace krylith {
+namespace {
+
+/// Calls a function of NVIDIA's driver, if the process has loaded that, and tells whether it succeeded. The runtime's
+/// functions would start CUDA, and take memory on a GPU, in a process that wants neither.
+template <class... Arguments>
+bool ask_driver(const char* name, Arguments... arguments) noexcept {
+    const char* path = nullptr;
+    dl_iterate_phdr(
+        [](dl_phdr_info* library, std::size_t /*size*/, void* found) {
+            if (std::strstr(library->dlpi_name, "/libcuda.so") == nullptr) return 0;
+            *static_cast<const char**>(found) = library->dlpi_name;
+            return 1;
+        },
+        &path);
+    void* driver = path != nullptr ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+    if (driver == nullptr) return false;
+    const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(driver, name));
+    const bool succeeded = function != nullptr && function(arguments...) == 0;
+    dlclose(driver);
+    return succeeded;
+}
+
+}  // namespace
+
+std::optional<int> gpu_holding(const void* address) {
+    constexpr int memory_type = 2;     // CU_POINTER_ATTRIBUTE_MEMORY_TYPE
+    constexpr int device_ordinal = 9;  // CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+    constexpr int device_memory = 2;   // CU_MEMORYTYPE_DEVICE
+    int value = 0;
+    const auto fetch = [&](int attribute) { return ask_driver("cuPointerGetAttribute", &value, attribute, address); };
+    if (address != nullptr && fetch(memory_type) && value == device_memory && fetch(device_ordinal)) return value;
+    return {};
+}
+
+std::optional<int> current_gpu() {
+    int ordinal = 0;
+    if (ask_driver("cuCtxGetDevice", &ordinal)) return ordinal;
+    return {};
+}
+
+std::optional<int> gpu_of(const Device& device) {
+    if constexpr (with_cuda) {
+        if (device.queue() != nullptr) return cuda::ordinal_of(*device.queue());
+    }
+    return {};
+}
+
+void* stream_of(const Device& device) {
+    if constexpr (with_cuda) {
+        if (device.queue() != nullptr) return cuda::stream_of(*device.queue());
+    }
+    return nullptr;
+}
+
+Index bytes_downloaded(const Device& device) {
+    if constexpr (with_cuda) {
+        if (device.queue() != nullptr) return cuda::bytes_downloaded(device);
+    }
+    return 0;
+}
+
+void select_gpu(std::optional<int> gpu) noexcept {
+    if constexpr (with_cuda) {
+        if (gpu && gpu != current_gpu()) cuda::select(*gpu);
+    }
+}
+
+GpuScope::GpuScope(std::optional<int> gpu) noexcept {
+    ask_driver("cuCtxGetCurrent", &outer_);
+    select_gpu(gpu);
+}
+
+GpuScope::~GpuScope() { ask_driver("cuCtxSetCurrent", outer_); }
+
+void follow_stream(Device& device, void* stream) {
+    if constexpr (with_cuda) {
+        if (device.queue() != nullptr) cuda::follow_stream(*device.queue(), stream);
+    }
+}
+
+void copy_in(Device& device, void* to, const void* from, std::size_t bytes) {
+    if (bytes > 0 && gpu_holding(from)) return device.copy(to, from, bytes);
+    device.upload(to, from, bytes);
+}
+
+void copy_out(Device& device, void* to, const void* from, std::size_t bytes) {
+    if (bytes == 0 || !gpu_holding(to)) return device.download(to, from, bytes);
+    device.copy(to, from, bytes);
+    device.wait();
+}
+
+}  // namespace krylith

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <array>
+
+#include "linalg/intake_kernels.hpp"
+#include "linalg/local_csr.hpp"
+
+namespace krylith {
+
+/// Tells one rank's offsets and columns from others, whatever their width and base.
+using PatternHash = std::array<IndexHash, 2>;
+
+template <class T>
+struct TakenCsr {
+    DeviceCsr<T> csr;
+    PatternHash pattern{};
+};
+
+/// Collective. Copies a caller's rows to the device, from host memory or from the device's own, and checks the offsets
+/// and the lengths there. I has 32 or 64 bits, and counts from `base`. `values` need not be aligned as T.
+template <class T, class I>
+TakenCsr<T> take_csr(const Context& context, std::span<const I> offsets, std::span<const I> columns, const void* values,
+                     Index value_count, int base);
+
+}  // namespace krylith

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "solver/callbacks.hpp"
+#include "solver/rungs.hpp"
+
+namespace krylith {
+
+/// How a matrix will be solved, decided before anything is set up.
+struct Approach {
+    Settings settings;  ///< the user's, narrowed to what the caller's own operator and preconditioner allow
+    Traits traits;
+    Rungs rungs;
+    std::string warning;
+};
+
+/// Collective. `preconditioner` is the caller's, or null. Refuses settings that the matrix rules out.
+template <Scalar T>
+Approach approach_to(Matrix<T>& a, const Settings& given, CallbackMatrix<T>* preconditioner);
+
+}  // namespace krylith

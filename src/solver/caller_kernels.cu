@@ -1,0 +1,15 @@
+#include "device/cuda/launch.cuh"
+#include "solver/caller_kernels.hpp"
+
+namespace krylith {
+
+#define INSTANTIATE(T)                       \
+    KRYLITH_KERNEL(FillWith<T>)              \
+    KRYLITH_KERNEL(WidenAndWeigh<T>)         \
+    KRYLITH_KERNEL(WidenAndWeigh<Narrow<T>>) \
+    KRYLITH_ROW_KERNEL(PackValues<T>)
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+
+KRYLITH_KERNEL(JoinParts)
+
+}  // namespace krylith

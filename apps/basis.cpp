@@ -2,15 +2,13 @@
 
 #include "commands.hpp"
 #include "core/errors.hpp"
-#include "matrix_input.hpp"
+#include "krylov_run.hpp"
 #include "progress_line.hpp"
 #include "solver/basis_study.hpp"
 #include "solver_flags.hpp"
 
 namespace krylith::app {
 namespace {
-
-constexpr Index largest_size = 1000;
 
 void print_summary(const nlohmann::ordered_json& report) {
     const auto& seconds = report["seconds"];
@@ -31,71 +29,36 @@ void print_summary(const nlohmann::ordered_json& report) {
 template <class T>
 ExitStatus build(const Job& job, const Settings& settings, const io::StoredMatrix& matrix,
                  const std::optional<io::StoredMatrix>& start, Outputs& outputs) {
-    const auto size = static_cast<int>(job.arguments.integer("size", 1, largest_size));
-    const int repeats = repeat_count(job.arguments);
-    const Context context(job.ranks.handle(), settings.device, settings.share_gpu);
-    Stopwatch watch;
-    MatrixInput<T> input(context, matrix);
-    const RowRange rows = input.range();
+    const auto size = static_cast<int>(job.arguments.integer("size", 1, most_basis_steps));
+    repeat_count(job.arguments);  // refuses a bad one before any work
+    KrylovRun<T> run(job, settings, matrix);
+    const RowRange rows = run.rows();
     const DenseBlock<T> b = read_right_hand_side<T>(job, start, rows.global, rows.first, rows.count);
     if (b.columns != 1)
         refuse("{} has {} columns, but a basis starts from one vector", start->location.name(), b.columns);
-    const auto owners = read_owners(job, rows.global, rows.first, rows.count);
-    const double read_seconds = job.ranks.max(watch.lap());
 
-    std::optional<System<T>> system;
-    BasisSettings basis;
-    BuiltBasis<T> built;
-    std::vector<double> upload;
-    std::vector<double> setup;
-    std::vector<double> solve;
-    for (int run = 1; run <= repeats; ++run) {
-        system.reset();
-        watch.lap();
-        system.emplace(input.build([&] { upload.push_back(job.ranks.max(watch.lap())); }));
-        if (owners) system->move_rows(*owners);
-        if (settings.partition == PartitionKind::hypergraph) system->move_rows_by_hypergraph();
-        basis = choose_basis(*system, settings, size);
-        const double prepared = job.ranks.max(watch.lap());
-        built = build_basis(*system, basis, b.values.data(), size, outputs.data && run == repeats);
-        setup.push_back(prepared + built.findings.setup_seconds);
-        solve.push_back(built.findings.build_seconds);
-    }
-
-    watch.lap();
+    DenseBlock<T> v = run.template block<T>(outputs.data ? size + 1 : 0);
+    BasisReport<PublicScalar<T>> found;
+    run.repeat([&](bool last) {
+        const auto vectors = last && outputs.data ? std::optional(v.values.data()) : std::nullopt;
+        found = study_basis(run.system(), settings, b.values.data(), size, vectors);
+        return found.seconds;
+    });
     if (outputs.data) {
-        built.vectors.first_row = rows.first;
-        outputs.data->write_rows("/V", built.vectors, 2);
-        outputs.data->write_small<T>("/H", built.hessenberg, {size + 1, size});
-        if (system->partition() != "rows") outputs.write_owners(system->owners(), rows.global, rows.first);
-        outputs.data->commit();
+        std::vector<T> by_rows;
+        for (int k = 0; k < (size + 1) * size; ++k) {
+            const auto entry = found.hessenberg[k / size + k % size * (size + 1)];
+            by_rows.push_back(from_parts<T>(std::real(entry), std::imag(entry)));
+        }
+        outputs.data->write_rows("/V", v, 2);
+        outputs.data->write_small<T>("/H", by_rows, {size + 1, size});
     }
-    const BasisFindings& found = built.findings;
-    std::vector<std::string> notes = context.notes();
-    notes.insert(notes.end(), found.notes.begin(), found.notes.end());
-    const nlohmann::ordered_json report{{"basis", word_for("basis", basis.kind)},
-                                        {"size", size},
-                                        {"orthogonality_loss", found.orthogonality_loss},
-                                        {"relation_error", found.relation_error},
-                                        {"precision", "double"},
-                                        {"partition", system->partition()},
-                                        {"device", context.device_kind()},
-                                        {"ranks", job.ranks.size()},
-                                        {"rows", rows.global},
-                                        {"nonzeros", job.ranks.sum(system->matrix().cost().entries)},
-                                        {"seconds",
-                                         {{"read", read_seconds},
-                                          {"upload", median(upload)},
-                                          {"setup", median(setup)},
-                                          {"solve", median(solve)},
-                                          {"write", job.ranks.max(watch.lap())},
-                                          {"total", job.since_start.seconds()}}},
-                                        {"communication",
-                                         {{"reductions", found.messages.reductions},
-                                          {"halo_exchanges", found.messages.halo_exchanges},
-                                          {"halo_values", job.ranks.sum(system->matrix().cost().ghosts)}}},
-                                        {"notes", notes}};
-    outputs.write_report(report);
+    const nlohmann::ordered_json report = run.conclude(outputs,
+                                                       {{"basis", found.basis},
+                                                        {"size", size},
+                                                        {"orthogonality_loss", found.orthogonality_loss},
+                                                        {"relation_error", found.relation_error}},
+                                                       found);
     if (job.ranks.rank() == 0 && !job.arguments.has("quiet")) print_summary(report);
     return done;
 }

@@ -23,7 +23,7 @@ void compare_bases(const Context& context, const CsrBlock<double>& rows, int siz
         const Index halo_values = context.ranks().sum(system.matrix().cost().ghosts);
         for (const BasisSettings& basis : bases) {
             std::vector<BasisFindings> runs(repeats);
-            for (BasisFindings& run : runs) run = build_basis(system, basis, ones.data(), size, false).findings;
+            for (BasisFindings& run : runs) run = build_basis(system, basis, ones.data(), size).findings;
             std::sort(runs.begin(), runs.end(),
                       [](const auto& a, const auto& b) { return a.build_seconds < b.build_seconds; });
             take({basis, system.partition(), partition_seconds, halo_values, runs[(repeats - 1) / 2]});

@@ -1,14 +1,10 @@
 #include "linalg/intake.hpp"
 
-#include <limits>
-
 #include "core/errors.hpp"
 #include "device/interop.hpp"
 
 namespace krylith {
 namespace {
-
-constexpr Index most_local_columns = std::numeric_limits<LocalIndex>::max() - slice_rows;
 
 /// Sets `adopted` to the indices in 64 bits and from 0.
 template <class I>

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <array>
+#include <limits>
 
 #include "linalg/intake_kernels.hpp"
 #include "linalg/local_csr.hpp"
 
 namespace krylith {
+
+inline constexpr Index most_local_columns = std::numeric_limits<LocalIndex>::max() - slice_rows;
 
 /// Tells one rank's offsets and columns from others, whatever their width and base.
 using PatternHash = std::array<IndexHash, 2>;

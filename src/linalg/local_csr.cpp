@@ -5,28 +5,11 @@
 
 #include "core/errors.hpp"
 #include "linalg/csr_kernels.hpp"
+#include "linalg/intake.hpp"
 #include "linalg/vectors.hpp"
 
 namespace krylith {
 namespace {
-
-constexpr Index most_local_columns = std::numeric_limits<LocalIndex>::max() - slice_rows;
-
-void check_lengths(int rank, std::span<const Index> offsets, Index columns, Index values) {
-    if (offsets.empty()) refuse("rank {} gave no row offsets; a rank without rows gives a single 0", rank);
-    if (offsets.front() != 0) refuse("the row offsets of rank {} start at {}, not at 0", rank, offsets.front());
-    if (const auto fall = std::is_sorted_until(offsets.begin(), offsets.end()); fall != offsets.end()) {
-        refuse("row offset {} of rank {} is {}, below the {} before it", fall - offsets.begin(), rank, *fall, fall[-1]);
-    }
-    if (offsets.back() != columns || columns != values) {
-        refuse("the row offsets of rank {} end at {}, but it gave {} columns and {} values", rank, offsets.back(),
-               columns, values);
-    }
-    if (std::ssize(offsets) > most_local_columns) {
-        refuse("rank {} has {} rows, and the limit is {}; use more ranks", rank, offsets.size() - 1,
-               most_local_columns);
-    }
-}
 
 /// Checks the entries, and finds the power of two that brings the largest near 1, as far as the smallest
 /// can follow without losing a bit.
@@ -109,16 +92,7 @@ Localised<T> renumber(Device& device, RowRange columns, DeviceCsr<T> csr) {
 template <class T>
 DeviceCsr<T> upload_csr(const Context& context, std::span<const Index> offsets, std::span<const Index> columns,
                         const void* values, Index value_count) {
-    Device& device = context.device();
-    const Device::Phase phase(device, "upload");
-    DeviceCsr<T> csr;
-    context.ranks().agree([&] {
-        check_lengths(context.ranks().rank(), offsets, std::ssize(columns), value_count);
-        csr = {{device, offsets}, {device, columns}, {device, value_count}};
-        device.upload(csr.values.data(), values, csr.values.bytes());
-        device.wait();
-    });
-    return csr;
+    return take_csr<T>(context, offsets, columns, values, value_count, 0).csr;
 }
 
 template <class T>

@@ -56,7 +56,7 @@ BasisSettings choose_basis(const System<T>& system, const Settings& settings, in
 
 template <Scalar T>
 BuiltBasis<T> build_basis(const System<T>& system, const BasisSettings& basis, const T* b, int size,
-                          bool keep_vectors) {
+                          std::optional<std::type_identity_t<T>*> vectors) {
     Matrix<T>& a = system.matrix();
     const Context& context = a.context();
     const Communicator& ranks = context.ranks();
@@ -89,23 +89,68 @@ BuiltBasis<T> build_basis(const System<T>& system, const BasisSettings& basis, c
     const Block<T> h = arnoldi.hessenberg();
     findings.orthogonality_loss = orthogonality_loss(context, v);
     findings.relation_error = relation_error(a, v, h, spare);
-    for (int i = 0; i <= size; ++i) {
-        for (int j = 0; j < size; ++j) built.hessenberg.push_back(times_power_of_two(h(i, j), a.exponent()));
-        if (i > 0 && h(i, i - 1) == T{0} && findings.notes.size() == arnoldi.notes().size()) {
+    for (const T entry : std::span(h.data, h.rows * size))
+        built.hessenberg.push_back(times_power_of_two(entry, a.exponent()));
+    for (int i = 1; i <= size; ++i) {
+        if (h(i, i - 1) == T{0} && findings.notes.size() == arnoldi.notes().size()) {
             findings.notes.push_back(
                 fmt::format("the Krylov space closes after {} steps; a random vector continues it", i));
         }
     }
-    if (!keep_vectors) return built;
-    built.vectors = {a.range().global, 0, system.user_rows(), size + 1, {}};
-    ranks.agree([&] { built.vectors.values.resize(system.user_rows() * (size + 1)); });
-    for (int j = 0; j <= size; ++j) system.download(v.column(j), built.vectors.values.data() + j * system.user_rows());
+    if (!vectors) return built;
+    watch.lap();
+    for (int j = 0; j <= size; ++j) system.download(v.column(j), *vectors + j * system.user_rows());
+    built.download_seconds = ranks.max(watch.lap());
     return built;
 }
 
-#define INSTANTIATE(T)                                                           \
-    template BasisSettings choose_basis(const System<T>&, const Settings&, int); \
-    template BuiltBasis<T> build_basis(const System<T>&, const BasisSettings&, const T*, int, bool);
+template <Scalar T>
+BasisReport<PublicScalar<T>> study_basis(const System<T>& system, const Settings& settings, const T* b, int size,
+                                         std::optional<T*> vectors) {
+    if (size < 1 || size > most_basis_steps) refuse("--size is {}, but it takes 1 to {}", size, most_basis_steps);
+    const Stopwatch watch;
+    const BasisSettings basis = choose_basis(system, settings, size);
+    const double choosing = system.matrix().context().ranks().max(watch.seconds());
+    const BuiltBasis<T> built = build_basis(system, basis, b, size, vectors);
+    const BasisFindings& found = built.findings;
+
+    BasisReport<PublicScalar<T>> report;
+    const auto* h = reinterpret_cast<const PublicScalar<T>*>(built.hessenberg.data());
+    report.hessenberg.assign(h, h + built.hessenberg.size());
+    report.orthogonality_loss = found.orthogonality_loss;
+    report.relation_error = found.relation_error;
+    report.converged = true;
+    report.reason = "converged";
+    report.method = "arnoldi";
+    report.iterations = size;
+    report.seconds = {0, choosing + found.setup_seconds, found.build_seconds, built.download_seconds};
+    describe_basis(system, settings, basis, found.messages, found.notes, report);
+    return report;
+}
+
+template <Scalar T>
+void describe_basis(const System<T>& system, const Settings& settings, const BasisSettings& basis,
+                    const MessageCounts& messages, const std::vector<std::string>& notes, Report& report) {
+    report.communication = {messages.reductions, messages.halo_exchanges};
+    system.describe(report);
+    report.preconditioner = "none";
+    report.basis = word_for("basis", basis.kind);
+    report.precision = "double";
+    report.settings = settings.options;
+    report.settings.set("device", report.device)
+        .set("basis", report.basis)
+        .set("matrix-powers", word_for("matrix-powers", basis.matrix_powers));
+    report.notes = system.matrix().context().notes();
+    report.notes.insert(report.notes.end(), notes.begin(), notes.end());
+}
+
+#define INSTANTIATE(T)                                                                                            \
+    template BasisSettings choose_basis(const System<T>&, const Settings&, int);                                  \
+    template BuiltBasis<T> build_basis(const System<T>&, const BasisSettings&, const T*, int, std::optional<T*>); \
+    template BasisReport<PublicScalar<T>> study_basis(const System<T>&, const Settings&, const T*, int,           \
+                                                      std::optional<T*>);                                         \
+    template void describe_basis(const System<T>&, const Settings&, const BasisSettings&, const MessageCounts&,   \
+                                 const std::vector<std::string>&, Report&);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

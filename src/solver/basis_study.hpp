@@ -1,6 +1,8 @@
 #pragma once
 
-#include "solver/settings.hpp"
+#include <krylith/eigensolver.hpp>
+
+#include "solver/public_scalar.hpp"
 #include "solver/system.hpp"
 
 namespace krylith {
@@ -18,16 +20,30 @@ struct BasisFindings {
 template <class T>
 struct BuiltBasis {
     BasisFindings findings;
-    DenseBlock<T> vectors;      ///< the user's rows of V, if asked for; first_row is left to the caller
-    std::vector<T> hessenberg;  ///< row by row, in the user's units
+    std::vector<T> hessenberg;  ///< column by column, in the user's units
+    double download_seconds = 0;
 };
+
+inline constexpr int most_basis_steps = 1000;
 
 /// The basis that --basis names or, for auto, the one that the cost model finds cheapest. Collective.
 template <Scalar T>
 BasisSettings choose_basis(const System<T>& system, const Settings& settings, int size);
 
-/// Collective. Builds A V[:, :size] = V H from b, the user's rows in host memory, and checks it by real products.
+/// Collective. Builds A V[:, :size] = V H from b, and checks it by real products. b and `vectors`, which get V if they
+/// are given, have the user's rows, in host or device memory.
 template <Scalar T>
-BuiltBasis<T> build_basis(const System<T>& system, const BasisSettings& basis, const T* b, int size, bool keep_vectors);
+BuiltBasis<T> build_basis(const System<T>& system, const BasisSettings& basis, const T* b, int size,
+                          std::optional<std::type_identity_t<T>*> vectors = {});
+
+/// Collective. Both of those, as the user is told of them.
+template <Scalar T>
+BasisReport<PublicScalar<T>> study_basis(const System<T>& system, const Settings& settings, const T* b, int size,
+                                         std::optional<T*> vectors);
+
+/// Collective. Sets what a report says of the system, and of a basis that was built with it.
+template <Scalar T>
+void describe_basis(const System<T>& system, const Settings& settings, const BasisSettings& basis,
+                    const MessageCounts& messages, const std::vector<std::string>& notes, Report& report);
 
 }  // namespace krylith

@@ -1,118 +1,177 @@
-#include "solver/eigensolver.hpp"
+#include <krylith/eigensolver.hpp>
 
-#include "core/errors.hpp"
 #include "core/stopwatch.hpp"
-#include "linalg/structure.hpp"
 #include "solver/basis_study.hpp"
+#include "solver/eigenpairs.hpp"
+#include "solver/given_matrix.hpp"
 
 namespace krylith {
-namespace {
 
-int subspace_size(const Settings& settings, int count, Index rows) {
-    if (count > rows) refuse("--count is {}, but a matrix of {} rows has no more eigenvalues than that", count, rows);
-    const Index least = std::min<Index>(rows, count + least_spare_steps);
-    if (settings.restart && *settings.restart < least) {
-        refuse("--restart is {}, but --count {} needs at least {}", *settings.restart, count, least);
-    }
-    if (settings.max_iterations < least) {
-        refuse("--max-iterations is {}, but --count {} needs at least {}", settings.max_iterations, count, least);
-    }
-    const Index usual = std::clamp(2 * count + 20, 40, 1000);
-    return static_cast<int>(std::min<Index>({settings.restart.value_or(usual), rows, settings.max_iterations}));
-}
+template <class T>
+struct Eigensolver<T>::State {
+    using Inner = InnerScalar<T>;
 
-template <class Stored>
-DenseBlock<Stored> user_block(const Communicator& ranks, Index global_rows, Index rows, int columns) {
-    DenseBlock<Stored> block{global_rows, ranks.sum_before(rows), rows, columns, {}};
-    ranks.agree([&] { block.values.resize(rows * columns); });
-    return block;
+    State(MPI_Comm communicator, const Options& options)
+        : session(communicator, options, is_complex<Inner> ? "complex eigensolver" : "real eigensolver") {}
+    State(const State&) = delete;
+    State& operator=(const State&) = delete;
+    ~State() { session.close(); }
+
+    [[nodiscard]] const System<Inner>& ready_system() const {
+        if (!system) refuse("the eigensolver has no matrix yet; call setup first");
+        return *system;
+    }
+
+    /// `matrix` is as take_matrix wants it.
+    template <class... Given>
+    void setup(const char* name, Given&&... matrix) {
+        session.call(name, [&] {
+            system.reset();
+            session.take_bytes_to_host();
+            const Stopwatch watch;
+            GivenMatrix<Inner> given = take_matrix(session, std::forward<Given>(matrix)..., [] {});
+            given.system.move_rows_as_told(given.owners, session.settings());
+            hermitian = structure_of(given.system.matrix()).hermitian;
+            system.emplace(std::move(given.system));
+            setup_seconds = {given.upload_seconds, session.ranks().max(watch.seconds()) - given.upload_seconds};
+        });
+    }
+
+    /// Collective. `array` must hold this rank's rows of `columns` vectors.
+    void admit(const Argument& array, Index columns) const {
+        const Index rows = ready_system().user_rows();
+        session.admit({array});
+        session.ranks().agree([&] {
+            if (std::cmp_equal(array.count, rows * columns)) return;
+            refuse("rank {} gave {} entries for {}, but {} rows of {} make {}", session.ranks().rank(), array.count,
+                   array.name, rows, columns, rows * columns);
+        });
+    }
+
+    void complete(Report& report) {
+        report.seconds.upload += setup_seconds.upload;
+        report.seconds.setup += setup_seconds.setup;
+        report.bytes_to_host = session.take_bytes_to_host();
+    }
+
+    template <class V>
+    EigenReport solve(const char* name, int count, std::string_view which, std::optional<std::span<V>> vectors) {
+        return session.call(name, [&] {
+            require_same(session.ranks(), fmt::format("{} {}", count, which), "another count or which");
+            const System<Inner>& a = ready_system();
+            constexpr bool wants_real = std::is_same_v<V, double>;
+            if (wants_real && (is_complex<Inner> || !hermitian)) {
+                refuse("the matrix is not real and symmetric, so its eigenvectors need a complex array");
+            }
+            session.admit({});
+            if (vectors && count > 0) admit({"the eigenvectors", *vectors}, count);
+            const auto observe = [&](const Status& status) {
+                call_back(session.context(), "the observer", [&] {
+                    if (observer) observer(status);
+                    return false;
+                });
+            };
+            auto pairs =
+                find_eigenpairs(a, session.settings(), {count, which_from(which, "which"), hermitian, observe});
+            const Stopwatch watch;
+            if constexpr (!(wants_real && is_complex<Inner>)) {
+                if (vectors) pairs.download(a, as_inner(vectors->data()));
+            }
+            pairs.report.seconds.download = session.ranks().max(watch.seconds());
+            complete(pairs.report);
+            return std::move(pairs.report);
+        });
+    }
+
+    Session session;
+    std::optional<System<Inner>> system;
+    bool hermitian = false;
+    std::function<void(const Status&)> observer;
+    Report::Seconds setup_seconds;
+};
+
+template <class T>
+Eigensolver<T>::Eigensolver(MPI_Comm communicator, const Options& options)
+    : state_(std::make_unique<State>(communicator, options)) {}
+
+template <class T>
+Eigensolver<T>::Eigensolver(Eigensolver&& other) noexcept = default;
+template <class T>
+Eigensolver<T>& Eigensolver<T>::operator=(Eigensolver&& other) noexcept = default;
+template <class T>
+Eigensolver<T>::~Eigensolver() = default;
+
+template <class T>
+bool Eigensolver<T>::on_gpu() const {
+    return state_of(state_).session.gpu().has_value();
 }
 
 template <class T>
-DenseBlock<T> download_vectors(const System<T>& system, const Vectors<T>& vectors, int count) {
-    const Matrix<T>& a = system.matrix();
-    DenseBlock<T> block = user_block<T>(a.context().ranks(), a.range().global, system.user_rows(), count);
-    for (int j = 0; j < count; ++j) system.download(vectors.column(j), block.values.data() + j * block.rows);
-    return block;
+void Eigensolver<T>::set_stream(CudaStream stream) {
+    state_of(state_).session.set_stream(stream);
 }
 
-/// From the real and imaginary parts that the columns of a conjugate pair hold.
-DenseBlock<ComplexDouble> join_pairs(const Communicator& ranks, const DenseBlock<double>& parts,
-                                     std::span<const ComplexDouble> values) {
-    const auto count = static_cast<int>(values.size());
-    auto vectors = user_block<ComplexDouble>(ranks, parts.global_rows, parts.rows, count);
-    for (int j = 0; j < count; ++j) {
-        for (Index i = 0; i < parts.rows; ++i) {
-            vectors(i, j) = values[j].im > 0   ? ComplexDouble{parts(i, j), parts(i, j + 1)}
-                            : values[j].im < 0 ? conjugate(vectors(i, j - 1))
-                                               : ComplexDouble{parts(i, j)};
+template <class T>
+void Eigensolver<T>::setup(const CsrRows<T>& matrix, std::span<const int> owners) {
+    state_of(state_).setup("setup with rows", matrix, owners);
+}
+
+template <class T>
+void Eigensolver<T>::setup(const CsrRows<T, std::int32_t>& matrix, std::span<const int> owners) {
+    state_of(state_).setup("setup with rows", matrix, owners);
+}
+
+template <class T>
+void Eigensolver<T>::setup(LinearOperator<T> matrix) {
+    state_of(state_).setup("setup with an operator", std::move(matrix));
+}
+
+template <class T>
+bool Eigensolver<T>::hermitian() const {
+    const State& state = state_of(state_);
+    static_cast<void>(state.ready_system());
+    return state.hermitian;
+}
+
+template <class T>
+EigenReport Eigensolver<T>::solve(int count, std::string_view which) {
+    return state_of(state_).template solve<std::complex<double>>("solve without vectors", count, which, {});
+}
+
+template <class T>
+EigenReport Eigensolver<T>::solve(int count, std::string_view which, std::span<double> vectors) {
+    return state_of(state_).solve("solve with real vectors", count, which, std::optional(vectors));
+}
+
+template <class T>
+EigenReport Eigensolver<T>::solve(int count, std::string_view which, std::span<std::complex<double>> vectors) {
+    return state_of(state_).solve("solve with complex vectors", count, which, std::optional(vectors));
+}
+
+template <class T>
+BasisReport<T> Eigensolver<T>::basis(std::span<const T> start, int size, std::span<T> vectors) {
+    State& state = state_of(state_);
+    Session& session = state.session;
+    return session.call("basis", [&] {
+        require_same(session.ranks(), std::to_string(size), "another size");
+        state.admit({"the starting vector", start}, 1);
+        std::optional<InnerScalar<T>*> wanted;
+        if (session.ranks().any(!vectors.empty()) && size > 0) {
+            state.admit({"the basis", vectors}, Index{size} + 1);
+            wanted = as_inner(vectors.data());
         }
-    }
-    return vectors;
+        BasisReport<T> report = study_basis(*state.system, session.settings(), as_inner(start.data()), size, wanted);
+        state.complete(report);
+        return report;
+    });
 }
 
-}  // namespace
-
-template <Scalar T>
-EigenTask plan_eigensolve(const System<T>& system, const Settings& settings, int count, Which which) {
-    const int size = subspace_size(settings, count, system.matrix().range().global);
-    const bool hermitian = analyse(system.matrix()).hermitian;
-    if (hermitian && (which == Which::largest_imaginary || which == Which::smallest_imaginary)) {
-        refuse("the matrix is {}, so its eigenvalues are real; let --which rank them by magnitude or by real part",
-               is_complex<T> ? "Hermitian" : "symmetric");
-    }
-    return {.count = count,
-            .which = which,
-            .hermitian = hermitian,
-            .size = size,
-            .basis = choose_basis(system, settings, size),
-            .rtol = settings.rtol,
-            .atol = settings.atol,
-            .max_steps = settings.max_iterations};
+template <class T>
+void Eigensolver<T>::observe(std::function<void(const Status&)> observer) {
+    state_of(state_).observer = std::move(observer);
 }
 
-template <Scalar T>
-EigenSolution find_eigenpairs(const System<T>& system, EigenTask task, bool keep_vectors) {
-    Matrix<T>& a = system.matrix();
-    const Communicator& ranks = a.context().ranks();
-    const Stopwatch watch;
-    task.atol = std::ldexp(task.atol, -a.exponent());
-    EigenPairs<T> pairs = krylov_schur<T>(a, task);
-    a.context().device().wait();
-
-    EigenSolution solution;
-    solution.solve_seconds = ranks.max(watch.seconds());
-    for (int j = 0; j < task.count; ++j) {
-        solution.values.push_back(times_power_of_two(pairs.values[j], a.exponent()));
-        solution.residuals.push_back(std::ldexp(pairs.residuals[j], a.exponent()));
-        if (!is_finite(solution.values.back()))
-            refuse("an eigenvalue is beyond double precision; scale the matrix down");
-    }
-    solution.relative_residual = pairs.relative_residual;
-    solution.outcome = pairs.outcome;
-    solution.steps = pairs.steps;
-    solution.restarts = pairs.restarts;
-    solution.messages = pairs.messages;
-    solution.notes = std::move(pairs.notes);
-    if (std::ssize(pairs.values) > task.count) {
-        solution.notes.emplace_back("the conjugate of the last eigenvalue is one too, and lies beyond --count");
-    }
-    if (!keep_vectors) return solution;
-
-    DenseBlock<T> vectors = download_vectors(system, pairs.vectors, static_cast<int>(pairs.values.size()));
-    if constexpr (is_complex<T>) {
-        solution.complex_vectors = std::move(vectors);
-    } else if (task.hermitian) {
-        solution.real_vectors = std::move(vectors);
-    } else {
-        solution.complex_vectors = join_pairs(ranks, vectors, std::span(pairs.values).first(task.count));
-    }
-    return solution;
-}
-
-#define INSTANTIATE(T)                                                                 \
-    template EigenTask plan_eigensolve(const System<T>&, const Settings&, int, Which); \
-    template EigenSolution find_eigenpairs(const System<T>&, EigenTask, bool);
-KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+template class Eigensolver<double>;
+template class Eigensolver<std::complex<double>>;
 
 }  // namespace krylith

@@ -75,6 +75,12 @@ void System<T>::move_rows_by_hypergraph() {
     partition_ = "hypergraph";
 }
 
+template <Scalar T>
+void System<T>::move_rows_as_told(std::optional<std::span<const int>> owners, const Settings& settings) {
+    if (owners) return move_rows(*owners);
+    if (settings.partition == PartitionKind::hypergraph) move_rows_by_hypergraph();
+}
+
 // The rows come back from the device, where they were checked and sorted. A partition is then the same
 // whether it is made at set-up or during a solve, when the user's arrays may be gone.
 template <Scalar T>

@@ -7,6 +7,7 @@
 
 #include "linalg/sparse_matrix.hpp"
 #include "solver/moved_rows.hpp"
+#include "solver/settings.hpp"
 
 namespace krylith {
 
@@ -32,6 +33,8 @@ public:
     /// Both make a new matrix, and do nothing unless the rows can move.
     void move_rows(std::span<const int> owners);
     void move_rows_by_hypergraph();
+    /// The first if there are owners, and else the second if the settings name it.
+    void move_rows_as_told(std::optional<std::span<const int>> owners, const Settings& settings);
 
     /// The matrix with other values, from the user's rows with the offsets and columns that they first had. It is
     /// for `replace`.

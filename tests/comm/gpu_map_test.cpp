@@ -32,6 +32,18 @@ TEST(GpuMap, RanksThatSeeAllGpusTakeTheOneAtTheirPlaceOnTheNode) {
     EXPECT_EQ(map.shortage + map.warning, "");
 }
 
+TEST(GpuMap, RanksKeepTheGpusThatTheirProgramHasChosen) {
+    const auto ordinals = [](const std::vector<GpuWish>& wishes, bool share_gpu = false) {
+        return map_gpus(sites({"a0123", "a0123"}), wishes, share_gpu).ordinals;
+    };
+    EXPECT_THAT(ordinals({{3, true}, {1, true}}), ElementsAre(3, 1));
+    EXPECT_THAT(ordinals({{0, false}, {0, true}}), ElementsAre(1, 0));
+    EXPECT_THAT(ordinals({{2, false}, {3, false}}), ElementsAre(2, 3));  // the second half of a job
+    EXPECT_THAT(ordinals({{3, false}, {3, false}}), ElementsAre(3, 0));
+    EXPECT_THAT(ordinals({{2, true}, {2, true}}, true), ElementsAre(2, 2));
+    EXPECT_THAT(ordinals({{2, true}, {2, true}}), ElementsAre(0, 1));
+}
+
 TEST(GpuMap, HostsMayBeInterleaved) {
     EXPECT_THAT(map_gpus(sites({"a01", "b01", "a01", "b01"})).ordinals, ElementsAre(0, 0, 1, 1));
 }

@@ -9,11 +9,13 @@ namespace {
 /// Builds a basis, and judges it with plain loops on the host.
 template <class T>
 BasisFindings checked_basis(const TestMatrix<T>& a, const std::vector<T>& b, const BasisSettings& basis, int size) {
-    const BuiltBasis<T> built = build_basis(a.on_device(), basis, local_part(b).data(), size, true);
+    const auto rows = std::ssize(local_part(b));
+    std::vector<T> columns(rows * (size + 1));
+    const BuiltBasis<T> built = build_basis(a.on_device(), basis, local_part(b).data(), size, columns.data());
     std::vector<std::vector<T>> v;
     for (int j = 0; j <= size; ++j) {
-        const auto column = built.vectors.values.begin() + j * built.vectors.rows;
-        v.push_back(joined(std::vector<T>(column, column + built.vectors.rows)));
+        const auto column = columns.begin() + j * rows;
+        v.push_back(joined(std::vector<T>(column, column + rows)));
     }
     for (int j = 0; j <= size; ++j) {
         for (int k = basis.kind == BasisKind::incomplete ? j : 0; k <= j; ++k) {
@@ -24,7 +26,7 @@ BasisFindings checked_basis(const TestMatrix<T>& a, const std::vector<T>& b, con
         if (j == size) break;
         std::vector<T> combined(a.size(), T{0});
         for (int k = 0; k <= size; ++k) {
-            for (Index i = 0; i < a.size(); ++i) combined[i] += v[k][i] * built.hessenberg[k * size + j];
+            for (Index i = 0; i < a.size(); ++i) combined[i] += v[k][i] * built.hessenberg[k + j * (size + 1)];
         }
         EXPECT_LE(relative_difference(combined, a.multiply(v[j])), 1e-11) << "column " << j;
     }

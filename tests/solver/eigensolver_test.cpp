@@ -1,11 +1,11 @@
-#include "solver/eigensolver.hpp"
-
 #include <gmock/gmock.h>
 
 #include <complex>
 #include <krylith/error.hpp>
 #include <numeric>
 
+#include "linalg/structure.hpp"
+#include "solver/eigenpairs.hpp"
 #include "support/environment.hpp"
 
 #define lapack_complex_float std::complex<float>
@@ -77,12 +77,16 @@ std::vector<Number> dense_eigenvalues(const Whole& a) {
     return values;
 }
 
+struct EigenSolution : EigenReport {
+    Index restarts;
+    std::vector<ComplexDouble> vectors;  ///< this rank's rows
+};
+
 std::vector<Number> whole_vector(const EigenSolution& found, int n, int j) {
     std::vector<Number> x(n);
-    const auto& reals = found.real_vectors;
-    const auto& others = found.complex_vectors;
-    for (Index i = 0; i < reals.rows; ++i) x[reals.first_row + i] = reals(i, j);
-    for (Index i = 0; i < others.rows; ++i) x[others.first_row + i] = {others(i, j).re, others(i, j).im};
+    const Index rows = std::ssize(found.vectors) / std::ssize(found.values);
+    const Index first = world().sum_before(rows);
+    for (Index i = 0; i < rows; ++i) x[first + i] = {found.vectors[i + j * rows].re, found.vectors[i + j * rows].im};
     world().sum_each(std::span(reinterpret_cast<double*>(x.data()), 2 * x.size()));
     return x;
 }
@@ -93,7 +97,7 @@ double true_residual(const Whole& a, const EigenSolution& found, int j) {
     double length = 0;
     double residual = 0;
     for (int i = 0; i < a.n; ++i) {
-        Number r = -Number(found.values[j].re, found.values[j].im) * x[i];
+        Number r = -found.values[j] * x[i];
         for (int k = 0; k < a.n; ++k) r += a.entry(i, k) * x[k];
         residual = std::hypot(residual, std::abs(r));
         length += std::norm(x[i]);
@@ -106,18 +110,21 @@ template <class T>
 EigenSolution solve(const System<T>& system, int count, Which which, Options options) {
     if (options.get("basis") == "auto") options.set("basis", "dcgs2");
     if (options.get("restart") == "auto") options.set("restart", count + 10);
-    return find_eigenpairs(system, plan_eigensolve(system, Settings(options), count, which), true);
+    const auto pairs = find_eigenpairs(system, Settings(options), {count, which, analyse(system.matrix()).hermitian});
+    EigenSolution found{pairs.report, pairs.restarts, std::vector<ComplexDouble>(system.user_rows() * count)};
+    pairs.download(system, found.vectors.data());
+    return found;
 }
 
 /// `score` is larger for an eigenvalue that is wanted more.
 void expect_best(const Whole& a, const EigenSolution& found, const std::function<double(Number)>& score) {
-    EXPECT_EQ(found.outcome, EigenOutcome::converged);
+    EXPECT_TRUE(found.converged);
     EXPECT_LE(found.relative_residual, 1e-8);
     std::vector<Number> expected = dense_eigenvalues(a);
     const double largest = std::abs(std::ranges::max(expected, {}, [](Number z) { return std::abs(z); }));
     std::ranges::sort(expected, std::greater{}, score);
     for (int j = 0; j < std::ssize(found.values); ++j) {
-        const Number value(found.values[j].re, found.values[j].im);
+        const Number value = found.values[j];
         EXPECT_NEAR(score(value), score(expected[j]), 1e-8 * largest) << "eigenvalue " << j;
         const double residual = true_residual(a, found, j);
         EXPECT_LE(residual, 1e-8 * std::max(std::abs(value), 1e-4 * largest));
@@ -138,8 +145,8 @@ class EigensolverOnBasis : public testing::TestWithParam<const char*> {};
 TEST_P(EigensolverOnBasis, KeepsConjugatePairsWholeThroughRestarts) {
     const EigenSolution found = expect_largest<double>(rotations(30), 3, {{"basis", GetParam()}, {"restart", "10"}});
     EXPECT_GT(found.restarts, 0);
-    EXPECT_GT(found.values[0].im, 0);
-    EXPECT_TRUE(found.values[1] == conjugate(found.values[0]));
+    EXPECT_GT(found.values[0].imag(), 0);
+    EXPECT_TRUE(found.values[1] == std::conj(found.values[0]));
     EXPECT_THAT(found.notes, testing::Contains(HasSubstr("conjugate")));
 }
 
@@ -152,14 +159,14 @@ INSTANTIATE_TEST_SUITE_P(Each, EigensolverOnBasis, testing::Values("mgs", "cgs2"
                          [](const auto& test) { return test.param; });
 
 TEST(Eigensolver, GivesRealVectorsForARealSymmetricMatrix) {
-    const EigenSolution found = expect_largest<double>(graded(40, 1e-3, false, true), 3);
-    EXPECT_EQ(found.real_vectors.columns, 3);
-    EXPECT_EQ(found.complex_vectors.columns, 0);
+    for (const ComplexDouble entry : expect_largest<double>(graded(40, 1e-3, false, true), 3).vectors) {
+        EXPECT_EQ(entry.im, 0);
+    }
 }
 
 TEST(Eigensolver, GivesRealValuesForAHermitianMatrix) {
-    for (const ComplexDouble value : expect_largest<ComplexDouble>(graded(40, 1e-3, true, true), 2).values) {
-        EXPECT_EQ(value.im, 0);
+    for (const Number value : expect_largest<ComplexDouble>(graded(40, 1e-3, true, true), 2).values) {
+        EXPECT_EQ(value.imag(), 0);
     }
 }
 
@@ -204,7 +211,7 @@ TEST(Eigensolver, FindsEachCopyOfARepeatedEigenvalueWithOrthogonalVectors) {
 TEST(Eigensolver, DoesNotClaimConvergenceBeforeTheSearchForCopiesEnds) {
     const auto found =
         solve(distribute<double>(with_triple_eigenvalue()), 4, Which::largest_real, {{"max-iterations", "14"}});
-    EXPECT_EQ(found.outcome, EigenOutcome::step_limit_in_search);
+    EXPECT_THAT(found.diagnosis, HasSubstr("further copies"));
     EXPECT_LE(found.relative_residual, 1e-8);
 }
 
@@ -235,8 +242,8 @@ TEST(Eigensolver, GivesVectorsInTheUsersRowOrderAfterRowsHaveMoved) {
 TEST(Eigensolver, ReturnsItsBestPairsWithTrueResidualsAtTheLimit) {
     const Whole a = graded(40, 1, false, false);
     const EigenSolution found = solve(distribute<double>(a), 2, Which::largest_real, {{"max-iterations", "20"}});
-    EXPECT_EQ(found.outcome, EigenOutcome::step_limit);
-    EXPECT_LE(found.steps, 20);
+    EXPECT_EQ(found.reason, "iteration_limit");
+    EXPECT_LE(found.iterations, 20);
     EXPECT_GT(found.relative_residual, 1e-8);
     for (int j = 0; j < 2; ++j) EXPECT_NEAR(true_residual(a, found, j), found.residuals[j], 1e-12);
 }
@@ -244,7 +251,7 @@ TEST(Eigensolver, ReturnsItsBestPairsWithTrueResidualsAtTheLimit) {
 TEST(Eigensolver, TriesSingleStepsThenReportsStagnationBelowWhatRoundingAllows) {
     const auto found = solve(distribute<double>(graded(30, 1e-3, false, true)), 1, Which::largest_real,
                              {{"rtol", "1e-20"}, {"basis", "sstep"}});
-    EXPECT_EQ(found.outcome, EigenOutcome::stagnation);
+    EXPECT_EQ(found.reason, "stagnation");
     EXPECT_LE(found.relative_residual, 1e-14);
     EXPECT_THAT(found.notes, testing::Contains(HasSubstr("single steps")));
 }

@@ -99,6 +99,7 @@ TEST(LibraryEigensolver, RefusesOnEveryRank) {
         EXPECT_THAT([&] { solver.solve(on_last_rank() ? 2 : 1); }, refuses("another count"));
         EXPECT_THAT([&] { solver.basis(start, on_last_rank() ? 2 : 1); }, refuses("another size"));
     }
+    solver.setup(CallersRows(TestMatrix<double>::tridiagonal(500, 1, 3, 1)).rows());  // takes many cycles
     if (on_last_rank()) solver.observe([](const Status&) { throw std::runtime_error("enough"); });
     EXPECT_THAT([&] { solver.solve(1); }, testing::ThrowsMessage<std::runtime_error>(testing::HasSubstr("enough")));
 }

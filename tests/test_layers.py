@@ -29,7 +29,7 @@ LIBRARIES = {
     r"omp\.h": ("src/device/", "src/comm/", "apps/main.cpp"),
     r"cblas\.h": ("src/device/",),
     r"lapacke\.h": ("src/device/", "src/krylov/"),
-    r"(cub|thrust|nvtx3|cuda)/.*|(cusolver\w*|cooperative_groups)\.h": ("src/device/",),
+    r"(cub|thrust|nvtx3|cuda)/.*|(cusolver\w*|cooperative_groups)\.h": ("src/device/", "apps/examples/"),
     r"(cuda|cublas|cusparse)\w*\.h": ("src/device/", "src/comm/nccl/", "src/bench/cuda/"),
     r"nccl\.h": ("src/comm/nccl/",),
     r"zoltan\.h": ("src/partition/",),

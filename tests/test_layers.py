@@ -18,6 +18,7 @@ LAYERS = [
     "src/solver",
     "src/models",
     "src/bench",
+    "src/bindings",
     "apps",
 ]
 HEIGHT = {folder: height for height, folder in enumerate(LAYERS)}
@@ -25,6 +26,7 @@ HEIGHT = {folder: height for height, folder in enumerate(LAYERS)}
 POSIX = r"(sys/\w+|unistd|fcntl|sched|strings|dlfcn|link|glob)\.h"
 LIBRARIES = {
     rf"fmt/.*|{POSIX}": ("src/", "apps/"),
+    r"std(int|io|lib)\.h": ("include/krylith/krylith.h", "apps/examples/"),
     r"mpi\.h": ("include/", "src/comm/", "apps/"),
     r"omp\.h": ("src/device/", "src/comm/", "apps/main.cpp"),
     r"cblas\.h": ("src/device/",),
@@ -69,7 +71,8 @@ def objection(source, header):
 
 def sources():
     files = (path for top in ("include", "src", "apps") for path in (ROOT / top).rglob("*"))
-    return sorted(p.relative_to(ROOT).as_posix() for p in files if p.suffix in {".cpp", ".hpp", ".cu", ".cuh", ".h"})
+    suffixes = {".cpp", ".hpp", ".cu", ".cuh", ".c", ".h"}
+    return sorted(path.relative_to(ROOT).as_posix() for path in files if path.suffix in suffixes)
 
 
 def test_every_source_lies_in_a_layer():

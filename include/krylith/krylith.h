@@ -1,0 +1,92 @@
+#ifndef KRYLITH_KRYLITH_H
+#define KRYLITH_KRYLITH_H
+
+/* Solves sparse systems A x = b from C. What krylith::Solver in solver.hpp says holds here too.
+ *
+ * Each rank passes its own consecutive rows. An array may lie in host memory or in a GPU's, and may be NULL if its
+ * length is 0. Values are double, or double _Complex if the solver was created for those. A collective call returns
+ * the same status on every rank, unless that is KRYLITH_RANK_FAILED. */
+
+#include <mpi.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct krylith_solver krylith_solver;
+
+/* The first four are the command's exit statuses. */
+typedef enum krylith_status {
+    KRYLITH_OK = 0,
+    KRYLITH_NOT_CONVERGED = 1,  /* x is the best finite iterate, and the report says why */
+    KRYLITH_BAD_INPUT = 2,      /* an argument or an option */
+    KRYLITH_MACHINE_FAILED = 3, /* memory, GPU, network or disk */
+    KRYLITH_RANK_FAILED = 4,    /* the same on this rank alone; others may be waiting for it, so abort the job */
+    KRYLITH_CALLBACK_FAILED = 5 /* a krylith_apply did not return 0 */
+} krylith_status;
+
+enum { KRYLITH_REAL = 1, KRYLITH_COMPLEX = 2 };
+
+/* Why this thread's latest call that did not return KRYLITH_OK failed. It is never NULL, and lasts until the next. */
+const char* krylith_last_error(void);
+
+/* Collective. `scalar` is KRYLITH_REAL or KRYLITH_COMPLEX. `options` is NULL, or has the names that
+ * `krylith solve --help` lists: "--method cg --rtol 1e-10" or "method=cg rtol=1e-10". After a failure, *solver is NULL
+ * on every rank. Only a solver knows its ranks, so NULL in its place fails just where it is passed. */
+krylith_status krylith_create(MPI_Comm communicator, int scalar, const char* options, krylith_solver** solver);
+/* Collective. Does nothing with NULL. */
+void krylith_destroy(krylith_solver* solver);
+
+/* Collective. Copies a matrix in CSR form and prepares for any number of solves. `offsets` has rows + 1 elements;
+ * `columns`, which are global, and `values` have `entries`. `base` is 0 or 1, and both kinds of index count from it. */
+krylith_status krylith_setup(krylith_solver* solver, int64_t rows, int64_t entries, const int64_t* offsets,
+                             const int64_t* columns, const void* values, int base);
+krylith_status krylith_setup32(krylith_solver* solver, int64_t rows, int64_t entries, const int32_t* offsets,
+                               const int32_t* columns, const void* values, int base);
+
+/* Collective. Takes new values on the pattern of the last set-up, and reuses all that depends on the pattern alone. */
+krylith_status krylith_update(krylith_solver* solver, int64_t rows, int64_t entries, const int64_t* offsets,
+                              const int64_t* columns, const void* values, int base);
+krylith_status krylith_update32(krylith_solver* solver, int64_t rows, int64_t entries, const int32_t* offsets,
+                                const int32_t* columns, const void* values, int base);
+
+/* Collective. `b` and `x` hold this rank's rows of `count` vectors in turn. `x` comes as the initial guess. */
+krylith_status krylith_solve(krylith_solver* solver, int64_t rows, int count, const void* b, void* x);
+
+/* A value of the last solve, by its key in the command's report: "iterations", "relative_residual", "seconds.setup",
+ * "reason", "method" and so on. A text lasts until the solver's next solve. */
+krylith_status krylith_report_number(const krylith_solver* solver, const char* key, double* number);
+krylith_status krylith_report_text(const krylith_solver* solver, const char* key, const char** text);
+
+/* Later calls use device arrays after the work that this cudaStream_t then holds. */
+krylith_status krylith_set_stream(krylith_solver* solver, void* stream);
+
+/* Collective, and for every later set-up. `count` vectors in turn: a null space, or near-null vectors for multigrid. */
+krylith_status krylith_set_null_space(krylith_solver* solver, int64_t rows, int count, const void* vectors);
+krylith_status krylith_set_near_null(krylith_solver* solver, int64_t rows, int count, const void* vectors);
+
+/* Sets y = A x on this rank's rows, and returns 0. All ranks are called together. On a GPU, x and y are in its memory,
+ * and the work belongs on the cudaStream_t `stream`. To be sure of which it is, name the option "device". */
+typedef int (*krylith_apply)(const void* x, void* y, void* stream, void* context);
+
+/* Collective. Sets up with a function in place of a matrix. `diagonal` is NULL, or serves Jacobi and Chebyshev. */
+krylith_status krylith_setup_operator(krylith_solver* solver, int64_t rows, krylith_apply apply, void* context,
+                                      const void* diagonal);
+/* Collective. An approximate inverse in place of the option "precond", or NULL to give that place back. */
+krylith_status krylith_set_preconditioner(krylith_solver* solver, int64_t rows, krylith_apply apply, void* context);
+
+/* Is called after each batch of iterations. Anything but 0, on any rank, ends the solve on all. */
+typedef int (*krylith_monitor)(int64_t iterations, double relative_residual, void* context);
+krylith_status krylith_stop_when(krylith_solver* solver, krylith_monitor monitor, void* context);
+
+/* For bindings to other languages, such as krylith.f90. Both are collective. The second returns KRYLITH_BAD_INPUT,
+ * with `fault` as the last error, if `faulty` is not 0 on some rank. */
+krylith_status krylith_create_fortran(MPI_Fint communicator, int scalar, const char* options, krylith_solver** solver);
+krylith_status krylith_refuse_if(const krylith_solver* solver, int faulty, const char* fault);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

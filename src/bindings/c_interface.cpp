@@ -1,0 +1,294 @@
+#include <fmt/format.h>
+#include <krylith/krylith.h>
+
+#include <algorithm>
+#include <krylith/solver.hpp>
+#include <limits>
+#include <map>
+#include <sstream>
+#include <variant>
+
+#include "bindings/report_values.hpp"
+#include "comm/communicator.hpp"
+#include "core/errors.hpp"
+
+struct krylith_solver {
+    krylith::Communicator ranks;
+    std::variant<krylith::Solver<double>, krylith::Solver<std::complex<double>>> solver;
+    /// The last solve's report.
+    std::map<std::string, double> numbers{};
+    std::map<std::string, std::string> texts{};
+};
+
+namespace krylith {
+namespace {
+
+thread_local std::string last_error;
+
+struct NotConverged : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+/// No exception may reach a caller in C.
+template <class Work>
+krylith_status guarded(const Work& work) {
+    const auto failed = [](krylith_status status, const char* message) {
+        last_error = message;
+        return status;
+    };
+    try {
+        work();
+        return KRYLITH_OK;
+    } catch (const NotConverged& error) {
+        return failed(KRYLITH_NOT_CONVERGED, error.what());
+    } catch (const InputError& error) {
+        return failed(KRYLITH_BAD_INPUT, error.what());
+    } catch (const CallbackError& error) {
+        return failed(KRYLITH_CALLBACK_FAILED, error.what());
+    } catch (const MachineError& error) {
+        return failed(error.on_every_rank() ? KRYLITH_MACHINE_FAILED : KRYLITH_RANK_FAILED, error.what());
+    } catch (const std::bad_alloc&) {
+        return failed(KRYLITH_RANK_FAILED, "out of host memory");
+    } catch (const std::exception& error) {
+        return failed(KRYLITH_RANK_FAILED, error.what());
+    }
+}
+
+void require_running_mpi() {
+    int started = 0;
+    int finished = 0;
+    MPI_Initialized(&started);
+    MPI_Finalized(&finished);
+    if (started == 0 || finished != 0) refuse("MPI is not running: call this between MPI_Init and MPI_Finalize");
+}
+
+void require_solver(const krylith_solver* handle) {
+    if (handle == nullptr) refuse("there is no solver: it was not created, or its creation failed");
+}
+
+/// Runs `work` on the handle's real or complex Solver.
+template <class Work>
+krylith_status with_solver(krylith_solver* handle, const Work& work) {
+    return guarded([&] {
+        require_solver(handle);
+        require_running_mpi();
+        std::visit(work, handle->solver);
+    });
+}
+
+/// Collective. The array of `rows` times `count` elements at `data`.
+template <class T, class Pointer>
+std::span<T> checked(const Communicator& ranks, const char* name, Pointer data, Index rows, Index count = 1) {
+    constexpr Index longest = std::numeric_limits<Index>::max() / sizeof(T);
+    ranks.agree([&] {
+        if (rows < 0 || count < 0 || rows > longest / std::max<Index>(count, 1)) {
+            refuse("rank {} gave {}{} as the size of {}", ranks.rank(), rows,
+                   count == 1 ? "" : fmt::format(" by {}", count), name);
+        }
+        if (data == nullptr && rows * count > 0) refuse("rank {} gave NULL for {}", ranks.rank(), name);
+    });
+    return {static_cast<T*>(data), static_cast<std::size_t>(rows * count)};
+}
+
+/// Reads "--name value" and "name=value". A name alone, such as --share-gpu, means "true".
+Options parsed_options(std::string text) {
+    std::ranges::replace(text, '=', ' ');
+    std::istringstream stream(text);
+    const std::vector<std::string> words(std::istream_iterator<std::string>(stream), {});
+    Options options;
+    for (auto word = words.begin(); word != words.end();) {
+        const std::string name = word->substr(word->starts_with("--") ? 2 : 0);
+        ++word;
+        if (word != words.end() && !word->starts_with("--")) {
+            options.set(name, *word++);
+        } else if (options.get(name) == "false") {
+            options.set(name, "true");
+        } else {
+            refuse("--{} needs a value", name);
+        }
+    }
+    return options;
+}
+
+krylith_solver* created(MPI_Comm communicator, int scalar, const char* text, bool has_place) {
+    require_running_mpi();
+    if (communicator == MPI_Comm{}) refuse("that is not a communicator");
+    Communicator ranks(communicator);
+    const int most = ranks.max(scalar);
+    Options options;
+    ranks.agree([&] {
+        if (!has_place) refuse("rank {} gave NULL as the place for the solver", ranks.rank());
+        if (scalar != KRYLITH_REAL && scalar != KRYLITH_COMPLEX)
+            refuse("the scalar is {}, but must be KRYLITH_REAL or KRYLITH_COMPLEX", scalar);
+        if (scalar != most) refuse("rank {} asks for a real solver, and another does not", ranks.rank());
+        options = parsed_options(text != nullptr ? text : "");
+    });
+    if (scalar == KRYLITH_REAL) return new krylith_solver{std::move(ranks), Solver<double>(communicator, options)};
+    return new krylith_solver{std::move(ranks), Solver<std::complex<double>>(communicator, options)};
+}
+
+enum class Pattern { fresh, same };
+
+template <class I>
+krylith_status give_matrix(krylith_solver* handle, Pattern pattern, Index rows, Index entries, const I* offsets,
+                           const I* columns, const void* values, int base) {
+    return with_solver(handle, [&]<class T>(Solver<T>& solver) {
+        const Communicator& ranks = handle->ranks;
+        const bool countable = rows >= 0 && rows < std::numeric_limits<Index>::max();
+        const CsrRows<T, I> matrix{checked<const I>(ranks, "offsets", offsets, countable ? rows + 1 : rows),
+                                   checked<const I>(ranks, "columns", columns, entries),
+                                   checked<const T>(ranks, "values", values, entries), base};
+        if (pattern == Pattern::same) return solver.update(matrix);
+        solver.setup(matrix);
+    });
+}
+
+template <class T>
+LinearOperator<T> operator_of(Index rows, krylith_apply apply, void* context) {
+    if (apply == nullptr) return {rows, {}};
+    return {rows, [=](std::span<const T> x, std::span<T> y, CudaStream stream) {
+                const int result = apply(x.data(), y.data(), stream, context);
+                if (result != 0) throw CallbackError(fmt::format("the callback returned {}", result));
+            }};
+}
+
+void keep(const Report& report, krylith_solver& handle) {
+    for_each_value(report, [&]<class Value>(const char* key, const Value& value) {
+        if constexpr (std::is_arithmetic_v<Value>) {
+            handle.numbers[key] = static_cast<double>(value);
+        } else {
+            handle.texts[key] = value;
+        }
+    });
+    handle.texts["notes"] = fmt::format("{}", fmt::join(report.notes, "\n"));
+}
+
+template <class Value>
+const Value& reported(const std::map<std::string, Value>& values, const char* kind, const char* key,
+                      const void* place) {
+    if (key == nullptr || place == nullptr) refuse("the key or the place for its {} is NULL", kind);
+    if (values.empty()) refuse("there is no report until a solve has ended");
+    std::vector<std::string> keys;
+    for (const auto& [known, value] : values) {
+        if (known == key) return value;
+        keys.push_back(known);
+    }
+    refuse("the report has no {} '{}'; it has {}", kind, key, fmt::format("{}", fmt::join(keys, ", ")));
+}
+
+}  // namespace
+}  // namespace krylith
+
+using namespace krylith;
+
+const char* krylith_last_error() { return last_error.c_str(); }
+
+krylith_status krylith_create(MPI_Comm communicator, int scalar, const char* options, krylith_solver** solver) {
+    if (solver != nullptr) *solver = nullptr;
+    return guarded([&] {
+        krylith_solver* handle = created(communicator, scalar, options, solver != nullptr);
+        *solver = handle;
+    });
+}
+
+krylith_status krylith_create_fortran(MPI_Fint communicator, int scalar, const char* options, krylith_solver** solver) {
+    const bool running = guarded(require_running_mpi) == KRYLITH_OK;
+    return krylith_create(running ? MPI_Comm_f2c(communicator) : MPI_COMM_NULL, scalar, options, solver);
+}
+
+void krylith_destroy(krylith_solver* solver) { delete solver; }
+
+krylith_status krylith_refuse_if(const krylith_solver* solver, int faulty, const char* fault) {
+    return guarded([&] {
+        require_solver(solver);
+        require_running_mpi();
+        solver->ranks.agree([&] {
+            if (faulty != 0) refuse("rank {}: {}", solver->ranks.rank(), fault != nullptr ? fault : "bad input");
+        });
+    });
+}
+
+krylith_status krylith_setup(krylith_solver* solver, int64_t rows, int64_t entries, const int64_t* offsets,
+                             const int64_t* columns, const void* values, int base) {
+    return give_matrix(solver, Pattern::fresh, rows, entries, offsets, columns, values, base);
+}
+
+krylith_status krylith_setup32(krylith_solver* solver, int64_t rows, int64_t entries, const int32_t* offsets,
+                               const int32_t* columns, const void* values, int base) {
+    return give_matrix(solver, Pattern::fresh, rows, entries, offsets, columns, values, base);
+}
+
+krylith_status krylith_update(krylith_solver* solver, int64_t rows, int64_t entries, const int64_t* offsets,
+                              const int64_t* columns, const void* values, int base) {
+    return give_matrix(solver, Pattern::same, rows, entries, offsets, columns, values, base);
+}
+
+krylith_status krylith_update32(krylith_solver* solver, int64_t rows, int64_t entries, const int32_t* offsets,
+                                const int32_t* columns, const void* values, int base) {
+    return give_matrix(solver, Pattern::same, rows, entries, offsets, columns, values, base);
+}
+
+krylith_status krylith_solve(krylith_solver* solver, int64_t rows, int count, const void* b, void* x) {
+    return with_solver(solver, [&]<class T>(Solver<T>& typed) {
+        solver->numbers.clear();
+        solver->texts.clear();
+        const std::span<const T> given = checked<const T>(solver->ranks, "b", b, rows, count);
+        const Report report = typed.solve(given, checked<T>(solver->ranks, "x", x, rows, count), count);
+        keep(report, *solver);
+        if (report.converged) return;
+        throw NotConverged(fmt::format("not converged ({}){}{}", report.reason, report.diagnosis.empty() ? "" : ": ",
+                                       report.diagnosis));
+    });
+}
+
+krylith_status krylith_report_number(const krylith_solver* solver, const char* key, double* number) {
+    return guarded([&] {
+        require_solver(solver);
+        *number = reported(solver->numbers, "number", key, number);
+    });
+}
+
+krylith_status krylith_report_text(const krylith_solver* solver, const char* key, const char** text) {
+    return guarded([&] {
+        require_solver(solver);
+        *text = reported(solver->texts, "text", key, text).c_str();
+    });
+}
+
+krylith_status krylith_set_stream(krylith_solver* solver, void* stream) {
+    return with_solver(solver, [&](auto& typed) { typed.set_stream(static_cast<CudaStream>(stream)); });
+}
+
+krylith_status krylith_set_null_space(krylith_solver* solver, int64_t rows, int count, const void* vectors) {
+    return with_solver(solver, [&]<class T>(Solver<T>& typed) {
+        typed.set_null_space(checked<const T>(solver->ranks, "the null space", vectors, rows, count), count);
+    });
+}
+
+krylith_status krylith_set_near_null(krylith_solver* solver, int64_t rows, int count, const void* vectors) {
+    return with_solver(solver, [&]<class T>(Solver<T>& typed) {
+        typed.set_near_null(checked<const T>(solver->ranks, "the near-null vectors", vectors, rows, count), count);
+    });
+}
+
+krylith_status krylith_setup_operator(krylith_solver* solver, int64_t rows, krylith_apply apply, void* context,
+                                      const void* diagonal) {
+    return with_solver(solver, [&]<class T>(Solver<T>& typed) {
+        LinearOperator<T> matrix = operator_of<T>(rows, apply, context);
+        matrix.diagonal = checked<const T>(solver->ranks, "the diagonal", diagonal, diagonal != nullptr ? rows : 0);
+        typed.setup(std::move(matrix));
+    });
+}
+
+krylith_status krylith_set_preconditioner(krylith_solver* solver, int64_t rows, krylith_apply apply, void* context) {
+    return with_solver(
+        solver, [&]<class T>(Solver<T>& typed) { typed.set_preconditioner(operator_of<T>(rows, apply, context)); });
+}
+
+krylith_status krylith_stop_when(krylith_solver* solver, krylith_monitor monitor, void* context) {
+    return with_solver(solver, [&](auto& typed) {
+        if (monitor == nullptr) return typed.stop_when({});
+        typed.stop_when(
+            [=](const Status& status) { return monitor(status.iterations, status.relative_residual, context) != 0; });
+    });
+}

@@ -1,0 +1,133 @@
+! The Fortran module, on diagonal systems of two rows a rank.
+module callbacks
+    use, intrinsic :: iso_c_binding
+    implicit none
+contains
+    integer(c_int) function doubled(x, y, stream, context) bind(c)
+        type(c_ptr), value :: x, y, stream, context
+        real(c_double), pointer :: given(:), product(:)
+        call c_f_pointer(x, given, [2])
+        call c_f_pointer(y, product, [2])
+        product = 2*given
+        doubled = 0
+    end function
+
+    integer(c_int) function counted(iterations, relative_residual, context) bind(c)
+        integer(c_int64_t), value :: iterations
+        real(c_double), value :: relative_residual
+        type(c_ptr), value :: context
+        integer, pointer :: calls
+        call c_f_pointer(context, calls)
+        calls = calls + 1
+        counted = merge(1, 0, calls == 2)
+    end function
+end module
+
+program module_test
+    use callbacks
+    use krylith
+    use mpi
+    implicit none
+    character(len=40), parameter :: options = "--device cpu --rtol 1d-12"  ! padded, as Fortran's strings are
+    integer :: rank, status, offsets(3), columns(2)
+
+    call MPI_Init(status)
+    call MPI_Comm_rank(MPI_COMM_WORLD, rank, status)
+    offsets = [1, 2, 3]
+    columns = 2*rank + [1, 2]
+    call solves_real_systems()
+    call solves_complex_systems()
+    call calls_back()
+    call refuses_on_every_rank()
+    call MPI_Finalize(status)
+
+contains
+
+    subroutine expect(condition, what)
+        logical, intent(in) :: condition
+        character(*), intent(in) :: what
+        if (condition) return
+        print *, "failed: ", what, "; the last error is: ", krylith_last_error()
+        call MPI_Abort(MPI_COMM_WORLD, 1, status)
+    end subroutine
+
+    subroutine expect_refusal(words)
+        character(*), intent(in) :: words
+        call expect(status == krylith_bad_input, words)
+        call expect(index(krylith_last_error(), words) > 0, words)
+    end subroutine
+
+    subroutine solves_real_systems()
+        type(krylith_solver) :: solver
+        real(c_double) :: b(2, 2), x(2, 2), number
+        character(:), allocatable :: text
+        b = reshape([2, 4, 6, 8], [2, 2])
+        x = 0
+        call solver%create(MPI_COMM_WORLD, options, status)
+        call solver%setup(offsets, columns, [2d0, 4d0], status)
+        call solver%solve(b, x, status)
+        call expect(status == krylith_ok .and. all(abs(x - reshape([1, 1, 3, 2], [2, 2])) < 1d-10), "a block")
+        call solver%report("reason", text, status)
+        call expect(text == "converged" .and. len(text) == 9, "a text")
+        call solver%report("diagnosis", text, status)
+        call expect(status == krylith_ok .and. len(text) == 0, "an empty text")
+        call solver%report("converged  ", number, status)
+        call expect(nint(number) == 1, "a number")
+
+        call solver%update(offsets, columns, [1d0, 2d0], status)
+        call solver%solve(b(1, :), x(2, :), status)
+        call expect(status == krylith_ok .and. all(abs(x(2, :) - [2, 3]) < 1d-10), "new values and strided vectors")
+        call solver%destroy()
+    end subroutine
+
+    subroutine solves_complex_systems()
+        type(krylith_complex_solver) :: solver
+        complex(c_double_complex) :: x(2)
+        x = 0
+        call solver%create(MPI_COMM_WORLD, options, status)
+        call solver%setup(int(offsets, c_int64_t), int(columns, c_int64_t), [(0d0, 1d0), (2d0, 0d0)], status)
+        call solver%solve([(1d0, 0d0), (0d0, 2d0)], x, status)
+        call expect(status == krylith_ok .and. all(abs(x - [(0, -1), (0, 1)]) < 1d-10), "complex, with long indices")
+        call solver%destroy()
+    end subroutine
+
+    subroutine calls_back()
+        type(krylith_solver) :: solver
+        real(c_double) :: x(2)
+        integer, target :: calls
+        x = 0
+        calls = 0
+        call solver%create(MPI_COMM_WORLD, options, status)
+        call solver%set_preconditioner(2, doubled, c_null_ptr, status)
+        call solver%setup_operator(2, doubled, c_null_ptr, c_null_ptr, status)
+        call solver%solve([2d0, 6d0], x, status)
+        call expect(status == krylith_ok .and. all(abs(x - [1, 3]) < 1d-10), "an operator")
+
+        call solver%create(MPI_COMM_WORLD, options//"--method gmres --restart 1 --precond none", status)
+        call solver%stop_when(counted, c_loc(calls), status)
+        call solver%setup(offsets, columns, 10d0**columns, status)
+        call solver%solve([2d0, 6d0], x, status)
+        call expect(status == krylith_not_converged .and. calls == 2, "a monitor")
+        call solver%destroy()
+    end subroutine
+
+    subroutine refuses_on_every_rank()
+        type(krylith_solver) :: solver
+        real(c_double) :: values(2), x(2)
+        integer :: short
+        values = 1
+        x = 0
+        short = merge(1, 2, rank == 0)
+        call solver%create(MPI_COMM_WORLD, merge("--rtoll 1", "         ", rank == 0), status)
+        call expect_refusal("no option 'rtoll'")
+        call solver%solve(values, x, status)
+        call expect_refusal("no solver")
+        call solver%create(MPI_COMM_WORLD, options, status)
+        call solver%setup(offsets, columns, values(:short), status)
+        call expect_refusal("rank 0: columns and values differ")
+        call solver%setup(offsets, columns, values, status)
+        call solver%solve(values, x(:short), status)
+        call expect_refusal("rank 0: b and x differ")
+        call solver%destroy()
+    end subroutine
+end program

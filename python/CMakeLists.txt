@@ -1,0 +1,38 @@
+# The Python package. The build folder gets one that runs with PYTHONPATH=build/python, and pip gets a wheel's files.
+
+if(SKBUILD)
+    set(need REQUIRED)
+else()
+    set(need QUIET)
+    set(Python_EXECUTABLE ${KRYLITH_PYTHON})
+endif()
+find_package(Python 3.10 ${need} COMPONENTS Interpreter Development.Module)
+if(Python_FOUND)
+    find_package(pybind11 2.10 CONFIG ${need})
+endif()
+if(NOT pybind11_FOUND)
+    message(STATUS "Krylith: building without the Python package, because Python's headers or pybind11 were not found")
+    return()
+endif()
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/krylith)
+Python_add_library(krylith_python MODULE WITH_SOABI extension.cpp)
+target_include_directories(krylith_python PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(krylith_python PRIVATE KRYLITH_VERSION="${PROJECT_VERSION}")
+target_link_libraries(krylith_python PRIVATE krylith_library MPI::MPI_CXX pybind11::headers)
+set_target_properties(krylith_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
+                                                CXX_VISIBILITY_PRESET hidden INSTALL_RPATH $ORIGIN)
+
+if(SKBUILD)
+    # A wheel cannot hold links, so the library goes in under the one name by which it is loaded.
+    get_target_property(soversion krylith_library SOVERSION)
+    set_target_properties(krylith_library PROPERTIES VERSION ${soversion})
+    install(TARGETS krylith_python krylith_library LIBRARY DESTINATION krylith NAMELINK_SKIP)
+    install(TARGETS krylith DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+    file(MAKE_DIRECTORY ${package})
+    file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} krylith/*.py* krylith/py.typed)
+    foreach(source IN LISTS sources)
+        file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source} SYMBOLIC)
+    endforeach()
+endif()

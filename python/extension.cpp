@@ -1,0 +1,212 @@
+// krylith._core: the C++ API for the Python package. That checks and converts every array, and passes its address.
+
+#include <pybind11/complex.h>
+#include <pybind11/functional.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <krylith/krylith.hpp>
+#include <optional>
+#include <set>
+
+#include "bindings/report_values.hpp"
+
+namespace py = pybind11;
+
+namespace krylith {
+namespace {
+
+using Complex = std::complex<double>;
+using Address = std::uintptr_t;
+/// An address and a number of elements.
+using Array = std::pair<Address, std::size_t>;
+/// Takes the addresses of x, y and the stream.
+using Product = std::function<void(Address, Address, Address)>;
+using Texts = std::map<std::string, std::string>;
+using WithoutGil = py::call_guard<py::gil_scoped_release>;
+
+template <class T>
+std::span<T> view(Array array) {
+    return {reinterpret_cast<T*>(array.first), array.second};
+}
+
+template <class T>
+LinearOperator<T> operator_of(std::int64_t rows, const Product& product) {
+    return {rows, [product](std::span<const T> x, std::span<T> y, CudaStream stream) {
+                product(Address(x.data()), Address(y.data()), Address(stream));
+            }};
+}
+
+void finish_mpi() {
+    int finished = 0;
+    MPI_Finalized(&finished);
+    if (finished == 0) MPI_Finalize();
+}
+
+std::set<std::string> environment_names() {
+    std::set<std::string> names;
+    for (char** entry = environ; *entry != nullptr; ++entry) names.emplace(*entry, std::strcspn(*entry, "="));
+    return names;
+}
+
+void start_mpi() {
+    const std::set<std::string> before = environment_names();
+    setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);  // or Open MPI starts a daemon beside a lone process
+    int provided = 0;
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided);
+    Py_AtExit(finish_mpi);
+    // What MPI leaves in the environment would break every mpirun that this process starts.
+    for (const std::string& name : environment_names()) {
+        if (!before.contains(name)) unsetenv(name.c_str());
+    }
+}
+
+/// mpi4py's communicator, or else this process alone, for which MPI is started if need be.
+MPI_Comm communicator_of(std::optional<int> handle) {
+    int started = 0;
+    int finished = 0;
+    MPI_Initialized(&started);
+    MPI_Finalized(&finished);
+    if (finished != 0) throw InputError("MPI has been finalised");
+    if (handle && started == 0) throw InputError("mpi4py and Krylith were built with different MPI libraries");
+    if (handle) return MPI_Comm_f2c(*handle);
+    if (started == 0) start_mpi();
+    return MPI_COMM_SELF;
+}
+
+Options options_of(const Texts& texts) {
+    Options options;
+    for (const auto& [name, value] : texts) options.set(name, value);
+    return options;
+}
+
+/// Python runs its signal handlers only when asked, and that is how Ctrl-C ends a solve.
+void check_signals(const Status& /*status*/) {
+    const py::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+py::dict values_of(const Report& report) {
+    py::dict values;
+    for_each_value(report, [&](const char* key, const auto& value) { values[key] = value; });
+    py::list attempts;
+    for (const Report::Attempt& attempt : report.attempts) {
+        attempts.append(py::make_tuple(attempt.method, attempt.preconditioner, attempt.iterations,
+                                       attempt.relative_residual, attempt.ending));
+    }
+    values["attempts"] = attempts;
+    values["residual_history"] = report.residual_history;
+    values["notes"] = report.notes;
+    return values;
+}
+
+template <class Work>
+auto without_gil(const Work& work) {
+    const py::gil_scoped_release released;
+    return work();
+}
+
+/// Runs `take` on the matrix, whose indices have 64 bits if `wide`.
+template <class T, class Take>
+void with_matrix(Array offsets, Array columns, Array values, bool wide, const Take& take) {
+    const auto rows = [&]<class I>(I /*type*/) {
+        return CsrRows<T, I>{view<const I>(offsets), view<const I>(columns), view<const T>(values)};
+    };
+    if (wide) return take(rows(std::int64_t{}));
+    take(rows(std::int32_t{}));
+}
+
+/// What Solver and Eigensolver share.
+template <template <class> class Kind, class T>
+py::class_<Kind<T>> bind_common(py::module_& module, const char* name) {
+    using Self = Kind<T>;
+    return py::class_<Self>(module, name)
+        .def(py::init([](std::optional<int> handle, const Texts& options) {
+            MPI_Comm communicator = communicator_of(handle);
+            auto self = without_gil([&] { return std::make_unique<Self>(communicator, options_of(options)); });
+            self->observe(check_signals);
+            return self;
+        }))
+        .def("set_stream", [](Self& self, Address stream) { self.set_stream(reinterpret_cast<CudaStream>(stream)); })
+        .def(
+            "setup",
+            [](Self& self, Array offsets, Array columns, Array values, bool wide) {
+                with_matrix<T>(offsets, columns, values, wide, [&](const auto& matrix) { self.setup(matrix); });
+            },
+            WithoutGil())
+        .def(
+            "setup_operator",
+            [](Self& self, std::int64_t rows, const Product& product, Array diagonal) {
+                LinearOperator<T> matrix = operator_of<T>(rows, product);
+                matrix.diagonal = view<const T>(diagonal);
+                self.setup(std::move(matrix));
+            },
+            WithoutGil());
+}
+
+template <class T>
+void bind_solver(py::module_& module, const char* name) {
+    using Self = Solver<T>;
+    bind_common<Solver, T>(module, name)
+        .def("set_null_space",
+             [](Self& self, Array vectors, int count) { self.set_null_space(view<const T>(vectors), count); })
+        .def("set_near_null",
+             [](Self& self, Array vectors, int count) { self.set_near_null(view<const T>(vectors), count); })
+        .def("set_preconditioner",
+             [](Self& self, std::int64_t rows, const Product& product) {
+                 self.set_preconditioner(operator_of<T>(rows, product));
+             })
+        .def(
+            "update",
+            [](Self& self, Array offsets, Array columns, Array values, bool wide) {
+                with_matrix<T>(offsets, columns, values, wide, [&](const auto& matrix) { self.update(matrix); });
+            },
+            WithoutGil())
+        .def("solve",
+             [](Self& self, Array b, Array x, int count, std::function<bool(int, std::int64_t, double, double)> stop) {
+                 self.stop_when([&stop](const Status& now) {
+                     return stop && stop(now.right_hand_side, now.iterations, now.relative_residual, now.seconds_left);
+                 });
+                 return values_of(without_gil([&] { return self.solve(view<const T>(b), view<T>(x), count); }));
+             });
+}
+
+template <class T>
+void bind_eigensolver(py::module_& module, const char* name) {
+    using Self = Eigensolver<T>;
+    bind_common<Eigensolver, T>(module, name)
+        .def("hermitian", &Self::hermitian)
+        .def("solve", [](Self& self, int count, const std::string& which, std::optional<Array> vectors, bool real) {
+            const EigenReport report = without_gil([&] {
+                if (!vectors) return self.solve(count, which);
+                return real ? self.solve(count, which, view<double>(*vectors))
+                            : self.solve(count, which, view<Complex>(*vectors));
+            });
+            return std::pair(report.values, values_of(report));
+        });
+}
+
+}  // namespace
+}  // namespace krylith
+
+PYBIND11_MODULE(_core, module) {
+    using namespace krylith;
+    module.attr("version") = KRYLITH_VERSION;
+    py::register_local_exception<MachineError>(module, "MachineError", PyExc_RuntimeError).doc() =
+        "Memory, a GPU, the network or a disk failed.";
+    py::register_local_exception_translator([](std::exception_ptr thrown) {
+        try {
+            if (thrown) std::rethrow_exception(thrown);
+        } catch (const InputError& error) {
+            PyErr_SetString(PyExc_ValueError, error.what());
+        }
+    });
+    module.def("check_options", [](const Texts& options) { options_of(options); });
+    bind_solver<double>(module, "RealSolver");
+    bind_solver<Complex>(module, "ComplexSolver");
+    bind_eigensolver<double>(module, "RealEigensolver");
+    bind_eigensolver<Complex>(module, "ComplexEigensolver");
+}

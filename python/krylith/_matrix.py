@@ -1,0 +1,119 @@
+"""A user's matrix or operator, checked on all ranks and handed to the library."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from . import _arrays as arrays
+from . import _core
+from ._ranks import Ranks
+
+# Calls of the library take turns, since they share MPI's state and the cores. A callback may make one of its own.
+TURN = threading.RLock()
+
+
+class Operator:
+    """Anything with `shape` and `matvec`, or a matrix that is only multiplied by."""
+
+    def __init__(self, name: str, given: Any) -> None:
+        self.name = name
+        if not hasattr(given, "matvec") and not arrays.is_sparse(given):
+            given = arrays.as_array(given)
+        shape: tuple[int, ...] = getattr(given, "shape", ())
+        if len(shape) != 2 or shape[0] != shape[1]:
+            raise ValueError(f"{name} has the shape {shape}, but must be a square matrix or LinearOperator")
+        self._given = given
+        self._multiply = given.matvec if hasattr(given, "matvec") else given.dot
+        self.rows = int(shape[0])
+        self.gpu = arrays.on_gpu(given)
+        dtype = getattr(given, "dtype", None)
+        self.dtype = arrays.REAL if dtype is None else arrays.wide_type(name, dtype)
+
+    def product(self, dtype: np.dtype[Any]) -> Callable[[int, int, int], None]:
+        def multiply(x: int, y: int, stream: int) -> None:
+            with arrays.on_stream(stream, self.gpu):
+                given = arrays.borrowed(x, self.rows, dtype, self.gpu)
+                result = arrays.borrowed(y, self.rows, dtype, self.gpu)
+                if dtype == self.dtype:
+                    result[:] = self._times(given)
+                else:  # a real operator need not know of complex numbers
+                    result[:] = self._times(given.real) + 1j * self._times(given.imag)
+
+        return multiply
+
+    def _times(self, x: Any) -> Any:
+        # It gets a copy, since the user's function may change or keep its argument.
+        y = arrays.namespace(self.gpu).asarray(self._multiply(x.copy()))
+        if y.size != self.rows:
+            raise ValueError(f"{self.name} returned {y.size} entries for {self.rows} rows")
+        if not np.can_cast(y.dtype, self.dtype, "same_kind"):
+            raise TypeError(f"{self.name} returned {y.dtype}, but its dtype is real")
+        return y.reshape(-1)
+
+    def diagonal(self, dtype: np.dtype[Any]) -> Any:
+        if not hasattr(self._given, "diagonal"):
+            return np.empty(0, dtype)
+        return arrays.vectors(f"the diagonal of {self.name}", self._given.diagonal(), self.rows, dtype)
+
+
+class Matrix:
+    """This rank's rows of A. Construction and the methods that take a solver are collective."""
+
+    def __init__(self, given: Any, ranks: Ranks, least_type: Any = None) -> None:
+        self._ranks = ranks
+        with ranks.agreement():
+            self.operator = Operator("A", given) if hasattr(given, "matvec") else None
+            self._csr: Any = None if self.operator else arrays.rows_of("A", given)
+            self.rows: int = self.operator.rows if self.operator else self._csr.shape[0]
+            self.gpu = self.operator.gpu if self.operator else arrays.on_gpu(self._csr)
+            own = self.operator.dtype if self.operator else arrays.wide_type("A", self._csr.dtype)
+            own = np.result_type(own, arrays.wide_type("dtype", np.dtype(least_type)))
+        self.dtype: np.dtype[Any] = np.result_type(*ranks.gather(own))
+        ranks.require_same("the kind of A", "an operator" if self.operator else "a matrix")
+        if self.operator:
+            return
+        shapes = ranks.gather(self._csr.shape)
+        rows = sum(shape[0] for shape in shapes)
+        for rank, (_, columns) in enumerate(shapes):
+            if columns != rows and ranks.size == 1:
+                raise ValueError(f"A is {rows} by {columns}, but must be square; if ranks share it, pass comm")
+            if columns != rows:
+                raise ValueError(f"the ranks have {rows} rows of A between them, but {columns} columns on rank {rank}")
+
+    def options(self, given: dict[str, object], inverse: Operator | None = None) -> dict[str, str]:
+        """The options as the library spells them. Not collective."""
+        texts = {name.replace("_", "-"): str(value) for name, value in given.items() if value is not None}
+        _core.check_options(texts)
+        # An operator gets its vectors where the solver works, so that is not left to chance.
+        for operator in filter(None, (self.operator, inverse)):
+            needed, kind = ("gpu", "CuPy") if operator.gpu else ("cpu", "NumPy")
+            if texts.get("device", "auto").lower() not in ("auto", needed) or (self.gpu and not operator.gpu):
+                raise ValueError(f"{operator.name} works on {kind} arrays, so the whole solve must be on the {needed}")
+            texts["device"] = needed
+        return texts
+
+    def set_up(self, solver: "_core._Common") -> None:
+        if self.operator is None:
+            self._give(solver, solver.setup)
+            return
+        with self._ranks.agreement():
+            diagonal = self.operator.diagonal(self.dtype)
+        solver.set_stream(arrays.current_stream(self.gpu or arrays.on_gpu(diagonal)))
+        solver.setup_operator(self.rows, self.operator.product(self.dtype), arrays.span(diagonal))
+
+    def update(self, solver: "_core._Solver") -> None:
+        self._give(solver, solver.update)
+
+    def _give(self, solver: "_core._Common", take: Callable[..., None]) -> None:
+        csr = self._csr
+        wide = any(self._ranks.gather(csr.indptr.dtype != np.int32 or csr.indices.dtype != np.int32))
+        index = np.dtype(np.int64 if wide else np.int32)
+        with self._ranks.agreement():
+            used = slice(None if self.gpu else csr.nnz)  # SciPy allows spare room behind the entries
+            offsets = arrays.packed("indptr", csr.indptr, index)
+            columns = arrays.packed("indices", csr.indices[used], index)
+            values = arrays.packed("A", csr.data[used], self.dtype)
+        solver.set_stream(arrays.current_stream(self.gpu))
+        take(arrays.span(offsets), arrays.span(columns), arrays.span(values), wide)

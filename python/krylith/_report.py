@@ -1,0 +1,80 @@
+"""How a solve is going, and how it ended."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Status(NamedTuple):
+    """A solve under way."""
+
+    right_hand_side: int
+    iterations: int
+    relative_residual: float
+    seconds_left: float
+
+
+class Attempt(NamedTuple):
+    """A method and a preconditioner that were tried."""
+
+    method: str
+    preconditioner: str
+    iterations: int
+    relative_residual: float
+    ending: str
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """How a solve ended and what ran, under the keys of the command's report."""
+
+    converged: bool
+    reason: str
+    diagnosis: str
+    iterations: int
+    relative_residual: float
+    residual_history: NDArray[np.float64] = field(repr=False)
+    condition_estimate: float
+    null_space_removed: float
+    method: str
+    preconditioner: str
+    basis: str
+    precision: str
+    partition: str
+    device: str
+    choice: str
+    ranks: int
+    rows: int
+    nonzeros: int
+    bytes_to_host: int
+    seconds: dict[str, float]
+    communication: dict[str, int]
+    attempts: list[Attempt]
+    notes: list[str]
+
+
+def report_from(values: dict[str, Any]) -> Report:
+    fields: dict[str, Any] = {}
+    for key, value in values.items():
+        group, _, member = key.partition(".")
+        fields[group] = {**fields.get(group, {}), member: value} if member else value
+    fields["residual_history"] = np.array(fields["residual_history"], np.float64)
+    fields["attempts"] = [Attempt(*attempt) for attempt in fields["attempts"]]
+    return Report(**fields)
+
+
+class NoConvergence(RuntimeError):
+    """The tolerance was not met. `result` is the best that was found, in the form that the call would have returned."""
+
+    def __init__(self, report: Report, result: Any) -> None:
+        super().__init__(report, result)
+        self.report = report
+        self.result = result
+
+    def __str__(self) -> str:
+        report = self.report
+        outcome = f"{report.reason} after {report.iterations} iterations"
+        advice = f": {report.diagnosis}" if report.diagnosis else ""
+        return f"{outcome}, at a relative residual of {report.relative_residual:.2e}{advice}"

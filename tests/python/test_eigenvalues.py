@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import scipy.sparse.linalg as sla
+from helpers import grid
+
+import krylith
+
+SYMMETRIC = grid(10) + sp.diags(np.linspace(0, 1, 100))
+SKEW = sp.diags([-1.0, 1.0], [-1, 1], (100, 100))
+
+
+@pytest.mark.parametrize(
+    ("A", "value_type", "vector_type"),
+    [(SYMMETRIC, float, float), (SYMMETRIC + 0.1j * SKEW, float, complex), (SYMMETRIC + 0.01 * SKEW, complex, complex)],
+)
+def test_pairs_match_lapack_and_are_real_where_they_can_be(A, value_type, vector_type):
+    w, v = krylith.eigs(A, k=3, which="SR", tol=1e-10)
+    assert (w.dtype, v.dtype, v.shape) == (value_type, vector_type, (100, 3))
+    assert np.allclose(w, np.sort_complex(np.linalg.eigvals(A.toarray()))[:3])
+    assert np.allclose(A @ v, v * w)
+
+
+def test_an_operator_gives_the_six_largest_by_default():
+    w = krylith.eigs(sla.aslinearoperator(SYMMETRIC), return_eigenvectors=False, tol=0, sigma=None)
+    assert np.allclose(w, np.linalg.eigvalsh(SYMMETRIC.toarray())[:-7:-1])
+
+
+def test_falling_short_raises():
+    with pytest.raises(krylith.NoConvergence, match="iteration_limit") as caught:
+        krylith.eigs(grid(40), 2, which="SM", ncv=10, maxiter=20)
+    assert caught.value.result[1].shape == (1600, 2)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [({"k": 0}, "k is 0"), ({"k": 101}, "101"), ({"which": "BE"}, "LM, SM"), ({"sigma": 0}, "shift-and-invert")],
+)
+def test_wrong_arguments_are_named(options, words):
+    with pytest.raises(ValueError, match=words):
+        krylith.eigs(SYMMETRIC, **options)

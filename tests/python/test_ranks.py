@@ -1,0 +1,15 @@
+import importlib.util
+import sys
+
+import pytest
+from helpers import ROOT, launched
+
+pytestmark = pytest.mark.skipif(not importlib.util.find_spec("mpi4py"), reason="mpi4py is not installed")
+
+
+def test_each_rank_passes_its_rows():
+    assert launched(3, sys.executable, "-B", "-m", "mpi4py", ROOT / "tests/python/on_ranks.py").count("done") == 3
+
+
+def test_the_example_runs():
+    assert "iterations" in launched(2, sys.executable, "-B", "-m", "mpi4py", ROOT / "apps/examples/from_python.py")

@@ -3,7 +3,7 @@
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: build run test test-gpu format lint clean
+.PHONY: build run test test-gpu test-packaging package format lint clean
 
 build:
 	cmake --preset default
@@ -15,19 +15,30 @@ run:
 	tests/support/launch.sh 2 build/bin/krylith solve inputs/diffusion.h5 --share-gpu -o build/x.h5
 
 test:
-	cmake/install-packages.sh build test
+	cmake/install-packages.sh build python test
 	$(MAKE) build
-	ctest --preset default
+	ctest --preset default --parallel $(JOBS)
 
 test-gpu:
-	cmake/install-packages.sh build test
+	cmake/install-packages.sh build python test
 	$(MAKE) build
 	KRYLITH_REQUIRE_GPU=1 ctest --preset default -L gpu
+
+test-packaging:
+	cmake/install-packages.sh build python test package packaging-test
+	JOBS=$(JOBS) tests/packaging/check.sh
+
+package:
+	cmake/install-packages.sh build package
+	$(MAKE) build TARGET="krylith krylith_library"
+	cpack --config build/CPackConfig.cmake
 
 format:
 	.ci/lint --format
 
 lint:
+	cmake/install-packages.sh build python test lint
+	cmake --preset default >/dev/null
 	JOBS=$(JOBS) .ci/lint
 
 clean:

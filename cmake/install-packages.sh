@@ -1,13 +1,16 @@
 #!/usr/bin/env bash
-# install-packages.sh [build] [test] [lint]: installs the Debian or Ubuntu packages of these groups that are missing.
+# install-packages.sh GROUP...: installs the Debian or Ubuntu packages of these groups that are missing.
 set -euo pipefail
 
 declare -A groups=(
     [build]="g++ make cmake openmpi-bin libopenmpi-dev libhdf5-dev zlib1g-dev libfmt-dev nlohmann-json3-dev
              libboost-program-options-dev libopenblas-dev liblapacke-dev libtrilinos-zoltan-dev
              libsuperlu-dev libmatio-dev liblzf-dev libscalapack-openmpi-dev libgtest-dev libgmock-dev"
-    [test]="python3-pytest python3-h5py python3-scipy"
-    [lint]="clang-format-14 clang-tidy-14 libomp-14-dev libclang-rt-14-dev shellcheck python3-venv"
+    [test]="python3-pytest python3-h5py python3-scipy python3-matplotlib python3-mpi4py gfortran pkg-config"
+    [python]="python3-dev python3-venv pybind11-dev"
+    [package]="dpkg-dev file"
+    [packaging-test]="ccache git"
+    [lint]="clang-format-14 clang-tidy-14 libomp-14-dev libclang-rt-14-dev shellcheck"
 )
 
 if ! command -v apt-get >/dev/null; then

@@ -6,7 +6,6 @@ if(NOT KRYLITH_WITH_CUDA)
 endif()
 
 add_library(krylith_internal STATIC ${sources})
-add_library(Krylith::krylith ALIAS krylith_internal)
 target_include_directories(krylith_internal PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(krylith_internal PUBLIC KRYLITH_WITH_CUDA=$<BOOL:${KRYLITH_WITH_CUDA}>)
 target_link_libraries(krylith_internal PUBLIC MPI::MPI_CXX OpenMP::OpenMP_CXX fmt::fmt krylith_lapack HDF5::HDF5

@@ -26,13 +26,30 @@ fs::path resolved(const std::string& name) {
     return fault ? path : canonical;
 }
 
+constexpr std::size_t tag_length = 8;
+constexpr std::string_view temporary_ending = ".partial";
+
+std::string temporary_stem(const fs::path& target) {
+    constexpr std::size_t longest = 200;
+    return target.filename().string().substr(0, longest) + ".";
+}
+
 /// The time tells apart jobs on different hosts that have the same process number.
 std::string temporary_beside(const fs::path& target) {
-    constexpr std::size_t longest_stem = 200;
     const auto now = std::chrono::system_clock::now().time_since_epoch().count();
     const auto tag = static_cast<std::uint32_t>(scramble(scramble(now) + getpid()));
     return target.parent_path() /
-           fmt::format("{}.{:08x}.partial", target.filename().string().substr(0, longest_stem), tag);
+           fmt::format("{}{:0{}x}{}", temporary_stem(target), tag, tag_length, temporary_ending);
+}
+
+/// Open MPI's lock files, which it names after the file that it writes, count too.
+bool is_temporary(std::string_view name, const std::string& stem) {
+    if (!name.starts_with(stem) || name.find_first_not_of("0123456789abcdef", stem.size()) != stem.size() + tag_length)
+        return false;
+    name.remove_prefix(stem.size() + tag_length);
+    if (!name.starts_with(temporary_ending)) return false;
+    name.remove_prefix(temporary_ending.size());
+    return name.empty() || name.starts_with(".locktest.") || name.ends_with(".lock");
 }
 
 }  // namespace
@@ -69,18 +86,40 @@ Destination::Destination(const std::string& path, const std::vector<std::string>
         if (!fs::exists(folder, fault)) refuse("cannot write {}: there is no folder {}", path, folder.string());
         refuse("cannot write {}: {}", path, cause);
     }
+    made_ = fs::last_write_time(temporary_, fault);
     unlink(temporary_.c_str());
 }
 
 Destination::~Destination() { unlink(temporary_.c_str()); }
 
-void Destination::commit() const {
-    const Descriptor file(open(temporary_.c_str(), O_WRONLY | O_CLOEXEC));
-    struct stat earlier {};
-    if (file && stat(target_.c_str(), &earlier) == 0) fchmod(file.number(), earlier.st_mode & ACCESSPERMS);
-    if (!file || fsync(file.number()) != 0 || std::rename(temporary_.c_str(), target_.c_str()) != 0) {
-        fail("cannot write {}: {}", name_, std::strerror(errno));
+void Destination::clear_leftovers() const {
+    const std::string stem = temporary_stem(target_);
+    std::error_code ignored;
+    for (fs::directory_iterator file(fs::path(target_).parent_path(), ignored); file != end(file);
+         file.increment(ignored)) {
+        if (is_temporary(file->path().filename().string(), stem) && file->last_write_time(ignored) < made_)
+            unlink(file->path().c_str());
     }
+}
+
+void Destination::commit() const {
+    struct stat earlier {};
+    flush_to_disk(temporary_, name_);
+    if (stat(target_.c_str(), &earlier) == 0) chmod(temporary_.c_str(), earlier.st_mode & ACCESSPERMS);
+    if (std::rename(temporary_.c_str(), target_.c_str()) != 0) fail("cannot write {}: {}", name_, std::strerror(errno));
+    // Not every file system can flush a folder, and either name leads to a whole file.
+    const Descriptor folder(open(fs::path(target_).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (folder) fsync(folder.number());
+}
+
+void Destination::remove() const {
+    clear_leftovers();
+    if (unlink(target_.c_str()) != 0 && errno != ENOENT) fail("cannot remove {}: {}", name_, std::strerror(errno));
+}
+
+void flush_to_disk(const std::string& path, const std::string& name) {
+    const Descriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (!file || fsync(file.number()) != 0) fail("cannot write {}: {}", name, std::strerror(errno));
 }
 
 }  // namespace krylith::io

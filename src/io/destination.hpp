@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -17,13 +18,21 @@ public:
     ~Destination();
 
     [[nodiscard]] const std::string& temporary() const { return temporary_; }
+    /// Removes the temporary files of runs that were killed while they wrote this file. One that has changed since
+    /// this object was made belongs to a live run, and stays.
+    void clear_leftovers() const;
     /// Flushes the temporary file to disk and gives it the final name.
     void commit() const;
+    void remove() const;
 
 private:
     std::string name_;
     std::string target_;  ///< behind any symbolic links, which stay
     std::string temporary_;
+    std::filesystem::file_time_type made_;  ///< by the file server's clock
 };
+
+/// Flushes what this node has written of a file. `name` is for the message if that fails.
+void flush_to_disk(const std::string& path, const std::string& name);
 
 }  // namespace krylith::io

@@ -70,6 +70,7 @@ void OutputFile::edit_on_first_rank(const Work& work) {
         if (ranks_.rank() != 0) return;
         const Handle access = hdf5::unlocked_access();
         if (!created_) {
+            destination_->clear_leftovers();
             Handle file(check_write(H5Fcreate(temporary_.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access.id()), path_));
             hdf5::write_attribute(file, hdf5::version_attribute, std::array{hdf5::format_version}, path_);
             close_file(file, path_);
@@ -103,8 +104,10 @@ void OutputFile::fill(const std::string& name, Index pieces,
                       const std::function<void(const Dataset&, Index)>& write_piece) {
     const Operation writing("writing an HDF5 file", Operation::works);
     const Handle access = hdf5::unlocked_access();
+    filled_ = filled_ || pieces > 0;
 #ifdef H5_HAVE_PARALLEL
     if (ranks_.sum(pieces > 0 ? 1 : 0) > 1) {
+        filled_ = true;  // MPI may have any rank write for the others
         const Handle transfer(H5Pcreate(H5P_DATASET_XFER));
         H5Pset_fapl_mpio(access.id(), ranks_.handle(), MPI_INFO_NULL);
         H5Pset_dxpl_mpio(transfer.id(), H5FD_MPIO_COLLECTIVE);
@@ -213,10 +216,28 @@ void OutputFile::write_small(const std::string& name, std::span<const T> row_maj
     });
 }
 
+void OutputFile::write_text(const std::string& name, const std::string& text) {
+    edit_on_first_rank([&](const Handle& file) { hdf5::write_text(file, name.c_str(), text, path_); });
+}
+
+void OutputFile::write_attribute(const std::string& name, Index value) {
+    edit_on_first_rank([&](const Handle& file) { hdf5::write_attribute(file, name.c_str(), std::array{value}, path_); });
+}
+
 void OutputFile::commit() {
     if (!created_) edit_on_first_rank([](const Handle& /*file*/) {});
+    created_ = false;
+    ranks_.agree([&] {
+        if (std::exchange(filled_, false) && !destination_) flush_to_disk(temporary_, path_);
+    });
     ranks_.agree([&] {
         if (destination_) destination_->commit();
+    });
+}
+
+void OutputFile::remove() {
+    ranks_.agree([&] {
+        if (destination_) destination_->remove();
     });
 }
 

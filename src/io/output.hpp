@@ -33,6 +33,9 @@ public:
     /// Rank 0's values and shape; the other ranks' are ignored.
     template <class T>
     void write_small(const std::string& name, std::span<const T> row_major, const std::vector<Index>& shape);
+    /// Rank 0's, as a string and as an attribute of the root.
+    void write_text(const std::string& name, const std::string& text);
+    void write_attribute(const std::string& name, Index value);
 
     /// For other distributions: `create` a dataset, then `fill` it.
     template <class T>
@@ -42,7 +45,10 @@ public:
     void fill(const std::string& name, Index pieces,
               const std::function<void(const hdf5::Dataset&, Index)>& write_piece);
 
+    /// What is written afterwards goes to a new file, which the next `commit` puts in place of this one.
     void commit();
+    /// Removes the file of the final name.
+    void remove();
 
 private:
     template <class Work>
@@ -55,6 +61,7 @@ private:
     std::unique_ptr<Destination> destination_;  ///< on rank 0
     std::string temporary_;
     bool created_ = false;
+    bool filled_ = false;  ///< by this rank, whose node may then hold data that the disk does not
 };
 
 /// A report or an option file. A stream such as /dev/stdout is written to, not replaced.

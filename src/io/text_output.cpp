@@ -53,6 +53,7 @@ void TextOutput::commit(const std::string& text) {
     ranks_.agree([&] {
         if (ranks_.rank() != 0) return;
         if (destination_) {
+            destination_->clear_leftovers();
             constexpr int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC;
             write_text(Descriptor(open(destination_->temporary().c_str(), flags, 0666)), text, path_);
             destination_->commit();

@@ -61,10 +61,14 @@ Handle unlocked_access() {
     return access;
 }
 
-Handle open_for_reading(const std::string& file) {
+Handle open_any_version(const std::string& file) {
     register_filters();
     const Handle access = unlocked_access();
-    Handle handle(check_read(H5Fopen(file.c_str(), H5F_ACC_RDONLY, access.id()), file));
+    return Handle(check_read(H5Fopen(file.c_str(), H5F_ACC_RDONLY, access.id()), file));
+}
+
+Handle open_for_reading(const std::string& file) {
+    Handle handle = open_any_version(file);
     const auto version = integer_attribute(handle, version_attribute, file);
     if (version && version->size() == 1 && version->front() > format_version) {
         refuse("{} has format version {}, but this Krylith reads up to version {}; use a newer Krylith", file,
@@ -132,6 +136,28 @@ void write_attribute(const Handle& object, const char* attribute, const char* te
 void write_attribute(const Handle& object, const char* attribute, std::span<const Index> values,
                      const std::string& name) {
     write_attribute(object, attribute, H5T_NATIVE_INT64, values.size(), values.data(), name);
+}
+
+void write_text(const Handle& file, const char* path, const std::string& text, const std::string& name) {
+    const Handle type(H5Tcopy(H5T_C_S1));
+    H5Tset_size(type.id(), text.size());
+    H5Tset_strpad(type.id(), H5T_STR_NULLPAD);
+    const Handle space(H5Screate(H5S_SCALAR));
+    const Handle dataset(
+        check_write(H5Dcreate2(file.id(), path, type.id(), space.id(), H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT), name));
+    check_write(H5Dwrite(dataset.id(), type.id(), H5S_ALL, H5S_ALL, H5P_DEFAULT, text.data()), name);
+}
+
+std::string read_text(const Handle& file, const char* path, Index longest, const std::string& name) {
+    const Handle dataset(check_read(H5Dopen2(file.id(), path, H5P_DEFAULT), name));
+    const Handle type(check_read(H5Dget_type(dataset.id()), name));
+    const Handle one(H5Screate(H5S_SCALAR));
+    const std::size_t length = H5Tget_size(type.id());
+    if (H5Tget_class(type.id()) != H5T_STRING || H5Tis_variable_str(type.id()) != 0 || std::cmp_greater(length, longest))
+        refuse("{}:/{} is no text of a fixed length", name, path);
+    std::string text(length, '\0');
+    check_read(H5Dread(dataset.id(), type.id(), one.id(), H5S_ALL, H5P_DEFAULT, text.data()), name);
+    return text;
 }
 
 }  // namespace krylith::io::hdf5

@@ -19,6 +19,7 @@ Handle unlocked_access();
 
 /// Opens a file on this rank alone, and refuses one of a newer format version.
 Handle open_for_reading(const std::string& file);
+Handle open_any_version(const std::string& file);
 
 /// The files that the external links of an HDF5 file lead to. Any other file has none.
 std::vector<std::string> linked_files(const std::string& file);
@@ -32,5 +33,9 @@ void write_attribute(const Handle& object, const char* attribute, const char* te
 /// A single value is written as a scalar.
 void write_attribute(const Handle& object, const char* attribute, std::span<const Index> values,
                      const std::string& name);
+
+/// A dataset that holds one string, which is not empty. Reading refuses one of more than `longest` bytes.
+void write_text(const Handle& file, const char* path, const std::string& text, const std::string& name);
+std::string read_text(const Handle& file, const char* path, Index longest, const std::string& name);
 
 }  // namespace krylith::io::hdf5

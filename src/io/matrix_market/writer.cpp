@@ -75,10 +75,12 @@ void Writer::write_in_turn(const std::string& header, const Print& print) {
     for (int turn = 0; turn < ranks_.size(); ++turn) {
         ranks_.agree([&] {
             if (ranks_.rank() != turn) return;
+            if (destination_) destination_->clear_leftovers();
             Appender file(temporary_, path_);
             if (turn == 0) file.text(header);
             print(file);
             file.close();
+            flush_to_disk(temporary_, path_);
         });
     }
     ranks_.agree([&] {

@@ -1,18 +1,18 @@
 #include "io/limits.hpp"
 
-#include <unistd.h>
-
+#include <algorithm>
 #include <limits>
 
 #include "core/errors.hpp"
+#include "core/host_memory.hpp"
 
 namespace krylith::io {
 
 void require_memory(double bytes, const StoredMatrix& matrix) {
-    const double installed = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-    if (bytes <= installed) return;
-    fail("{} ({} x {}) needs {:.3g} GB on one rank, but the node has {:.3g} GB of memory; use more nodes",
-         matrix.location.name(), matrix.rows, matrix.columns, bytes / 1e9, installed / 1e9);
+    const MemoryLimit limit = std::ranges::min(memory_limits(), {}, &MemoryLimit::bytes);
+    if (bytes <= limit.bytes) return;
+    fail("{} ({} x {}) needs {:.3g} GB on one rank, but there are {:.3g} GB of memory {}; use more nodes",
+         matrix.location.name(), matrix.rows, matrix.columns, bytes / 1e9, limit.bytes / 1e9, limit.origin());
 }
 
 void require_room_for_rows(const Communicator& ranks, const StoredMatrix& matrix) {

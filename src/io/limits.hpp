@@ -5,7 +5,7 @@
 
 namespace krylith::io {
 
-/// Fails if this rank's part of `matrix` is larger than all the memory of the node. Linux grants such a
+/// Fails if this rank's part of `matrix` is larger than all the memory that it may use. Linux grants such a
 /// request, and kills the process once it uses it.
 void require_memory(double bytes, const StoredMatrix& matrix);
 

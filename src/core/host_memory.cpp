@@ -1,0 +1,74 @@
+#include "core/host_memory.hpp"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <string>
+
+namespace krylith {
+namespace {
+
+namespace fs = std::filesystem;
+
+double in_bytes(double pages) { return pages * static_cast<double>(sysconf(_SC_PAGESIZE)); }
+
+/// A group is bound by its ancestors too, and schedulers set the limit on one of those.
+void tighten(MemoryLimit& limit, const fs::path& root, const fs::path& group, const char* file) {
+    for (fs::path level = group.relative_path();; level = level.parent_path()) {
+        double bytes = 0;
+        struct stat folder {};
+        if (std::ifstream(root / level / file) >> bytes && bytes <= limit.bytes &&
+            stat((root / level).c_str(), &folder) == 0) {
+            limit = {limit.kind, bytes, folder.st_ino};
+        }
+        if (level.empty()) return;
+    }
+}
+
+MemoryLimit control_group_limit() {
+    MemoryLimit limit{MemoryLimit::control_group, HUGE_VAL, 0};
+    std::ifstream groups("/proc/self/cgroup");
+    std::string number;
+    std::string controllers;
+    std::string group;
+    while (std::getline(groups, number, ':') && std::getline(groups, controllers, ':') && std::getline(groups, group)) {
+        if (controllers.empty()) tighten(limit, "/sys/fs/cgroup", group, "memory.max");
+        if (controllers == "memory") tighten(limit, "/sys/fs/cgroup/memory", group, "memory.limit_in_bytes");
+    }
+    return limit;
+}
+
+MemoryLimit process_limit() {
+    double mapped = 0;
+    double data = 0;
+    double other = 0;
+    std::ifstream("/proc/self/statm") >> mapped >> other >> other >> other >> other >> data;
+    const auto left = [](auto resource, double pages) {
+        rlimit limit{};
+        if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return HUGE_VAL;
+        return std::max(0.0, static_cast<double>(limit.rlim_cur) - in_bytes(pages));
+    };
+    return {MemoryLimit::process, std::min(left(RLIMIT_AS, mapped), left(RLIMIT_DATA, data)),
+            static_cast<std::uint64_t>(getpid())};
+}
+
+}  // namespace
+
+const char* MemoryLimit::origin() const {
+    return kind == installed       ? "installed"
+           : kind == control_group ? "allowed by the job's control group"
+                                   : "left by ulimit";
+}
+
+std::vector<MemoryLimit> memory_limits() {
+    return {{MemoryLimit::installed, in_bytes(static_cast<double>(sysconf(_SC_PHYS_PAGES))), 0},
+            control_group_limit(),
+            process_limit()};
+}
+
+}  // namespace krylith

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace krylith {
+
+/// A bound on the host memory of this process.
+struct MemoryLimit {
+    enum Kind : int { installed, control_group, process };
+
+    Kind kind;
+    double bytes;
+    /// Processes on one node whose limits agree in kind and owner draw on the same bytes.
+    std::uint64_t owner;
+
+    /// Such as "installed", to follow a number of bytes.
+    [[nodiscard]] const char* origin() const;
+};
+
+/// One of each kind, with infinite bytes where there is none. That of the process is what `ulimit` has left.
+std::vector<MemoryLimit> memory_limits();
+
+}  // namespace krylith

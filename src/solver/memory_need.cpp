@@ -1,0 +1,99 @@
+#include "solver/memory_need.hpp"
+
+#include <algorithm>
+
+#include "comm/gpu_map.hpp"
+#include "core/errors.hpp"
+#include "core/host_memory.hpp"
+#include "solver/candidates.hpp"
+
+namespace krylith {
+namespace {
+
+/// What the advice adds to the lower bound, for indices, halos, buffers and a less lean method.
+constexpr double headroom = 1.5;
+
+/// The memory of one kind that each rank can count on.
+struct Share {
+    double need;  ///< over all ranks
+    double bytes;
+    int sharing;  ///< the ranks that draw on these bytes
+    std::string what;
+    const char* holder;  ///< of which the job needs more
+
+    [[nodiscard]] double ranks_needed() const { return need / std::max(bytes, 1.0) * sharing; }
+};
+
+int ranks_on_this_gpu(const Communicator& ranks) {
+    const std::vector<RankSite> sites = gather_sites(ranks, visible_gpus().identities);
+    const GpuMap map = map_gpus(sites);
+    const auto gpu_of = [&](int rank) { return std::pair(sites[rank].node, sites[rank].gpus[map.ordinals[rank]]); };
+    int count = 0;
+    for (int rank = 0; rank < ranks.size(); ++rank) count += gpu_of(rank) == gpu_of(ranks.rank()) ? 1 : 0;
+    return count;
+}
+
+std::vector<Share> shares_of(const Context& context, const MemoryNeed& need, double held) {
+    const Communicator node = context.ranks().node();
+    const bool on_gpu = context.device().queue() != nullptr;
+    std::vector<Share> shares;
+    for (const MemoryLimit& limit : memory_limits()) {
+        const auto sharing = std::ranges::count(node.gather_all(limit.owner), limit.owner);
+        shares.push_back({on_gpu ? need.host : need.without_gpu,
+                          limit.bytes + (limit.kind == MemoryLimit::process ? held : 0), static_cast<int>(sharing),
+                          fmt::format("of host memory {}", limit.origin()), "nodes"});
+    }
+    if (on_gpu) {
+        shares.push_back({need.device, static_cast<double>(context.device().free_bytes()),
+                          ranks_on_this_gpu(context.ranks()), "of GPU memory free", "GPUs"});
+    }
+    return shares;
+}
+
+}  // namespace
+
+MemoryNeed least_memory(const io::StoredMatrix& matrix, Index right_hand_sides, const Settings& settings) {
+    const double scalar = matrix.complex ? 2 * sizeof(double) : sizeof(double);
+    const auto rows = static_cast<double>(matrix.rows);
+    const double entries = matrix.sparse ? static_cast<double>(matrix.entries) : rows * rows;
+    const double b_and_x = 2 * rows * static_cast<double>(right_hand_sides) * scalar;
+    const Workload work{rows, entries, 0, 0, scalar};
+    const MethodKind method = settings.method.value_or(matrix.sparse ? MethodKind::cg : MethodKind::lu);
+
+    // Not every preconditioner makes a method copy the matrix, so only its vectors count.
+    const auto vector_bytes = [&](const Plan& plan) { return plan_bytes(plan, {rows, 0, 0, 0, scalar}); };
+    const bool direct = method == MethodKind::lu;
+    const Plan leanest = std::ranges::min(allowed_plans(settings, direct ? MethodKind::cg : method, work, matrix.rows, 0),
+                                          {}, vector_bytes);
+    double solving = work.matrix_bytes() + driver_bytes(work) + vector_bytes(leanest);
+    if (matrix.sparse) {
+        solving = std::max(solving, solve_bytes({MethodKind::cg}, work, entries));
+    } else if (direct) {
+        solving = work.matrix_bytes() * (settings.mixed == true ? 1.5 : 2) + b_and_x;
+    }
+
+    // The matrix as it was read is given up once the device has a copy.
+    const double read = matrix.sparse ? entries * (scalar + sizeof(Index)) + rows * sizeof(Index) : entries * scalar;
+    return {solving, read + b_and_x, std::max(2 * read, solving) + b_and_x};
+}
+
+void require_fit(const Context& context, const MemoryNeed& need, const std::string& name, double held) {
+    const Communicator& ranks = context.ranks();
+    const Share tightest = std::ranges::max(shares_of(context, need, held), {}, &Share::ranks_needed);
+    const double needed = ranks.max(tightest.ranks_needed());
+    if (needed <= ranks.size()) return;
+
+    const double holders = std::ceil(headroom * needed / tightest.sharing);
+    const bool shared = tightest.sharing > 1;
+    std::string message = fmt::format(
+        "{} does not fit: its solve needs at least {:.3g} GB on each of {} rank{}, but rank {} has {:.3g} GB {}{}; use "
+        "{:.0f} ranks or more, {}",
+        name, tightest.need / ranks.size() / 1e9, ranks.size(), ranks.size() == 1 ? "" : "s", ranks.rank(),
+        tightest.bytes / 1e9, tightest.what, shared ? fmt::format(", which {} ranks share", tightest.sharing) : "",
+        holders * tightest.sharing,
+        shared ? fmt::format("on {:.0f} such {}", holders, tightest.holder) : "with as much memory for each");
+    ranks.broadcast(message, ranks.min(tightest.ranks_needed() == needed ? ranks.rank() : ranks.size()));
+    throw MachineError(message, true);
+}
+
+}  // namespace krylith

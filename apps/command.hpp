@@ -11,7 +11,7 @@
 
 namespace krylith::app {
 
-enum ExitStatus : int { done = 0, not_converged = 1, bad_input = 2, machine_failed = 3 };
+enum ExitStatus : int { done = 0, not_converged = 1, bad_input = 2, machine_failed = 3, checkpointed = 75 };
 
 /// An option of a subcommand.
 struct Flag {

@@ -20,6 +20,8 @@ public:
 
     /// This rank's rows of vectors.
     [[nodiscard]] const RowRange& range() const { return range_; }
+    /// In host memory, until they are uploaded.
+    [[nodiscard]] const DistributedView<T>& entries() const { return entries_.view(); }
 
     /// Waits. Unless it is to be uploaded `again`, the copy on the host is given up.
     std::unique_ptr<DenseMatrix<T>> upload(bool again = false) {

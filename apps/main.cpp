@@ -11,6 +11,7 @@
 #include "core/errors.hpp"
 #include "mpi_session.hpp"
 #include "spelling.hpp"
+#include "stop_signals.hpp"
 
 namespace krylith::app {
 namespace {
@@ -34,7 +35,8 @@ std::string overview(const std::vector<Command>& commands) {
            "  krylith generate poisson 64 -o system.h5\n"
            "  mpirun -n 4 krylith solve system.h5 -o x.h5\n\n"
            "krylith COMMAND --help lists a command's options; krylith --version gives the version.\n"
-           "Exit status: 0 done, 1 not converged, 2 bad input or options, 3 the machine failed.\n";
+           "Exit status: 0 done, 1 not converged, 2 bad input or options, 3 the machine failed,\n"
+           "75 stopped at a checkpoint.\n";
 }
 
 /// The library's messages start with "--NAME", but the value may have come from a line of an option file.
@@ -102,6 +104,7 @@ ExitStatus run_and_report(const std::vector<std::string>& words, MpiSession& ses
 }  // namespace krylith::app
 
 int main(int argc, char** argv) {
+    krylith::app::catch_signal(SIGUSR1);  // a scheduler may send it at any moment, and by default it kills
     const krylith::Stopwatch since_start;
     std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is then an error of the write, like a full disk
     const std::vector<std::string> words(argv + 1, argv + argc);

@@ -1,4 +1,3 @@
-#include <krylith/krylith.hpp>
 #include <limits>
 #include <nlohmann/json.hpp>
 
@@ -7,21 +6,14 @@
 #include "dense_input.hpp"
 #include "precond/direct/sparse_lu.hpp"
 #include "progress_line.hpp"
+#include "solve_keeper.hpp"
 #include "solve_report.hpp"
 #include "solver/dense_engine.hpp"
+#include "solver/memory_need.hpp"
 #include "solver_flags.hpp"
 
 namespace krylith::app {
 namespace {
-
-/// The library's type for a scalar, and an array seen as one of it.
-template <class T>
-using Public = std::conditional_t<is_complex<T>, std::complex<double>, double>;
-
-template <class T>
-std::span<Public<T>> as_public(HostArray<T>& values) {
-    return {reinterpret_cast<Public<T>*>(values.data()), values.size()};
-}
 
 struct StoredSystem {
     io::StoredMatrix a;
@@ -72,113 +64,186 @@ DenseBlock<T> read_guess(const Job& job, const StoredSystem& stored, const Dense
     return guess;
 }
 
-/// Runs `solve_from` on the guess as often as --repeat says. The report is the last one's, with median times.
-template <class T, class Solve>
-Report repeat_solve(const Job& job, DenseBlock<T>& x, const Solve& solve_from) {
-    const int repeats = repeat_count(job.arguments);
-    const HostArray<T> guess = repeats > 1 ? x.values : HostArray<T>();
-    std::vector<double> upload;
-    std::vector<double> setup;
-    std::vector<double> solve;
-    Report report;
-    for (int run = 0; run < repeats; ++run) {
-        if (run > 0) x.values = guess;
-        report = solve_from(x);
-        upload.push_back(report.seconds.upload);
-        setup.push_back(report.seconds.setup);
-        solve.push_back(report.seconds.solve);
-    }
-    report.seconds = {median(upload), median(setup), median(solve), report.seconds.download};
-    return report;
-}
-
-/// Writes x, the report and the config, and prints the summary.
+/// One `krylith solve`, from reading to writing. All is collective.
 template <class T>
-ExitStatus conclude(const Job& job, const StoredSystem& stored, const DenseBlock<T>& x, const Report& report,
-                    double read_seconds, Outputs& outputs) {
-    const Stopwatch watch;
-    if (outputs.data) {
-        outputs.data->write_rows("/x", x, stored.b && !stored.b->stored_as_row ? stored.b->dimensions : 1);
-        outputs.data->write_small<double>("/residual_history", report.residual_history,
-                                          {std::ssize(report.residual_history)});
-        outputs.data->commit();
-    }
-    const CommandSeconds seconds{job.ranks.max(read_seconds), report.seconds.download + job.ranks.max(watch.seconds()),
-                                 job.ranks.max(job.since_start.seconds())};
-    outputs.write_report(to_json(report, seconds));
-    if (outputs.config) outputs.config->commit(config_text(report, named_files(job, stored, report)));
-    if (job.ranks.rank() == 0) {
-        if (!job.arguments.has("quiet")) fmt::print("{}", summary(report, seconds));
-        std::fflush(stdout);
-        if (!report.converged) fmt::print(stderr, "krylith: not converged: {}\n", advice(report));
-    }
-    return report.converged ? done : not_converged;
-}
+class Solve {
+public:
+    Solve(const Job& job, const Settings& settings, const StoredSystem& stored, Outputs& outputs, SolveClock& clock)
+        : job_(job),
+          settings_(settings),
+          stored_(stored),
+          outputs_(outputs),
+          context_(job.ranks.handle(), settings.device, settings.share_gpu),
+          keeper_(clock, x_) {}
 
-template <class T>
-ExitStatus solve_sparse(const Job& job, const Options& options, const StoredSystem& stored, Outputs& outputs) {
-    Solver<Public<T>> solver(job.ranks.handle(), options);
+    ExitStatus as_sparse() {
+        require_memory(stored_.a);
+        const Stopwatch reading;
+        CsrBlock<T> a = io::read_sparse<T>(job_.ranks, stored_.a);
+        read_vectors(a.first_row, a.rows());
+        const auto owners = read_owners(job_, a.global_rows, a.first_row, a.rows());
+        const DenseBlock<T> null_space = read_known(job_, stored_.null_space, b_);
+        const DenseBlock<T> near_null = read_known(job_, stored_.near_null, b_);
+        io::StoredMatrix whole = stored_.a;  // a header may count one triangle only
+        whole.entries = job_.ranks.sum(a.entries());
+        require_memory(whole, a.entries() * (sizeof(T) + sizeof(Index)) + 2 * b_.values.size() * sizeof(T));
+        resume(a, null_space);
+        read_seconds_ = reading.seconds();
 
-    const Stopwatch watch;
-    CsrBlock<T> a = io::read_sparse<T>(job.ranks, stored.a);
-    DenseBlock<T> b = read_right_hand_side<T>(job, stored.b, a.global_rows, a.first_row, a.rows());
-    DenseBlock<T> x = read_guess(job, stored, b);
-    const std::vector<int> owners = read_owners(job, a.global_rows, a.first_row, a.rows()).value_or(std::vector<int>());
-    {
-        DenseBlock<T> null_space = read_known(job, stored.null_space, b);
-        DenseBlock<T> near_null = read_known(job, stored.near_null, b);
-        solver.set_null_space(as_public(null_space.values), static_cast<int>(null_space.columns));
-        solver.set_near_null(as_public(near_null.values), static_cast<int>(near_null.columns));
+        Hints<T> hints;
+        hints.null_space = {null_space.values.data(), static_cast<int>(null_space.columns)};
+        hints.near_null = {near_null.values.data(), static_cast<int>(near_null.columns)};
+        hints.continuity = keeper_.continuity();
+        std::optional<Engine<T>> engine;
+        const Report report = repeat([&](bool again) {
+            engine.reset();
+            Stopwatch watch;
+            auto uploaded = upload_csr<T>(context_, a.offsets, a.columns, a.values.data(), std::ssize(a.values));
+            if (!again) a = {};
+            const double upload_seconds = job_.ranks.max(watch.lap());
+            engine.emplace(System<T>(SparseMatrix<T>::build(context_, std::move(uploaded))), settings_, owners, hints);
+            const double setup_seconds = job_.ranks.max(watch.lap());
+            keeper_.start();
+            return run(*engine, upload_seconds, setup_seconds);
+        });
+        if (report.partition != "rows" && writes_x(report))
+            outputs_.write_owners(engine->system().owners(), x_.global_rows, x_.first_row);
+        return conclude(report);
     }
-    const double read_seconds = watch.seconds();
 
-    const auto columns = static_cast<int>(b.columns);
-    const bool shows_progress = job.ranks.rank() == 0 && !job.arguments.has("quiet");
-    const Report report = repeat_solve(job, x, [&](DenseBlock<T>& guess) {
-        solver.setup({a.offsets, a.columns, as_public(a.values)}, owners);
-        if (repeat_count(job.arguments) == 1) a = {};
+    ExitStatus as_dense() {
+        io::StoredMatrix dense = stored_.a;
+        dense.sparse = false;
+        require_memory(dense);
+        const bool direct = settings_.method.value_or(MethodKind::lu) == MethodKind::lu;
+        const bool warns = direct && (outputs_.checkpoint || job_.arguments.has("time-limit"));
+        constexpr const char* warning =
+            "dense LU runs to its end, so --checkpoint and --time-limit have no effect; --method gmres obeys them";
+        if (warns && job_.ranks.rank() == 0) fmt::print(stderr, "krylith: {}\n", warning);
+
+        const Stopwatch reading;
+        DenseInput<T> a(context_, stored_.a);
+        read_vectors(a.range().first, a.range().count);
+        resume(a.entries(), {});
+        read_seconds_ = reading.seconds();
+
+        Report report = repeat([&](bool again) {
+            Stopwatch watch;
+            auto matrix = a.upload(again);
+            const double upload_seconds = job_.ranks.max(watch.lap());
+            DenseEngine<T> engine(std::move(matrix), settings_, keeper_.continuity());
+            const double setup_seconds = job_.ranks.max(watch.lap());
+            if (!direct) keeper_.start();
+            return run(engine, upload_seconds, setup_seconds);
+        });
+        if (warns) report.notes.insert(report.notes.begin(), warning);
+        return conclude(report);
+    }
+
+private:
+    /// `held` is what this rank has read so far.
+    void require_memory(io::StoredMatrix matrix, std::size_t held = 0) const {
+        matrix.complex = is_complex<T>;
+        require_fit(context_, least_memory(matrix, stored_.b ? stored_.b->columns : 1, settings_),
+                    matrix.location.name(), static_cast<double>(held));
+    }
+
+    void read_vectors(Index first_row, Index rows) {
+        b_ = read_right_hand_side<T>(job_, stored_.b, stored_.a.rows, first_row, rows);
+        x_ = read_guess(job_, stored_, b_);
+    }
+
+    template <class Entries>
+    void resume(const Entries& a, const DenseBlock<T>& null_space) {
+        if (!outputs_.checkpoint) return;
+        const Communicator& ranks = job_.ranks;
+        const Fingerprint system{b_.global_rows,        b_.columns,
+                                 is_complex<T>,         io::digest(ranks, a),
+                                 io::digest(ranks, b_), io::digest(ranks, null_space)};
+        keeper_.use(*outputs_.checkpoint, system, settings_.options);
+    }
+
+    template <class AnyEngine>
+    Report run(AnyEngine& engine, double upload_seconds, double setup_seconds) {
+        const auto columns = static_cast<int>(b_.columns);
+        const bool shows_progress = job_.ranks.rank() == 0 && !job_.arguments.has("quiet");
         ProgressLine line(columns);
-        solver.observe([&](const Status& status) {
+        Report report = engine.solve(b_.values.data(), x_.values.data(), columns, [&](const Status& status) {
             if (shows_progress) line.show(status);
+            return false;
         });
-        return solver.solve(as_public(b.values), as_public(guess.values), columns);
-    });
-    if (outputs.data && report.partition != "rows") outputs.write_owners(solver.owners(), x.global_rows, x.first_row);
-    return conclude(job, stored, x, report, read_seconds, outputs);
-}
+        report.seconds.upload += upload_seconds;
+        report.seconds.setup = setup_seconds;
+        keeper_.explain(report);
+        return report;
+    }
 
-template <class T>
-ExitStatus solve_dense(const Job& job, const Options& options, const StoredSystem& stored, Outputs& outputs) {
-    const Settings settings(options);
-    const Context context(job.ranks.handle(), settings.device, settings.share_gpu);
+    /// Sets up and solves from the guess as often as --repeat says. The report is the last one's, with median times.
+    template <class Once>
+    Report repeat(const Once& once) {
+        const int repeats = repeat_count(job_.arguments);
+        const HostArray<T> guess = repeats > 1 ? x_.values : HostArray<T>();
+        std::vector<double> upload;
+        std::vector<double> setup;
+        std::vector<double> solve;
+        Report report;
+        for (int round = 0; round < repeats && !keeper_.stopped(); ++round) {
+            if (round > 0) x_.values = guess;
+            report = once(round + 1 < repeats);
+            upload.push_back(report.seconds.upload);
+            setup.push_back(report.seconds.setup);
+            solve.push_back(report.seconds.solve);
+        }
+        report.seconds = {median(upload), median(setup), median(solve), report.seconds.download};
+        return report;
+    }
 
-    Stopwatch watch;
-    DenseInput<T> a(context, stored.a);
-    const DenseBlock<T> b = read_right_hand_side<T>(job, stored.b, stored.a.rows, a.range().first, a.range().count);
-    DenseBlock<T> x = read_guess(job, stored, b);
-    const double read_seconds = watch.lap();
+    /// Whether it has stopped at a checkpoint, which then holds x in place of the output.
+    [[nodiscard]] bool paused(const Report& report) const { return report.reason == "stopped" && outputs_.checkpoint; }
+    [[nodiscard]] bool writes_x(const Report& report) const { return outputs_.data && !paused(report); }
 
-    const auto columns = static_cast<int>(b.columns);
-    const Report report = repeat_solve(job, x, [&](DenseBlock<T>& guess) {
-        watch.lap();
-        auto matrix = a.upload(repeat_count(job.arguments) > 1);
-        const double upload_seconds = job.ranks.max(watch.lap());
-        DenseEngine<T> engine(std::move(matrix), settings);
-        const double setup_seconds = job.ranks.max(watch.lap());
-        ProgressLine line(columns);
-        Report result = engine.solve(b.values.data(), guess.values.data(), columns, [&](const Status& status) {
-            if (job.ranks.rank() == 0 && !job.arguments.has("quiet")) line.show(status);
-        });
-        result.seconds.upload += upload_seconds;
-        result.seconds.setup = setup_seconds;
-        return result;
-    });
-    return conclude(job, stored, x, report, read_seconds, outputs);
-}
+    /// Writes x, the report and the config, and prints the summary. The checkpoint goes only once they are safe.
+    ExitStatus conclude(const Report& report) {
+        const Communicator& ranks = job_.ranks;
+        const Stopwatch watch;
+        if (writes_x(report)) {
+            outputs_.data->write_rows("/x", x_, stored_.b && !stored_.b->stored_as_row ? stored_.b->dimensions : 1);
+            outputs_.data->template write_small<double>("/residual_history", report.residual_history,
+                                                        {std::ssize(report.residual_history)});
+            outputs_.data->commit();
+        }
+        const CommandSeconds seconds{ranks.max(read_seconds_), report.seconds.download + ranks.max(watch.seconds()),
+                                     ranks.max(job_.since_start.seconds())};
+        outputs_.write_report(to_json(report, seconds));
+        if (outputs_.config && !paused(report))
+            outputs_.config->commit(config_text(report, named_files(job_, stored_, report)));
+        if (outputs_.checkpoint && report.converged) outputs_.checkpoint->remove();
+        if (ranks.rank() == 0) {
+            if (!job_.arguments.has("quiet")) fmt::print("{}", summary(report, seconds));
+            std::fflush(stdout);
+            if (!report.converged)
+                fmt::print(stderr, "krylith: {}: {}\n", paused(report) ? "stopped" : "not converged", advice(report));
+        }
+        return report.converged ? done : paused(report) ? checkpointed : not_converged;
+    }
+
+    const Job& job_;
+    const Settings& settings_;
+    const StoredSystem& stored_;
+    Outputs& outputs_;
+    Context context_;
+    DenseBlock<T> b_;
+    DenseBlock<T> x_;
+    SolveKeeper<T> keeper_;
+    double read_seconds_ = 0;
+};
 
 ExitStatus solve(const Job& job) {
-    const Options options = options_from(job.arguments);
-    repeat_count(job.arguments);  // refuses a bad one before any work
+    const Settings settings(options_from(job.arguments));
+    settings.check_same_on(job.ranks);
+    SolveClock clock(job);
+    if (repeat_count(job.arguments) > 1 && (job.arguments.has("checkpoint") || job.arguments.has("time-limit")))
+        refuse("--repeat times whole solves, so it does not go with --checkpoint or --time-limit");
     StoredSystem stored{find_square_matrix(job, "SYSTEM"), {}, {}, {}, {}};
     stored.b = find_right_hand_side(job, stored.a);
     if (const auto guess = job.arguments.optional_text("x0")) {
@@ -191,30 +256,33 @@ ExitStatus solve(const Job& job) {
         stored.near_null = io::find_vectors(job.ranks, io::Location::parse(*file), "/near_null", stored.a.rows);
     }
     Outputs outputs(job, {"SYSTEM"});
-    const bool complex = stored.complex();
-    if (!stored.a.sparse || (options.get("method") == "lu" && !sparse_lu_available())) {
-        if (stored.null_space || options.get("null-space") != "auto") refuse("--null-space needs a sparse matrix");
-        return (complex ? solve_dense<ComplexDouble> : solve_dense<double>)(job, options, stored, outputs);
-    }
-    return complex ? solve_sparse<ComplexDouble>(job, options, stored, outputs)
-                   : solve_sparse<double>(job, options, stored, outputs);
+    const bool dense = !stored.a.sparse || (settings.method == MethodKind::lu && !sparse_lu_available());
+    if (dense && (stored.null_space || settings.constant_null_space)) refuse("--null-space needs a sparse matrix");
+    const auto run = [&]<class T>(T /*scalar*/) {
+        Solve<T> solve(job, settings, stored, outputs, clock);
+        return dense ? solve.as_dense() : solve.as_sparse();
+    };
+    return stored.complex() ? run(ComplexDouble{}) : run(double{});
 }
 
 }  // namespace
 
 Command solve_command() {
+    std::vector<Flag> flags{
+        {"output,o", "FILE", "the HDF5 file that gets /x and /residual_history"},
+        {"rhs", "B", "FILE, FILE:/PATH or 'ones' (default: /b beside the matrix)"},
+        {"x0", "X", "the initial guess: FILE (its /x) or FILE:/PATH (default: zero)"},
+        {"near-null", "FILE:/PATH", "vectors that A nearly annihilates, such as rigid motions, for amg"},
+        {"save-config", "FILE", "write the settings that ran, for --config to repeat"}};
+    std::ranges::move(SolveClock::flags(), std::back_inserter(flags));
     return {"solve",
             "Solve A x = b. SYSTEM is FILE or FILE:/PATH, in HDF5 or Matrix Market.",
             {"SYSTEM"},
-            with_common_flags(
-                {{"output,o", "FILE", "the HDF5 file that gets /x and /residual_history"},
-                 {"rhs", "B", "FILE, FILE:/PATH or 'ones' (default: /b beside the matrix)"},
-                 {"x0", "X", "the initial guess: FILE (its /x) or FILE:/PATH (default: zero)"},
-                 {"near-null", "FILE:/PATH", "vectors that A nearly annihilates, such as rigid motions, for amg"},
-                 {"save-config", "FILE", "write the settings that ran, for --config to repeat"}}),
+            with_common_flags(std::move(flags)),
             "mpirun -n 4 krylith solve system.h5 -o x.h5\n"
             "krylith solve matrix.mtx.gz --rhs ones --rtol 1e-10 -o x.h5 --report run.json\n"
             "krylith solve model.h5:/stiffness --rhs loads.h5:/wind --x0 x.h5 -o x2.h5\n"
+            "srun krylith solve system.h5 -o x.h5 --checkpoint x.checkpoint --time-limit 4:00:00\n"
             "krylith solve system.h5 --save-config tuned.conf && krylith solve system.h5 --config tuned.conf\n",
             solve};
 }

@@ -98,7 +98,7 @@ std::string summary(const Report& report, const CommandSeconds& seconds) {
                         duration(seconds.read), duration(report.seconds.upload), duration(report.seconds.setup),
                         duration(report.seconds.solve), duration(seconds.write), duration(seconds.total));
     return text + fmt::format("result   {} {}, relative residual {:.2e}\n",
-                              report.converged ? "converged in" : "NOT CONVERGED after",
+                              report.converged ? "converged in" : report.reason == "stopped" ? "STOPPED after" : "NOT CONVERGED after",
                               counted(report.iterations, "iteration"), report.relative_residual);
 }
 

@@ -157,6 +157,7 @@ Outputs::Outputs(const Job& job, const std::vector<std::string>& operands) {
     open(data, "output");
     open(report_, "report");
     open(config, "save-config");
+    open(checkpoint, "checkpoint");
 }
 
 void Outputs::write_owners(const std::vector<int>& owners, Index global_rows, Index first_row) {

@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "command.hpp"
+#include "io/checkpoint_file.hpp"
 #include "io/input.hpp"
-#include "io/output.hpp"
 
 namespace krylith::app {
 
@@ -45,7 +45,8 @@ DenseBlock<T> read_right_hand_side(const Job& job, const std::optional<io::Store
 /// The owners of this rank's rows, if --partition names a file.
 std::optional<std::vector<int>> read_owners(const Job& job, Index global_rows, Index first_row, Index rows);
 
-/// The files of --output, --report and --save-config. Made before the work, so that a bad path is found first.
+/// The files of --output, --report, --save-config and --checkpoint. Made before the work, so that a bad path is found
+/// first.
 class Outputs {
 public:
     /// `operands` name the input files; those of --rhs, --x0, --partition and --config are added.
@@ -57,6 +58,7 @@ public:
 
     std::optional<io::OutputFile> data;
     std::optional<io::TextOutput> config;
+    std::optional<io::CheckpointFile> checkpoint;
 
 private:
     std::optional<io::TextOutput> report_;

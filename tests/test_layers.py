@@ -37,7 +37,7 @@ LIBRARIES = {
     r"zoltan\.h": ("src/partition/",),
     r"slu_\w+\.h": ("src/precond/",),
     r"hdf5\.h|zlib\.h|matio\.h|lzf\.h": ("src/io/",),
-    r"nlohmann/.*": ("src/io/", "apps/"),
+    r"nlohmann/.*": ("src/io/", "src/solver/checkpoint.cpp", "apps/"),
     r"boost/program_options/.*": ("apps/command.cpp",),
 }
 

@@ -14,6 +14,13 @@ class ConvergenceHistory {
 public:
     explicit ConvergenceHistory(double initial) : norms_{initial}, lowest_{initial} {}
 
+    /// In the middle of an attempt, which began after `origin` iterations with the residual `opening`.
+    ConvergenceHistory(std::vector<double> norms, Index origin, double opening)
+        : norms_(std::move(norms)), lowest_(norms_), origin_(origin) {
+        lowest_.at(origin) = opening;
+        for (Index i = origin + 1; i <= iterations(); ++i) lowest_[i] = std::min(lowest_[i - 1], norms_[i]);
+    }
+
     [[nodiscard]] Index iterations() const { return std::ssize(norms_) - 1; }
     [[nodiscard]] const std::vector<double>& norms() const { return norms_; }
 
@@ -32,6 +39,7 @@ public:
         lowest_.back() = residual;
     }
     [[nodiscard]] Index attempt_iterations() const { return iterations() - origin_; }
+    [[nodiscard]] double attempt_residual() const { return lowest_[origin_]; }
 
     /// At the rate at which the lowest residual fell over the second half of the attempt. May be infinite.
     [[nodiscard]] double iterations_to(double target) const {

@@ -9,9 +9,10 @@
 namespace krylith {
 
 template <Scalar T>
-DenseEngine<T>::DenseEngine(std::unique_ptr<DenseMatrix<T>> matrix, const Settings& settings) : settings_(settings) {
+DenseEngine<T>::DenseEngine(std::unique_ptr<DenseMatrix<T>> matrix, const Settings& settings, Continuity<T>* continuity)
+    : settings_(settings) {
     if (settings.method.value_or(MethodKind::lu) != MethodKind::lu) {
-        iterative_.emplace(System<T>(std::move(matrix)), settings);
+        iterative_.emplace(System<T>(std::move(matrix)), settings, std::nullopt, Hints<T>{.continuity = continuity});
         return;
     }
     matrix_ = std::move(matrix);

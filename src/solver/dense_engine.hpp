@@ -9,8 +9,8 @@ namespace krylith {
 template <Scalar T>
 class DenseEngine {
 public:
-    /// `settings` and the matrix's context must outlive the engine.
-    DenseEngine(std::unique_ptr<DenseMatrix<T>> matrix, const Settings& settings);
+    /// `settings` and the matrix's context must outlive the engine. LU makes no use of `continuity`.
+    DenseEngine(std::unique_ptr<DenseMatrix<T>> matrix, const Settings& settings, Continuity<T>* continuity = nullptr);
 
     /// As Engine::solve.
     Report solve(const T* b, T* x, int right_hand_sides, const std::function<void(const Status&)>& observer = {});

@@ -65,6 +65,11 @@ void diagnose(Report& report, const Outcome& worst, const Findings& findings, co
     if (findings.factors.singular && settings.method == MethodKind::lu) report.converged = false;
     if (!report.converged) explain_failure(report, worst, findings, traits, settings);
 
+    if (findings.restarted_on_resume) {
+        report.notes.emplace_back(
+            "the preconditioner is not the one of the checkpoint, since it depends on the partition, so the method "
+            "restarted from its best x");
+    }
     if (findings.null_space_named) {
         report.notes.push_back(
             fmt::format("the null space held {:.1e} of b, which was removed; the residual is that of the rest, and x "

@@ -1,9 +1,9 @@
 #include "solver/driver.hpp"
 
-#include "core/stopwatch.hpp"
 #include "krylov/methods.hpp"
 #include "linalg/vectors.hpp"
 #include "precond/jacobi.hpp"
+#include "solver/driver_run.hpp"
 #include "solver/solver_kernels.hpp"
 
 namespace krylith {
@@ -20,24 +20,6 @@ constexpr double rounding_margin = 8;
 Index largest_batch_for(Index stored_values) { return std::clamp<Index>(4'000'000'000 / (stored_values + 1), 16, 64); }
 
 }  // namespace
-
-/// One right-hand side, scaled by a power of two so that its largest entry is near 1.
-template <Scalar T>
-struct Driver<T>::Run {
-    int later_solves = 0;
-    int x_exponent = 0;  ///< takes x back to the user's units
-    double b_norm = 1;
-    double tolerance = 0;
-    double target = 0;  ///< for the methods; below the tolerance if they see only part of b
-    ConvergenceHistory history{0};
-    double residual = 0;                 ///< of x, recomputed
-    double best_estimate = 0;            ///< of best_, by the method's account
-    double removed = 0;                  ///< the norm of what a null space took from b
-    std::optional<Buffer<T>> whole_b{};  ///< if x is to be judged by that part too
-    Buffer<T> set_aside{};               ///< an x that was no good to go on from
-    double set_aside_residual = HUGE_VAL;
-    Stopwatch watch{};  ///< of the attempt
-};
 
 template <Scalar T>
 Driver<T>::Driver(Matrix<T>& a, const Settings& settings)
@@ -183,6 +165,11 @@ Index Driver<T>::iterations() const {
 }
 
 template <Scalar T>
+Index Driver<T>::attempt_iterations() const {
+    return run_->history.attempt_iterations();
+}
+
+template <Scalar T>
 double Driver<T>::relative_residual() const {
     return run_->residual / run_->b_norm;
 }
@@ -236,13 +223,14 @@ template <Scalar T>
 Stop Driver<T>::attempt(const Observer& observer) {
     const Device::Phase phase(context_.device(), "solve");
     Run& run = *run_;
-    run.history.begin_attempt(run.residual);
+    if (!run.resumption) run.history.begin_attempt(run.residual);
     run.watch.lap();
+    run.timed_from = run.history.iterations();
     for (int futile = 0; !(run.residual <= run.target);) {
         if (run.history.iterations() >= settings_.max_iterations) return iteration_limit;
-        const double before = run.residual;
+        const double before = run.resumption ? HUGE_VAL : run.residual;  // a resumed method began elsewhere
         verified_.copy_from(x());
-        run.best_estimate = before;
+        run.best_estimate = run.residual;
         const Stop stop = iterate(run, observer);
         findings_.iteration_condition = std::max(findings_.iteration_condition, method_->condition_estimate());
         run.residual = settle_on_best(run);
@@ -264,7 +252,10 @@ Stop Driver<T>::attempt(const Observer& observer) {
 
 template <Scalar T>
 Stop Driver<T>::iterate(Run& run, const Observer& observer) {
-    const auto start = [&] { method_->start({run.target, run.history.iterations(), settings_.max_iterations}); };
+    const auto start = [&] {
+        const Goal goal{run.target, run.history.iterations(), settings_.max_iterations};
+        if (!resume_method(goal)) method_->start(goal);
+    };
     const MessageCounts& counts = context_.collectives().counts();
     for (start(); method_->state().stop == running;) {
         const Index first = run.history.iterations();
@@ -286,7 +277,7 @@ Stop Driver<T>::iterate(Run& run, const Observer& observer) {
         const Outlook outlook{run.history.attempt_iterations(), run.history.iterations_to(run.target),
                               settings_.max_iterations - state.iterations(), run.later_solves};
         const double seconds_left = (std::isfinite(outlook.projected) ? outlook.left() : outlook.projected) *
-                                    run.watch.seconds() / static_cast<double>(outlook.steps);
+                                    run.watch.seconds() / static_cast<double>(state.iterations() - run.timed_from);
         if (!observer({0, state.iterations(), state.residual / run.b_norm, seconds_left}, outlook)) return running;
         if (tuner_->observe({state.iterations() - first, tuner_->timing() ? context_.ranks().max(seconds) : 0,
                              std::log10(opening / state.residual), outlook.all_left()})) {

@@ -6,6 +6,7 @@
 #include "krylov/spectrum.hpp"
 #include "linalg/null_space.hpp"
 #include "precond/direct/schwarz.hpp"
+#include "solver/bookmark.hpp"
 #include "solver/convergence_history.hpp"
 #include "solver/ladder.hpp"
 #include "solver/preconditioners.hpp"
@@ -28,6 +29,7 @@ struct Findings {
     double iteration_condition = 0;  ///< the largest estimate by a method, of its preconditioned matrix
     FactorFindings factors;
     bool null_space_named = false;
+    bool restarted_on_resume = false;  ///< since the preconditioner was not that of the bookmark
 };
 
 /// The one loop that runs every method: it sizes the batches, keeps the best x, verifies what a method
@@ -64,8 +66,22 @@ public:
     bool prepare_retry();
     Outcome end(Stop stop);
 
+    /// Both pass a vector of a bookmark, in device memory.
+    using Keep = std::function<void(int index, const T* vector)>;
+    using Fetch = std::function<void(int index, T* vector)>;
+
+    /// For the observer. Neither alters the course of the solve. The iterate is in the user's units, and lasts until
+    /// the next call.
+    [[nodiscard]] const T* best_so_far();
+    [[nodiscard]] Bookmark bookmark(const Keep& keep);
+    /// The most vectors that a bookmark now has.
+    [[nodiscard]] int state_vectors() const { return method_->kept_vectors() > 0 ? method_->kept_vectors() + 1 : 0; }
+    /// After `begin`, with that iterate as the guess: the next attempt goes on with the one that left the bookmark.
+    void resume(const Bookmark& mark, Fetch fetch);
+
     /// Of the right-hand side under way.
     [[nodiscard]] Index iterations() const;
+    [[nodiscard]] Index attempt_iterations() const;
     [[nodiscard]] double relative_residual() const;
 
     /// Those of the iterations since the last call.
@@ -91,6 +107,9 @@ private:
     double true_residual(const Run& run);
     double settle_on_best(Run& run);
     double rounding_level();
+    [[nodiscard]] std::vector<double> signature();
+    /// False if there is nothing to resume, or if the method has to start anew.
+    bool resume_method(const Goal& goal);
 
     Matrix<T>& a_;
     const Context& context_;

@@ -31,28 +31,10 @@ std::string name_of(PreconditionerKind kind) {
 
 const char* ending_for(Stop stop) {
     return stop == converged         ? "converged"
-           : stop == running         ? "the monitor stopped it"
+           : stop == running         ? "it was stopped"
            : stop == iteration_limit ? "it reached the iteration limit"
            : stop == breakdown       ? "it broke down"
                                      : "the residual had stopped falling";
-}
-
-/// Keeps the worst over the right-hand sides. One that has finished stays at its last residual.
-void add_outcome(Report& report, const Outcome& outcome, Outcome& worst_failure) {
-    if (outcome.stop != converged && (report.converged || outcome.residual > worst_failure.residual)) {
-        worst_failure = outcome;
-        report.converged = false;
-        report.reason = reason_for(outcome.stop);
-    }
-    report.relative_residual = std::max(report.relative_residual, outcome.residual);
-    report.null_space_removed = std::max(report.null_space_removed, outcome.removed);
-    std::vector<double>& worst = report.residual_history;
-    const double last = worst.back();
-    worst.resize(std::max(worst.size(), outcome.history.size()), last);
-    for (std::size_t i = 0; i < worst.size(); ++i) {
-        worst[i] = std::max(worst[i], outcome.history[std::min(i, outcome.history.size() - 1)]);
-    }
-    report.iterations = std::ssize(worst) - 1;
 }
 
 }  // namespace
@@ -66,6 +48,7 @@ Engine<T>::Engine(System<T> system, const Settings& settings, std::optional<std:
       approach_(approach_to(system_.matrix(), settings, hints.preconditioner.get())),
       ladder_(rungs_.in_order),
       user_preconditioner_(hints.preconditioner),
+      continuity_(hints.continuity),
       notes_(context_.notes()) {
     const Device::Phase phase(context_.device(), "setup");
     if (owners) {
@@ -73,6 +56,7 @@ Engine<T>::Engine(System<T> system, const Settings& settings, std::optional<std:
     } else if (settings.partition == PartitionKind::hypergraph) {
         system_.move_rows_by_hypergraph();
     }
+    if (continuity_ != nullptr && continuity_->resumed) take_up_snapshot();
     may_repartition_ = is_free_to_repartition(hints);
     prepare(upload(hints));
 }
@@ -139,6 +123,7 @@ void Engine<T>::prepare(Known known) {
     } else if (settings_.constant_null_space || traits_.columns_cancel) {
         driver_->set_null_space(NullSpace<T>::constant(context_, a.rows()), settings_.constant_null_space);
     }
+    if (!rates_ && may_repartition_) rates_ = measure_rates(a, work_);
     set_up_rung();
     context_.device().wait();
 }
@@ -150,6 +135,10 @@ Tuner Engine<T>::tuner_for(const Rung& rung) {
         0.9 * context_.ranks().min(static_cast<double>(context_.device().free_bytes())) - driver_bytes(work_);
     const bool may_leave_pipelined = !settings_.pipelined;
     const std::vector<Leg> script = ladder_.has_moved() ? std::vector<Leg>() : settings_.legs;
+    if (const auto kept = resumed_ ? resumed_->standing.plan : std::nullopt;
+        kept && plan_bytes(*kept, work_) <= free_bytes) {
+        return {{{*kept}}, {}, may_leave_pipelined};
+    }
     if (ladder_.has_moved() || !is_diagonal(rung.preconditioner) || rung.method == MethodKind::lu) {
         const Plan plan = usual_plan(settings_, rung.method, rung.preconditioner, work_, traits_.rows, free_bytes);
         return {{{plan}}, script, may_leave_pipelined};
@@ -160,7 +149,7 @@ Tuner Engine<T>::tuner_for(const Rung& rung) {
                                              : allowed_plans(settings_, rung.method, work_, traits_.rows, free_bytes);
     std::vector<Candidate> candidates{{plans.front()}};
     const bool has_choice = !recorded && (plans.size() > 1 || (rung.method == MethodKind::gmres && !settings_.restart));
-    if (!rates_ && (has_choice || may_repartition_)) rates_ = measure_rates(system_.matrix(), work_);
+    if (!rates_ && has_choice) rates_ = measure_rates(system_.matrix(), work_);
     if (has_choice) candidates = rank_plans(plans, settings_, work_, *rates_, traits_.rows, free_bytes);
     return {std::move(candidates), script, may_leave_pipelined};
 }
@@ -189,6 +178,7 @@ bool Engine<T>::set_up_rung() {
                                  first ? 1 : attempts_.back().relative_residual,
                                  fmt::format("it could not be set up: {}", error.what())});
             may_repartition_ = false;
+            if (resumed_) resumed_->standing.leave_rung();
             if (ladder_.skip()) continue;
             if (std::ranges::none_of(attempts_, [](const auto& attempt) { return attempt.iterations > 0; })) throw;
             return false;
@@ -199,12 +189,11 @@ bool Engine<T>::set_up_rung() {
 /// Makes attempts on one right-hand side until one succeeds or none is left. Gives `running` for a new partition,
 /// or if the monitor stops it.
 template <Scalar T>
-Stop Engine<T>::climb(int column, const Monitor& monitor) {
+Stop Engine<T>::climb(T* x, const Monitor& monitor) {
     while (true) {
-        const Index before = driver_->iterations();
         std::optional<std::string> objection;
         const Stop stop = driver_->attempt([&](Status status, const Outlook& outlook) {
-            status.right_hand_side = column;
+            status.right_hand_side = tally_.finished;
             stopped_ = monitor && monitor(status);
             if (stopped_) return false;
             if (may_repartition_ && status.iterations >= iterations_before_repartition) {
@@ -212,15 +201,17 @@ Stop Engine<T>::climb(int column, const Monitor& monitor) {
                 if (repartition_pays(outlook.all_left())) return false;
             }
             objection = ladder_.objection(outlook);
-            return !objection;
+            stopped_ = !objection && pause(x);
+            return !objection && !stopped_;
         });
         may_repartition_ = false;
         if (stop == running && !objection && !stopped_) return running;
-        record(stop == running && objection ? *objection : ending_for(stop), driver_->iterations() - before);
+        record(stop == running && objection ? *objection : ending_for(stop), driver_->attempt_iterations());
+        resumed_.reset();
         if (stopped_) return stop;
 
         const Index allowed = settings_.max_iterations - driver_->iterations();
-        if (stop == converged || allowed == 0) return stop == converged ? converged : iteration_limit;
+        if (stop == converged || allowed <= 0) return stop == converged ? converged : iteration_limit;
         const Stop failure = stop == running ? stagnation : stop;
         if (rungs_.in_order.size() == 1 || !driver_->prepare_retry()) return failure;
         if (!ladder_.climb(allowed) || !set_up_rung()) return failure;
@@ -271,13 +262,10 @@ template <Scalar T>
 Report Engine<T>::solve(const T* b, T* x, int right_hand_sides, const Monitor& monitor) {
     stopped_ = false;
     Report report;
-    report.converged = true;
-    report.reason = reason_for(converged);
-    report.residual_history = {0};
-    Outcome worst_failure;
-    MessageCounts messages;
-    std::vector<double> abandoned;
-    for (int column = 0; column < right_hand_sides;) {
+    tally_ = resumed_ ? resumed_->standing.tally : Tally();
+    abandoned_.clear();
+    while (tally_.finished < right_hand_sides) {
+        const int column = tally_.finished;
         const Index start = column * system_.user_rows();
         if (!driver_->ready() && !set_up_rung()) throw MachineError(attempts_.back().ending, true);
         Stopwatch watch;
@@ -287,15 +275,16 @@ Report Engine<T>::solve(const T* b, T* x, int right_hand_sides, const Monitor& m
         report.seconds.upload += watch.lap();
 
         driver_->begin(right_hand_sides - column - 1);
-        const Stop stop = stopped_ ? running : climb(column, monitor);  // later columns are only measured
+        if (resumed_) resume_driver();
+        const Stop stop = stopped_ ? running : climb(x + start, monitor);  // later columns are only measured
         Outcome outcome = driver_->end(stop);
-        messages += driver_->take_messages();
+        tally_.messages += driver_->take_messages();
         if (stop == running && !stopped_) {
             // Starting again from the guess loses little, and makes the run one that a config can repeat.
             notes_.push_back(
                 fmt::format("after {} iterations the halo proved dear enough to repay a hypergraph partition",
                             outcome.history.size() - 1));
-            abandoned.assign(outcome.history.begin(), outcome.history.end() - 1);
+            if (!resumed_) abandoned_.assign(outcome.history.begin(), outcome.history.end() - 1);
             driver_.reset();
             rates_.reset();
             system_.move_rows_by_hypergraph();
@@ -308,14 +297,13 @@ Report Engine<T>::solve(const T* b, T* x, int right_hand_sides, const Monitor& m
 
         system_.download(driver_->x(), x + start);
         report.seconds.download += watch.lap();
-        outcome.history.insert(outcome.history.begin(), abandoned.begin(), abandoned.end());
-        abandoned.clear();
-        add_outcome(report, outcome, worst_failure);
-        ++column;
+        outcome.history.insert(outcome.history.begin(), abandoned_.begin(), abandoned_.end());
+        abandoned_.clear();
+        tally_.add(std::move(outcome));
+        if (!stopped_ && tally_.finished < right_hand_sides) stopped_ = pause(std::nullopt);
     }
-    report.communication = {messages.reductions, messages.halo_exchanges};
     describe(report);
-    diagnose(report, worst_failure, driver_->findings(), traits_, given_);
+    diagnose(report, tally_.worst_failure, driver_->findings(), traits_, given_);
     last_failed_ = !report.converged && !stopped_;
     if (!report.converged && stopped_) {
         report.reason = "stopped";
@@ -330,6 +318,14 @@ void Engine<T>::describe(Report& report) {
     for (double* seconds : {&report.seconds.upload, &report.seconds.solve, &report.seconds.download}) {
         *seconds = ranks.max(*seconds);
     }
+    report.converged = tally_.worst_failure.stop == converged;
+    report.reason = reason_for(tally_.worst_failure.stop);
+    report.residual_history = tally_.history;
+    report.iterations = std::ssize(tally_.history) - 1;
+    report.relative_residual = tally_.history.back();
+    report.null_space_removed = tally_.removed;
+    report.communication = {tally_.messages.reductions, tally_.messages.halo_exchanges};
+
     const Plan& plan = plan_;
     report.method = word_for("method", plan.method);
     report.preconditioner = name_of(ladder_.rung().preconditioner);

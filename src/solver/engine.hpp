@@ -1,7 +1,7 @@
 #pragma once
 
 #include "solver/approach.hpp"
-#include "solver/driver.hpp"
+#include "solver/snapshot.hpp"
 #include "solver/system.hpp"
 
 namespace krylith {
@@ -19,6 +19,7 @@ struct Hints {
     KnownVectors<T> near_null{};
     std::shared_ptr<CallbackMatrix<T>> preconditioner{};  ///< on the user's rows
     bool near_null_is_new = false;                        ///< since the last set-up
+    Continuity<T>* continuity = nullptr;                  ///< must outlive the engine
 };
 
 /// Collective. Called after each batch of iterations; true, on all ranks alike, stops the solve.
@@ -55,10 +56,16 @@ private:
     void prepare(Known known);
     [[nodiscard]] Tuner tuner_for(const Rung& rung);
     bool set_up_rung();
-    Stop climb(int column, const Monitor& monitor);
+    Stop climb(T* x, const Monitor& monitor);
     void record(std::string ending, Index iterations);
     [[nodiscard]] bool repartition_pays(double iterations_left) const;
     void describe(Report& report);
+
+    void take_up_snapshot();
+    void resume_driver();
+    /// `x` is the caller's column for the right-hand side under way, if there is one. True stops the solve.
+    bool pause(std::optional<T*> x);
+    [[nodiscard]] Snapshot<T> snapshot(std::optional<T*> x);
 
     const Context& context_;
     const Settings& given_;
@@ -78,6 +85,10 @@ private:
     bool stopped_ = false;      ///< by the monitor, in the solve under way
     bool last_failed_ = false;  ///< the last solve, unless it was stopped
     std::optional<Driver<T>> driver_;
+    Continuity<T>* continuity_;
+    std::optional<Snapshot<T>> resumed_;  ///< until the attempt that it was taken in has ended
+    Tally tally_;
+    std::vector<double> abandoned_;  ///< the history before a new partition
     std::vector<Report::Attempt> attempts_;
     std::string first_legs_;  ///< what the tuner made of the first attempt, once that is over
     std::vector<std::string> notes_;

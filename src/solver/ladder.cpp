@@ -20,6 +20,32 @@ Ladder::Ladder(std::vector<Rung> rungs) {
     for (const Rung& rung : rungs) records_.push_back({rung});
 }
 
+Ladder::Trail Ladder::trail() const {
+    Trail trail{{}, current_, moved_, returned_};
+    for (std::size_t i = 0; i < (returned_ ? records_.size() : current_ + 1); ++i)
+        trail.visits.push_back({records_[i].rung.method, records_[i].rung.preconditioner, records_[i].projected});
+    return trail;
+}
+
+bool Ladder::follow(const Trail& trail) {
+    std::optional<std::size_t> current;
+    auto unvisited = records_.begin();
+    for (std::size_t i = 0; i < trail.visits.size(); ++i) {
+        const Visit& visit = trail.visits[i];
+        const auto found = std::find_if(unvisited, records_.end(), [&](const Record& record) {
+            return record.rung.method == visit.method && record.rung.preconditioner == visit.preconditioner;
+        });
+        if (found == records_.end()) continue;
+        found->projected = visit.projected;
+        if (i == trail.current) current = unvisited - records_.begin();
+        std::rotate(unvisited++, found, found + 1);
+    }
+    current_ = current.value_or(std::min<std::size_t>(unvisited - records_.begin(), records_.size() - 1));
+    moved_ = trail.moved || !current;
+    returned_ = trail.returned && current;
+    return current.has_value();
+}
+
 std::optional<std::string> Ladder::objection(const Outlook& outlook) {
     const Rung& now = rung();
     if (returned_ || outlook.steps < patience(now)) return {};

@@ -22,7 +22,26 @@ struct Outlook {
 /// and all runs decide alike.
 class Ladder {
 public:
+    struct Visit {
+        MethodKind method{};
+        PreconditionerKind preconditioner{};
+        std::optional<double> projected{};
+    };
+
+    /// The way so far. It names its rungs, since other ranks or another device have another ladder.
+    struct Trail {
+        std::vector<Visit> visits;
+        std::size_t current = 0;  ///< among the visits
+        bool moved = false;
+        bool returned = false;
+    };
+
     explicit Ladder(std::vector<Rung> rungs);
+
+    [[nodiscard]] Trail trail() const;
+    /// Puts the rungs of the trail first, and goes to its current one. If this ladder lacks that, it goes to the next
+    /// and gives false.
+    bool follow(const Trail& trail);
 
     [[nodiscard]] const Rung& rung() const { return records_[current_].rung; }
     [[nodiscard]] bool has_moved() const { return moved_; }

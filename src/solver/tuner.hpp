@@ -25,6 +25,8 @@ public:
     [[nodiscard]] const Plan& plan() const { return current_; }
     /// Whether `observe` still looks at the time.
     [[nodiscard]] bool timing() const { return phase_ == Phase::leading || phase_ == Phase::trying; }
+    /// Whether only a failure can still change the plan.
+    [[nodiscard]] bool settled() const { return phase_ == Phase::settled; }
 
     /// Returns whether the plan changed.
     bool observe(const Stretch& stretch);

@@ -1,0 +1,102 @@
+#include "solve_clock.hpp"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <csignal>
+
+#include "core/errors.hpp"
+#include "solver/option_table.hpp"
+#include "stop_signals.hpp"
+
+namespace krylith::app {
+namespace {
+
+constexpr double usual_interval = 60;
+/// Unless the user names an interval, it is also this many times as long as a write.
+constexpr double interval_in_writes = 20;
+/// Assumed until a write has been timed.
+constexpr double slow_disk_bytes_per_second = 1e8;
+/// For the launcher, and for the end of the process.
+double time_to_leave(double limit) { return std::min(0.05 * limit, 30.0); }
+
+/// Seconds, or Slurm's M:S, H:M:S, D-H, D-H:M and D-H:M:S.
+std::optional<double> parse_time(std::string_view text) {
+    if (const auto seconds = parse_number(text)) return *seconds >= 0 ? seconds : std::nullopt;
+    constexpr std::array<double, 4> units{86400, 3600, 60, 1};
+    const auto colons = static_cast<std::size_t>(std::ranges::count(text, ':'));
+    const bool has_days = text.find('-') != std::string_view::npos;
+    if (colons > 2) return {};
+    double seconds = 0;
+    for (std::size_t unit = has_days ? 0 : 3 - colons;; ++unit) {
+        const std::string_view field = text.substr(0, text.find(unit == 0 ? '-' : ':'));
+        const std::optional<double> count = parse_number(field);
+        if (!count || field.find_first_not_of("0123456789.") != std::string_view::npos) return {};
+        seconds += *count * units.at(unit);
+        if (field.size() == text.size()) return seconds;
+        text.remove_prefix(field.size() + 1);
+    }
+}
+
+std::optional<double> time_from(const Arguments& arguments, const std::string& name) {
+    const std::optional<std::string> text = arguments.optional_text(name);
+    if (!text) return {};
+    for (const char* word : {"unlimited", "infinite"}) {
+        if (strcasecmp(text->c_str(), word) == 0) return HUGE_VAL;
+    }
+    if (const auto seconds = parse_time(*text)) return seconds;
+    refuse("{} is '{}', but it takes seconds, M:S, H:M:S, D-H, D-H:M, D-H:M:S or unlimited", arguments.label(name),
+           *text);
+}
+
+}  // namespace
+
+SolveClock::SolveClock(const Job& job)
+    : job_(job),
+      saves_(job.arguments.has("checkpoint")),
+      limit_(time_from(job.arguments, "time-limit").value_or(HUGE_VAL)),
+      interval_(time_from(job.arguments, "checkpoint-interval")) {
+    if (interval_ && !saves_) refuse("--checkpoint-interval needs --checkpoint FILE");
+}
+
+std::vector<Flag> SolveClock::flags() {
+    return {{"checkpoint", "FILE",
+             "save the solve there at intervals, and on SIGUSR1 or at the time limit, which give exit status 75; the "
+             "same command again resumes"},
+            {"checkpoint-interval", "TIME", "between saves (default: a minute, or 20 times as long as a save takes)"},
+            {"time-limit", "TIME",
+             "stop within this time of the process's start: seconds, or Slurm's M:S, H:M:S or D-H[:M[:S]]"}};
+}
+
+const char* SolveClock::cause(Call call) {
+    return call == time_limit ? "the time limit was near" : call == user_signal ? "SIGUSR1 arrived" : "SIGTERM arrived";
+}
+
+void SolveClock::start(double bytes) {
+    if (saves_) catch_signal(SIGTERM);  // until now there was nothing to save
+    write_seconds_ = bytes / slow_disk_bytes_per_second;
+    since_poll_.lap();
+    since_save_.lap();
+}
+
+SolveClock::Call SolveClock::poll() {
+    const double batch = since_poll_.lap();
+    // A batch may be twice as long as those before it.
+    const double room = 2 * (std::max(batch, std::exchange(last_batch_, batch)) + write_seconds_) + time_to_leave(limit_);
+    const double interval = interval_.value_or(std::max(usual_interval, interval_in_writes * write_seconds_));
+    const int received = caught_signal();
+    const Call mine = received != 0                                ? (received == SIGTERM ? termination : user_signal)
+                      : job_.since_start.seconds() + room >= limit_ ? time_limit
+                      : saves_ && since_save_.seconds() >= interval ? save
+                                                                    : go_on;
+    return static_cast<Call>(job_.ranks.max(static_cast<int>(mine)));
+}
+
+void SolveClock::saved() {
+    write_seconds_ = since_poll_.lap();
+    since_save_.lap();
+}
+
+}  // namespace krylith::app

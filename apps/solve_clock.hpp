@@ -1,0 +1,38 @@
+#pragma once
+
+#include "command.hpp"
+
+namespace krylith::app {
+
+/// Says when a solve is to be saved or stopped, by --checkpoint-interval, --time-limit and signals.
+class SolveClock {
+public:
+    /// In rising order of weight. Each of the last three stops the solve.
+    enum Call : int { go_on, save, time_limit, user_signal, termination };
+
+    /// Refuses options that are bad or do not go together.
+    explicit SolveClock(const Job& job);
+
+    static std::vector<Flag> flags();
+    /// Why the solve stopped, in words.
+    static const char* cause(Call call);
+
+    /// Before the first iteration. Stopping will mean writing about that many bytes, over all ranks.
+    void start(double bytes);
+    /// Collective, between batches of iterations.
+    Call poll();
+    /// After the save that the last `poll` called for.
+    void saved();
+
+private:
+    const Job& job_;
+    bool saves_;
+    double limit_;
+    std::optional<double> interval_;
+    double write_seconds_ = 0;
+    double last_batch_ = 0;
+    Stopwatch since_poll_;
+    Stopwatch since_save_;
+};
+
+}  // namespace krylith::app

@@ -1,0 +1,109 @@
+#include "io/checkpoint_file.hpp"
+
+#include <filesystem>
+
+#include "io/descriptor.hpp"
+#include "io/digest.hpp"
+#include "io/hdf5/catalogue.hpp"
+#include "io/hdf5/file.hpp"
+#include "io/input.hpp"
+
+namespace krylith::io {
+namespace {
+
+using hdf5::Handle;
+
+constexpr const char* version_attribute = "krylith_checkpoint_version";
+constexpr Index version = 1;
+constexpr const char* text_name = "record";
+
+std::string checksum_attribute(const std::string& name) { return name + "_checksum"; }
+
+std::optional<Index> number(const Handle& file, const std::string& attribute, const std::string& path) {
+    const auto values = hdf5::integer_attribute(file, attribute.c_str(), path);
+    return values ? std::optional(values->front()) : std::nullopt;
+}
+
+void verify(const Handle& file, const std::string& name, Digest found, const std::string& path) {
+    if (number(file, checksum_attribute(name), path) != static_cast<Index>(found))
+        refuse("/{} does not match its checksum", name);
+}
+
+}  // namespace
+
+CheckpointFile::CheckpointFile(const Communicator& ranks, const std::string& path,
+                               const std::vector<std::string>& other_files)
+    : ranks_(ranks), path_(path), output_(ranks, path, other_files) {
+    std::string text;
+    ranks.agree([&] {
+        std::error_code fault;
+        if (ranks.rank() == 0 && std::filesystem::exists(path, fault)) text = read_text();
+    });
+    ranks.broadcast(text);
+    if (!text.empty()) found_ = std::move(text);
+}
+
+std::string CheckpointFile::read_text() const {
+    const Index bytes = Descriptor::for_reading(path_).size();
+    if (bytes == 0) return {};
+    std::optional<Index> found_version;
+    std::string text;
+    try {
+        const Handle file = hdf5::has_signature(path_) ? hdf5::open_any_version(path_) : Handle();
+        if (file.valid()) found_version = number(file, version_attribute, path_);
+        if (found_version == version) {
+            text = hdf5::read_text(file, text_name, bytes, path_);
+            verify(file, text_name, digest(text), path_);
+            return text;
+        }
+    } catch (const InputError& error) {
+        refuse_as_damaged(error.what());
+    }
+    if (found_version > version) {
+        refuse("{} is a checkpoint of format version {}, but this Krylith reads up to version {}; use a newer Krylith",
+               path_, *found_version, version);
+    }
+    refuse("{} exists and is not a checkpoint, or is a damaged one; give --checkpoint another name", path_);
+}
+
+void CheckpointFile::refuse_as_damaged(const std::string& symptom) const {
+    refuse("the checkpoint {} is damaged ({}); remove it to start again", path_, symptom);
+}
+
+template <class T>
+DenseBlock<T> CheckpointFile::read(const std::string& name, const DenseBlock<T>& like) const {
+    try {
+        StoredMatrix stored;
+        ranks_.agree([&] { stored = hdf5::Catalogue(path_, Orientation::unknown).describe("/" + name, ""); });
+        if (stored.sparse || stored.rows != like.global_rows || stored.columns != like.columns)
+            refuse("/{} is {} x {}, not {} x {}", name, stored.rows, stored.columns, like.global_rows, like.columns);
+        DenseBlock<T> block = read_rows<T>(ranks_, stored, like.first_row, like.rows);
+        const Digest found = digest(ranks_, block);
+        ranks_.agree([&] {
+            if (ranks_.rank() == 0) verify(hdf5::open_for_reading(path_), name, found, path_);
+        });
+        return block;
+    } catch (const InputError& error) {
+        refuse_as_damaged(error.what());
+    }
+}
+
+template <class T>
+void CheckpointFile::write(const std::string& name, const DenseBlock<T>& block) {
+    output_.write_rows("/" + name, block, 1);
+    output_.write_attribute(checksum_attribute(name), static_cast<Index>(digest(ranks_, block)));
+}
+
+void CheckpointFile::commit(const std::string& text) {
+    output_.write_text(text_name, text);
+    output_.write_attribute(checksum_attribute(text_name), static_cast<Index>(digest(text)));
+    output_.write_attribute(version_attribute, version);
+    output_.commit();
+}
+
+#define INSTANTIATE(T)                                                                           \
+    template DenseBlock<T> CheckpointFile::read(const std::string&, const DenseBlock<T>&) const; \
+    template void CheckpointFile::write(const std::string&, const DenseBlock<T>&);
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+
+}  // namespace krylith::io

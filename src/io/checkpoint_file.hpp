@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+
+#include "io/output.hpp"
+
+namespace krylith::io {
+
+/// The HDF5 file of a checkpoint: a text and some blocks of vectors, each with a checksum. What they mean is the
+/// solver's business. All is collective.
+class CheckpointFile {
+public:
+    /// Refuses a path that is one of `other_files` or cannot be written, and a file there that is not a sound
+    /// checkpoint. An empty one counts as none.
+    CheckpointFile(const Communicator& ranks, const std::string& path, const std::vector<std::string>& other_files);
+
+    [[nodiscard]] const Communicator& ranks() const { return ranks_; }
+    [[nodiscard]] const std::string& path() const { return path_; }
+
+    /// The text of the checkpoint that was found, if any.
+    [[nodiscard]] const std::optional<std::string>& found() const { return found_; }
+    /// One of its blocks, which must have the shape of `like`. Gives the same rows.
+    template <class T>
+    [[nodiscard]] DenseBlock<T> read(const std::string& name, const DenseBlock<T>& like) const;
+    [[noreturn]] void refuse_as_damaged(const std::string& symptom) const;
+
+    /// Adds a block to the next checkpoint, which `commit` completes with rank 0's text and puts in place of the last.
+    template <class T>
+    void write(const std::string& name, const DenseBlock<T>& block);
+    void commit(const std::string& text);
+
+    void remove() { output_.remove(); }
+
+private:
+    [[nodiscard]] std::string read_text() const;
+
+    const Communicator& ranks_;
+    std::string path_;
+    OutputFile output_;
+    std::optional<std::string> found_;
+};
+
+}  // namespace krylith::io

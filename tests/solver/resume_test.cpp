@@ -1,0 +1,130 @@
+#include <gmock/gmock.h>
+
+#include "io/digest.hpp"
+#include "solver/engine.hpp"
+#include "support/systems.hpp"
+
+namespace krylith::test {
+namespace {
+
+using Doubles = TestMatrix<double>;
+
+/// A solve that is stopped at every `period`-th pause, and goes on in a new engine. Every other engine has its rows
+/// dealt out in turn, if `scatters`.
+struct Relay {
+    Doubles a;
+    Options options;
+    int columns = 1;
+    bool scatters = false;
+
+    int engines = 0;
+    std::vector<double> x{};
+
+    Report run(int period) {
+        const Settings settings(options);
+        std::vector<double> b;
+        for (int j = 0; j < columns; ++j)
+            std::ranges::copy(local_part(random_vector<double>(a.size(), j)), std::back_inserter(b));
+        std::vector<int> owners(b.size() / columns);
+        for (int row = 0; int& owner : owners) owner = row++ % context().ranks().size();
+        x.assign(b.size(), 0);
+
+        int pauses = 0;
+        Continuity<double> continuity;
+        continuity.pause = [&](const Continuity<double>::Take& take) {
+            continuity.resumed = take();
+            return ++pauses % period == 0;
+        };
+        for (engines = 1;; ++engines) {
+            const bool moves = scatters && engines % 2 == 0;
+            Engine<double> engine(a.on_device(), settings, moves ? std::optional(owners) : std::nullopt,
+                                  {.continuity = &continuity});
+            Report report = engine.solve(b.data(), x.data(), columns);
+            if (report.reason == "stopped") continue;
+            for (int j = 0; j < columns && report.converged; ++j) {
+                const auto first = x.begin() + j * std::ssize(owners);
+                const auto whole = joined(std::vector(first, first + std::ssize(owners)));
+                EXPECT_LE(a.relative_residual(random_vector<double>(a.size(), j), whole), 1.01e-8);
+            }
+            return report;
+        }
+    }
+};
+
+constexpr int never = 1'000'000;
+
+TEST(Snapshot, CostsNextToNoIterationsWhateverThePartition) {
+    if (messages_are_slow()) GTEST_SKIP();
+    for (const Options& method : std::vector<Options>{{{"method", "cg"}, {"cg-form", "classic"}},
+                                                      {{"method", "cg"}, {"precision", "mixed"}},
+                                                      {{"method", "cg"}, {"cg-form", "pipelined"}},
+                                                      {{"method", "minres"}},
+                                                      {{"method", "bicgstab"}},
+                                                      {{"method", "gmres"}, {"restart", "20"}, {"basis", "dcgs2"}}}) {
+        Relay relay{Doubles::grid(16, 0.01, 0), Options(method).set("precond", "jacobi"), 2, true};
+        const Report alone = relay.run(never);
+        const Report resumed = relay.run(2);
+        EXPECT_TRUE(resumed.converged);
+        EXPECT_GT(relay.engines, 3);
+        EXPECT_NEAR(resumed.iterations, alone.iterations, 0.15 * alone.iterations) << method.get("method");
+        EXPECT_NEAR(resumed.residual_history[10], alone.residual_history[10], 1e-4);
+        EXPECT_EQ(resumed.attempts.size(), 1U);
+    }
+}
+
+TEST(Snapshot, DoesNotAlterTheSolve) {
+    if (messages_are_slow()) GTEST_SKIP();
+    Relay relay{Doubles::grid(12, 0.01, 0), {{"precond", "ilu"}, {"precision", "mixed"}}};
+    relay.run(never);
+    EXPECT_EQ(joined(relay.x), solve(relay.a, random_vector<double>(relay.a.size(), 0), relay.options).x);
+}
+
+TEST(Snapshot, KeepsTheDirectionOnlyWithTheSamePreconditioner) {
+    if (messages_are_slow()) GTEST_SKIP();
+    Relay relay{Doubles::grid(24, 0.001, 0), {{"precond", "ilu"}}};
+    const Index alone = relay.run(never).iterations;
+    EXPECT_NEAR(relay.run(1).iterations, alone, 1);
+    if (context().ranks().size() == 1) return;
+    relay.scatters = true;
+    const Report report = relay.run(4);
+    EXPECT_TRUE(report.converged);
+    EXPECT_THAT(report.notes, testing::Contains(testing::HasSubstr("restarted")));
+}
+
+TEST(Snapshot, KeepsTheWayUpTheLadder) {
+    if (messages_are_slow()) GTEST_SKIP();
+    Relay relay{Doubles::tridiagonal(3000, -1, 2.000001, -1), {{"partition", "rows"}, {"cg-form", "classic"}}};
+    const Report alone = relay.run(never);
+    const Report resumed = relay.run(1);
+    ASSERT_GT(alone.attempts.size(), 1U);
+    EXPECT_TRUE(resumed.converged);
+    ASSERT_EQ(resumed.attempts.size(), alone.attempts.size());
+    EXPECT_EQ(resumed.attempts.front().iterations, alone.attempts.front().iterations);
+    EXPECT_EQ(resumed.preconditioner, alone.preconditioner);
+}
+
+TEST(Snapshot, FindsItsPlaceOnAnotherLadder) {
+    using enum MethodKind;
+    using enum PreconditionerKind;
+    Ladder first({{cg, jacobi}, {cg, amg}, {gmres, schwarz}, {lu, none}});
+    Ladder reordered({{cg, amg}, {cg, jacobi}, {lu, none}});
+    EXPECT_TRUE(reordered.follow(first.trail()));
+    EXPECT_EQ(reordered.rung().preconditioner, jacobi);
+    reordered.climb(1);
+    EXPECT_EQ(reordered.rung().preconditioner, amg);
+
+    first.climb(1);
+    first.climb(1);
+    Ladder shorter({{cg, amg}, {cg, jacobi}, {lu, none}});
+    EXPECT_FALSE(shorter.follow(first.trail()));
+    EXPECT_EQ(shorter.rung().method, lu);
+}
+
+TEST(Snapshot, FingerprintsAreAStoredFormat) {
+    const Communicator& ranks = context().ranks();
+    EXPECT_EQ(io::digest(ranks, Doubles::tridiagonal(9, -1, 2, -3).local_rows()), 10617414032101497148U);
+    EXPECT_EQ(io::digest("krylith"), 15578019415145283265U);
+}
+
+}  // namespace
+}  // namespace krylith::test

@@ -3,7 +3,7 @@
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: build run test test-gpu test-packaging package format lint clean
+.PHONY: build run test test-gpu test-faults test-packaging package format lint clean
 
 build:
 	cmake --preset default
@@ -23,6 +23,11 @@ test-gpu:
 	cmake/install-packages.sh build python test
 	$(MAKE) build
 	KRYLITH_REQUIRE_GPU=1 ctest --preset default -L gpu
+
+test-faults:
+	cmake/install-packages.sh build python test
+	$(MAKE) build TARGET=krylith
+	OMP_NUM_THREADS=1 /usr/bin/python3 -B tests/faults/suite.py
 
 test-packaging:
 	cmake/install-packages.sh build python test package packaging-test

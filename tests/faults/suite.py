@@ -1,0 +1,188 @@
+"""The fault-injection suite. Each check works in the current folder, and returns what it has counted.
+
+`suite.py [CHECK...]` runs them at full length and prints the counts. pytest runs short ones.
+"""
+
+import os
+import random
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from jobs import SOLVE, Job, endless_solve, generate, held, leftovers, resumed, run, verify
+
+CPU = "--device cpu"
+GPU = "--device gpu --share-gpu"
+OUTPUTS = ["x.h5", "run.json"]
+ROOMS = range(4, 100, 4)
+
+METHODS = [
+    ("diffusion", "--method cg --precond jacobi --cg-form classic --precision double"),
+    ("diffusion", "--method cg --precond jacobi --cg-form classic --precision mixed"),
+    ("diffusion", "--method cg --precond jacobi --cg-form pipelined"),
+    ("diffusion", "--method minres --precond jacobi"),
+    ("convection", "--method bicgstab --precond jacobi"),
+    ("convection", "--method gmres --precond jacobi --restart 30 --basis dcgs2"),
+    ("diffusion", "--method cg --precond chebyshev"),
+    ("diffusion", "--method cg --precond ilu"),
+    ("diffusion", "--method cg --precond amg"),
+    ("convection", "--method bicgstab --precond ilu"),
+]
+
+
+def contents(*names):
+    return [Path(name).read_bytes() for name in names]
+
+
+def kills(count=100, cases=METHODS[:6], seed=1):
+    """Kills one rank or all at a random moment of a solve that saves after every batch, then runs it again."""
+    chance = random.Random(seed)
+    counts = Counter()
+    for number, (kind, method) in enumerate(cases, 1):
+        generate(kind, 24)
+        words = f"{SOLVE} {CPU} {method} --checkpoint-interval 0"
+        job = Job(words, 2)
+        job.pid(0)
+        start = time.monotonic()
+        assert job.end() == (0, "")
+        lifetime = time.monotonic() - start
+
+        while counts["kills"] < count * number // len(cases):
+            ranks, later_ranks = chance.randint(1, 3), chance.randint(1, 3)
+            victims = chance.choice([range(ranks), [chance.randrange(ranks)]])
+            job = Job(words, ranks)
+            job.pid(0)
+            time.sleep(chance.triangular(0, lifetime, 0.8 * lifetime))  # the first half is mostly the start of MPI
+            job.signal(signal.SIGKILL, *victims)
+            if job.end()[0] == 0:
+                continue  # it had finished
+            verify()  # the output and the report are those of the last run or of this one, and whole
+            saved = Path("saved.h5").exists()
+            counts.update(
+                {"kills": 1, "left a checkpoint": saved, "in the middle of a write": bool(leftovers())},
+                **{"resumed on other ranks": saved and later_ranks != ranks},
+            )
+            Path("x.h5").unlink()
+            run(words, later_ranks)
+            verify()
+            assert resumed() == saved
+            assert not leftovers()
+            assert not Path("saved.h5").exists()
+            counts["verified"] += 1
+    return dict(counts)
+
+
+def resume_costs(cases=METHODS, size=32, first=(CPU, 2), then=((CPU, 2), (CPU, 3)), fractions=(0.25, 0.5, 0.75)):
+    """For each method: the iterations without a resume, and the most with one, for each way to resume."""
+    table = {}
+    for kind, method in cases:
+        generate(kind, size)
+        words = f"{SOLVE} {method} --partition rows"
+        run(f"{words} {first[0]}", first[1])
+        alone = verify()
+        most = [0] * len(then)
+        for fraction in fractions:
+            limit = max(5, round(fraction * alone))
+            run(f"{words} {first[0]} --checkpoint-interval 0 --max-iterations {limit}", first[1], status=1)
+            if not Path("saved.h5").exists():
+                continue  # the limit fell into the first batch
+            [saved] = contents("saved.h5")
+            for way, (device, ranks) in enumerate(then):
+                Path("saved.h5").write_bytes(saved)
+                run(f"{words} {device}", ranks)
+                assert resumed()
+                most[way] = max(most[way], verify())
+        table[method] = (alone, *most)
+    faults = {method: row for method, row in table.items() if not 0 < min(row) <= max(row) <= 1.3 * row[0]}
+    assert not faults, table
+    return table
+
+
+def lost_rank(number, device=CPU, timeout=4):
+    """Sends rank 1 a signal while it iterates. The job ends, and leaves a checkpoint to go on from."""
+    words = f"{endless_solve()} {device}"
+    Path("saved.h5").unlink(missing_ok=True)
+    job = Job(f"{words} --checkpoint-interval 0.1 --timeout {timeout}", 2, grace=2)
+    job.wait_for("saved.h5")
+    job.signal(number, 1)
+    start = time.monotonic()
+    status, messages = job.end()
+    seconds = time.monotonic() - start
+    assert status not in (0, 1, 75)
+    assert "rank 1 on" in messages, messages
+    run(f"{words} --time-limit 0", 1, status=75)
+    assert resumed()
+    return {"status": status, "seconds": round(seconds, 1), "message": messages}
+
+
+def failed_allocations(megabytes=ROOMS):
+    """Leaves one rank ever more memory, so that allocations fail all over the reading and multigrid's set-up."""
+    generate("poisson", 56)
+    counts = Counter()
+    for room in megabytes:
+        with held(f"{SOLVE} {CPU} --precond amg", 2) as job:
+            job.limit_memory(1, room * 1e6)
+        status, messages = job.end()
+        if status == 0:
+            verify()
+        else:
+            assert status == 3, (room, status, messages)
+            assert "rank 1" in messages, (room, messages)
+            assert "memory" in messages, (room, messages)
+        counts["solved" if status == 0 else "foreseen" if "does not fit" in messages else "failed loudly"] += 1
+    assert counts["failed loudly"] > 0
+    return dict(counts)
+
+
+def full_disks(sizes=(0, 1000, 5000, 20_000, 40_000, 100_000), rank_counts=(1, 3)):
+    """Limits the size of files, so that a write fails where a full disk would make it fail."""
+    generate("poisson", 24)
+    words = f"{SOLVE} {CPU} --method cg --precond jacobi"
+    run(f"{words} --max-iterations 20 --checkpoint-interval 0", 2, status=1)
+    before = contents("saved.h5", *OUTPUTS)
+    counts = Counter()
+    for ranks in rank_counts:
+        for size in sizes:
+            for name, more in [("saved.h5", "--time-limit 0"), ("x.h5", "")]:
+                with held(f"{words} {more}", ranks) as job:
+                    job.limit_file_size(size)
+                status, messages = job.end()
+                assert status == 3, (ranks, size, status, messages)
+                assert f"cannot write {name}" in messages
+                assert contents("saved.h5", *OUTPUTS) == before
+                assert not leftovers()
+                counts[name] += 1
+    run(words, 2)
+    verify()
+    assert resumed()
+    return dict(counts)
+
+
+def between_devices():
+    cases = [METHODS[1], METHODS[3], METHODS[4]]
+    return {
+        "from the GPU": resume_costs(cases, 16, (GPU, 1), [(GPU, 1), (CPU, 2)], [0.5]),
+        "to the GPU": resume_costs(METHODS[2:3], 16, (CPU, 2), [(GPU, 1)], [0.5]),
+    }
+
+
+CHECKS = {
+    "kills": kills,
+    "resume-costs": resume_costs,
+    "killed-rank": lambda: lost_rank(signal.SIGKILL),
+    "stopped-rank": lambda: lost_rank(signal.SIGSTOP),
+    "failed-allocations": failed_allocations,
+    "full-disks": full_disks,
+    "gpu-killed-rank": lambda: lost_rank(signal.SIGKILL, GPU, 6),
+    "gpu-stopped-rank": lambda: lost_rank(signal.SIGSTOP, GPU, 6),
+    "gpu-resumes": between_devices,
+}
+
+if __name__ == "__main__":
+    for check in sys.argv[1:] or [name for name in CHECKS if not name.startswith("gpu")]:
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)
+            print(check, *(f"  {key}: {value}" for key, value in CHECKS[check]().items()), sep="\n", flush=True)

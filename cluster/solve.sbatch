@@ -1,9 +1,8 @@
 #!/usr/bin/env bash
-# Solves a system with one rank on each GPU. From Krylith's folder:
+# Solves a system with one rank on each GPU. Near its time limit it saves, queues again and resumes.
+# From Krylith's folder, with the words for `krylith solve` after the script's name:
 #
 #     sbatch cluster/solve.sbatch system.h5 -o x.h5 --report report.json
-#
-# The words after the script's name go to `krylith solve`. Set KRYLITH if the program lies elsewhere.
 #
 # Site settings. Keep --ntasks-per-node equal to --gpus-per-node, and add --account and --partition if you need them.
 #SBATCH --job-name=krylith
@@ -12,11 +11,49 @@
 #SBATCH --gpus-per-node=4
 #SBATCH --cpus-per-task=8
 #SBATCH --time=00:30:00
+#SBATCH --signal=B:USR1@120
+#SBATCH --requeue
 #SBATCH --output=%x-%j.log
-set -euo pipefail
+#SBATCH --open-mode=append
 # module load gcc openmpi cuda nccl hdf5 openblas
+program=${KRYLITH:-$SLURM_SUBMIT_DIR/build/bin/krylith}
+launcher=${KRYLITH_LAUNCHER:-srun} # or mpirun, where Slurm has no PMIx
+most_restarts=${KRYLITH_RESTARTS:-10}
+checkpoint=${KRYLITH_CHECKPOINT-krylith-$SLURM_JOB_ID.checkpoint} # empty for none
+# End of the site settings.
+
+set -euo pipefail
+job=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
+cores=${SLURM_CPUS_PER_TASK:-1}
+pid=
+trap 'interrupted=true; kill -USR1 "$pid" 2>/dev/null || true' USR1 # only this shell gets the signal
 
 # Every rank must see all GPUs of its node, or NCCL loses NVLink: so --gpu-bind=none, and never --gpus-per-task.
-# srun does not inherit --cpus-per-task from sbatch.
-exec srun --mpi=pmix --gpu-bind=none --cpus-per-task="$SLURM_CPUS_PER_TASK" --kill-on-bad-exit \
-    "${KRYLITH:-$SLURM_SUBMIT_DIR/build/bin/krylith}" solve "$@"
+# srun does not inherit --cpus-per-task. It must not kill ranks that are about to exit with 75 too.
+case $launcher in
+srun) launch=(srun --mpi=pmix --gpu-bind=none --cpus-per-task="$cores" --kill-on-bad-exit=0 --wait=60) ;;
+mpirun) launch=(mpirun --bind-to none) ;;
+*) echo "The launcher is srun or mpirun, not '$launcher'." >&2 && exit 2 ;;
+esac
+
+for word in "$@"; do
+    [[ $word != --repeat && $word != --repeat=* ]] || checkpoint= # it times whole solves
+done
+saving=()
+[[ -z $checkpoint ]] || saving=(--checkpoint "$checkpoint" --time-limit "$(squeue -h -j "$job" -o %L)")
+
+# A trap is put off until a command in the foreground ends, and it cuts a `wait` short.
+"${launch[@]}" "$program" solve "${saving[@]}" "$@" &
+pid=$!
+interrupted=true
+while $interrupted; do
+    interrupted=false
+    wait "$pid" && status=0 || status=$?
+done
+
+((status == 75)) || exit "$status"
+if [[ -z $checkpoint ]] || ((${SLURM_RESTART_COUNT:-0} >= most_restarts)); then
+    echo "Not queued again, after ${SLURM_RESTART_COUNT:-0} restarts. Submit it with --checkpoint to go on." >&2
+    exit 75
+fi
+scontrol requeue "$job"

@@ -27,6 +27,9 @@ ExitStatus bench(const Job& job) {
     for (const Benchmark& benchmark : benchmarks) {
         names.push_back(benchmark.name);
         if (benchmark.name != wanted) continue;
+        for (const char* flag : {"latency", "bandwidth", "doctor", "partition", "report"}) {
+            if (wanted != "scale" && job.arguments.has(flag)) refuse("--{} is for bench scale only", flag);
+        }
         const Context context(job.ranks.handle(), settings.device, settings.share_gpu);
         if (job.ranks.rank() == 0) {
             for (const std::string& note : context.notes()) fmt::print("note: {}\n", note);

@@ -22,6 +22,19 @@ struct Record {
     LinkTest exchange;
 };
 
+/// OMP_PROC_BIND binds each thread to a part of the rank's cores.
+cpu_set_t cores_of_threads(int threads) {
+    cpu_set_t all{};
+#pragma omp parallel num_threads(threads)
+    {
+        cpu_set_t mine{};
+        sched_getaffinity(0, sizeof mine, &mine);
+#pragma omp critical
+        CPU_OR(&all, &all, &mine);
+    }
+    return all;
+}
+
 Record measure(const Context& context, std::string versions) {
     Record record;
     if constexpr (with_cuda) {
@@ -29,8 +42,8 @@ Record measure(const Context& context, std::string versions) {
     }
     versions.copy(record.versions.data(), record.versions.size() - 1);
     context.device().description().copy(record.device.data(), record.device.size() - 1);
-    sched_getaffinity(0, sizeof record.cores, &record.cores);
     record.threads = context.device().threads();
+    record.cores = cores_of_threads(record.threads);
     record.copy_bytes_per_second = copy_rate(context);
     if (context.ranks().size() > 1) {
         record.all_reduce = test_all_reduce(context);

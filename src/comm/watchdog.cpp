@@ -178,8 +178,9 @@ std::string Watchdog::explain(Verdict verdict) const {
                            vigil_.silent_seconds(), doing, timeout_);
     }
     const std::string cause =
-        standstill_.sleeper ? name_of(*standstill_.sleeper) + " is blocked in the system, perhaps on a file"
-                            : doing + ", and all others wait too; check the GPUs and the network with krylith doctor";
+        standstill_.sleeper
+            ? name_of(*standstill_.sleeper) + " is blocked in the system, perhaps on a file"
+            : doing + ", and all others wait too; NCCL_DEBUG=INFO and krylith doctor show the state of the links";
     return fmt::format("no rank has made progress for {:.0f} s (--timeout {:g}): {}", standstill_.seconds, timeout_,
                        cause);
 }

@@ -1,4 +1,4 @@
-"""The watchdog. Rank 0 reads its options from a pipe, which holds a job at a known place for as long as a test likes."""
+"""The watchdog. Rank 0 reads its options from a pipe, which holds a job at a known place as long as a test likes."""
 
 import os
 import re

@@ -16,7 +16,10 @@ namespace {
 
 void check(ncclResult_t status, const char* operation) {
     if (status == ncclSuccess) return;
-    fail("{} failed in NCCL: {}; set NCCL_DEBUG=WARN to learn more", operation, ncclGetErrorString(status));
+    fail(
+        "{} failed in NCCL: {}; each rank should see all GPUs of its node (srun --gpu-bind=none); set NCCL_DEBUG=WARN "
+        "to learn more",
+        operation, ncclGetErrorString(status));
 }
 
 /// For a call that can wait for other ranks, as any does that has to connect them first.

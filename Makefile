@@ -3,7 +3,7 @@
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: build run test test-gpu test-faults test-packaging package format lint clean
+.PHONY: build run test test-gpu test-faults test-slurm test-packaging package format lint clean
 
 build:
 	cmake --preset default
@@ -28,6 +28,11 @@ test-faults:
 	cmake/install-packages.sh build python test
 	$(MAKE) build TARGET=krylith
 	OMP_NUM_THREADS=1 /usr/bin/python3 -B tests/faults/suite.py
+
+test-slurm:
+	cmake/install-packages.sh build python test slurm
+	$(MAKE) build TARGET=krylith
+	PYTHONPATH=tests/command tests/slurm/with-slurm.sh /usr/bin/python3 -B -m pytest -p no:cacheprovider tests/slurm
 
 test-packaging:
 	cmake/install-packages.sh build python test package packaging-test

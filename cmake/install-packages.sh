@@ -8,6 +8,7 @@ declare -A groups=(
              libsuperlu-dev libmatio-dev liblzf-dev libscalapack-openmpi-dev libgtest-dev libgmock-dev"
     [test]="python3-pytest python3-h5py python3-scipy python3-matplotlib python3-mpi4py gfortran pkg-config"
     [python]="python3-dev python3-venv pybind11-dev"
+    [slurm]="slurm-wlm munge iproute2"
     [package]="dpkg-dev file"
     [packaging-test]="ccache git"
     [lint]="clang-format-14 clang-tidy-14 libomp-14-dev libclang-rt-14-dev shellcheck"

@@ -20,7 +20,7 @@ constexpr double interval_in_writes = 20;
 /// Assumed until a write has been timed.
 constexpr double slow_disk_bytes_per_second = 1e8;
 /// For the launcher, and for the end of the process.
-double time_to_leave(double limit) { return std::min(0.05 * limit, 30.0); }
+double time_to_leave(double limit) { return std::min(0.1 * limit, 30.0); }
 
 /// Seconds, or Slurm's M:S, H:M:S, D-H, D-H:M and D-H:M:S.
 std::optional<double> parse_time(std::string_view text) {
@@ -84,10 +84,11 @@ void SolveClock::start(double bytes) {
 SolveClock::Call SolveClock::poll() {
     const double batch = since_poll_.lap();
     // A batch may be twice as long as those before it.
-    const double room = 2 * (std::max(batch, std::exchange(last_batch_, batch)) + write_seconds_) + time_to_leave(limit_);
+    const double room =
+        2 * (std::max(batch, std::exchange(last_batch_, batch)) + write_seconds_) + time_to_leave(limit_);
     const double interval = interval_.value_or(std::max(usual_interval, interval_in_writes * write_seconds_));
     const int received = caught_signal();
-    const Call mine = received != 0                                ? (received == SIGTERM ? termination : user_signal)
+    const Call mine = received != 0                                 ? (received == SIGTERM ? termination : user_signal)
                       : job_.since_start.seconds() + room >= limit_ ? time_limit
                       : saves_ && since_save_.seconds() >= interval ? save
                                                                     : go_on;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "core/types.hpp"
@@ -17,7 +18,8 @@ struct Bookmark {
 
     int vectors = 0;  ///< the latest iterate, then the method's own; none if a restart loses nothing
     std::vector<double> scalars;
-    std::vector<double> signature;  ///< of the units and the preconditioner with which the state is valid
+    std::array<int, 2> units{};  ///< the powers of two by which A and x were scaled
+    double response = 0;         ///< ‖M⁻¹ b‖, since the state is valid with that preconditioner alone
 };
 
 }  // namespace krylith

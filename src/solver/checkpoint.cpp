@@ -83,6 +83,7 @@ void layout(const auto& io, Tally& tally) {
     io("count", tally.finished);
     io("history", tally.history);
     io("removed", tally.removed);
+    static_assert(converged == 1 && iteration_limit == 2 && breakdown == 3 && stagnation == 4);
     io("stop", tally.worst_failure.stop);
     io("failed_residual", tally.worst_failure.residual);
     io("at_rounding_level", tally.worst_failure.at_rounding_level);
@@ -120,7 +121,8 @@ void layout(const auto& io, Bookmark& mark) {
     io("condition", mark.condition);
     io("vectors", mark.vectors);
     io("scalars", mark.scalars);
-    io("signature", mark.signature);
+    io("units", mark.units);
+    io("response", mark.response);
 }
 
 void layout(const auto& io, Standing& standing) {

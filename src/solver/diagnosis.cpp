@@ -68,7 +68,7 @@ void diagnose(Report& report, const Outcome& worst, const Findings& findings, co
     if (findings.restarted_on_resume) {
         report.notes.emplace_back(
             "the preconditioner is not the one of the checkpoint, since it depends on the partition, so the method "
-            "restarted from its best x");
+            "restarted");
     }
     if (findings.null_space_named) {
         report.notes.push_back(

@@ -107,7 +107,8 @@ private:
     double true_residual(const Run& run);
     double settle_on_best(Run& run);
     double rounding_level();
-    [[nodiscard]] std::vector<double> signature();
+    [[nodiscard]] std::array<int, 2> units() const;
+    [[nodiscard]] double response_to_b();
     /// False if there is nothing to resume, or if the method has to start anew.
     bool resume_method(const Goal& goal);
 

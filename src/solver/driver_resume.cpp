@@ -23,11 +23,14 @@ double response(Operator<S>& preconditioner, const Wide<S>* b) {
 // ILU, Schwarz and multigrid change with the partition. Directions that were made with another preconditioner
 // would do more harm than a restart.
 template <Scalar T>
-std::vector<double> Driver<T>::signature() {
-    return {static_cast<double>(a_.exponent()), static_cast<double>(run_->x_exponent),
-            wide_preconditioner_     ? response(*wide_preconditioner_, b())
-            : narrow_preconditioner_ ? response(*narrow_preconditioner_, b())
-                                     : 0};
+double Driver<T>::response_to_b() {
+    if (wide_preconditioner_) return response(*wide_preconditioner_, b());
+    return narrow_preconditioner_ ? response(*narrow_preconditioner_, b()) : 0;
+}
+
+template <Scalar T>
+std::array<int, 2> Driver<T>::units() const {
+    return {a_.exponent(), run_->x_exponent};
 }
 
 template <Scalar T>
@@ -71,7 +74,8 @@ Bookmark Driver<T>::bookmark(const Keep& keep) {
     }
     mark.vectors = state_vectors();
     mark.scalars = method_->kept_scalars();
-    mark.signature = signature();
+    mark.units = units();
+    mark.response = response_to_b();
     return mark;
 }
 
@@ -91,11 +95,14 @@ bool Driver<T>::resume_method(const Goal& goal) {
     if (!run_->resumption) return false;
     const auto resumption = *std::exchange(run_->resumption, {});
     const Bookmark& mark = resumption.mark;
-    if (mark.vectors == 0 || mark.vectors != state_vectors() || mark.scalars.size() != method_->kept_scalars().size()) return false;
+    if (mark.vectors == 0 || mark.vectors != state_vectors() || mark.scalars.size() != method_->kept_scalars().size())
+        return false;
     const double slack = narrow_preconditioner_ ? 1e-5 : 1e-8;
-    const auto agree = [&](double now, double then) { return std::abs(now - then) <= slack * std::abs(then); };
-    if (!std::ranges::equal(signature(), mark.signature, agree)) {
+    if (mark.units != units()) return false;
+    if (!(std::abs(response_to_b() - mark.response) <= slack * mark.response)) {
         findings_.restarted_on_resume = true;
+        // CG lowers the error at every step, even while its residual stays above that of the guess.
+        if (tuner_->plan().method == MethodKind::cg) resumption.fetch(0, x());
         return false;
     }
 

@@ -5,6 +5,7 @@ import os
 import re
 import resource
 import shlex
+import signal
 import subprocess
 import sys
 import time
@@ -18,6 +19,12 @@ from support import ENVIRONMENT, PROGRAM, ROOT, chain, read, write
 
 PATIENCE = 120
 SOLVE = "solve system.h5 -o x.h5 --report run.json --checkpoint saved.h5 --quiet"
+
+
+def is_alive(pid):
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return "State:\tZ" not in Path(f"/proc/{pid}/status").read_text()
+    return False
 
 
 class Job:
@@ -61,6 +68,18 @@ class Job:
         pages = int(Path(f"/proc/{self.pid(rank)}/statm").read_text().split()[0])
         size = pages * resource.getpagesize() + int(more)
         resource.prlimit(self.pid(rank), resource.RLIMIT_AS, (size, size))
+
+    def kill(self, *ranks):
+        """Kills ranks, and gives the job's status. If one was just connecting, mpirun may deadlock in its own exit."""
+        self.signal(signal.SIGKILL, *ranks)
+        try:
+            self.launcher.communicate(timeout=10)
+        except subprocess.TimeoutExpired:
+            pids = [int(path.read_text()) for path in Path().glob("pid*")]
+            assert not any(map(is_alive, pids)), "a rank has outlived the job"
+            self.launcher.kill()
+            self.launcher.communicate()
+        return self.launcher.returncode
 
     def end(self):
         """The status, and the program's messages."""

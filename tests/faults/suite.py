@@ -56,15 +56,16 @@ def kills(count=100, cases=METHODS[:6], seed=1):
             job = Job(words, ranks)
             job.pid(0)
             time.sleep(chance.triangular(0, lifetime, 0.8 * lifetime))  # the first half is mostly the start of MPI
-            job.signal(signal.SIGKILL, *victims)
-            if job.end()[0] == 0:
+            status = job.kill(*victims)
+            if status == 0:
                 continue  # it had finished
             verify()  # the output and the report are those of the last run or of this one, and whole
             saved = Path("saved.h5").exists()
-            counts.update(
-                {"kills": 1, "left a checkpoint": saved, "in the middle of a write": bool(leftovers())},
-                **{"resumed on other ranks": saved and later_ranks != ranks},
-            )
+            counts["kills"] += 1
+            counts["left a checkpoint"] += saved
+            counts["resumed on other ranks"] += saved and later_ranks != ranks
+            counts["in the middle of a write"] += bool(leftovers())
+            counts["mpirun deadlocked"] += status == -signal.SIGKILL
             Path("x.h5").unlink()
             run(words, later_ranks)
             verify()

@@ -106,7 +106,7 @@ def lost_rank(number, device=CPU, timeout=4):
     """Sends rank 1 a signal while it iterates. The job ends, and leaves a checkpoint to go on from."""
     words = f"{endless_solve()} {device}"
     Path("saved.h5").unlink(missing_ok=True)
-    job = Job(f"{words} --checkpoint-interval 0.1 --timeout {timeout}", 2, grace=2)
+    job = Job(f"{words} --checkpoint-interval 0.1 --timeout {timeout}", 2, grace=2 if number == signal.SIGKILL else 0)
     job.wait_for("saved.h5")
     job.signal(number, 1)
     start = time.monotonic()

@@ -18,7 +18,7 @@ def test_a_stopped_rank_ends_a_solve():
 
 
 def test_a_failed_allocation_on_one_rank_ends_the_job():
-    assert suite.failed_allocations([36]) == {"failed loudly": 1}
+    assert suite.failed_allocations([40]) == {"failed loudly": 1}
 
 
 def test_a_full_disk_leaves_the_earlier_files():

@@ -6,7 +6,7 @@ if(FETCH)
     include(FetchContent)
     # The folders lie as in any other checkout, so that ccache knows the sources again.
     FetchContent_Declare(Krylith GIT_REPOSITORY ${FETCH} GIT_TAG main SOURCE_DIR ${CMAKE_BINARY_DIR}/krylith
-                                 BINARY_DIR ${CMAKE_BINARY_DIR}/krylith/build)
+                                 BINARY_DIR ${CMAKE_BINARY_DIR}/krylith/build PATCH_COMMAND mkdir -p build)
     FetchContent_MakeAvailable(Krylith)
 else()
     find_package(Krylith 0.1 REQUIRED)

@@ -25,6 +25,7 @@ export TMPDIR=$scratch CCACHE_BASEDIR=$scratch CCACHE_NOHASHDIR=1 CMAKE_CXX_COMP
     CMAKE_CUDA_COMPILER_LAUNCHER=ccache CMAKE_GENERATOR="Unix Makefiles" CMAKE_BUILD_TYPE=None \
     CMAKE_BUILD_PARALLEL_LEVEL=${JOBS:-$(nproc)} SKBUILD_CMAKE_BUILD_TYPE=None SKBUILD_BUILD_DIR=build \
     CMAKE_ARGS=-DKRYLITH_CUDA=${KRYLITH_CUDA:-OFF} OMP_NUM_THREADS=1
+export CXX=${CXX:-c++} # or pip would call the compiler by another name, which ccache takes for another compiler
 unset PYTHONPATH
 
 git init --quiet --bare --initial-branch main krylith.git

@@ -13,7 +13,7 @@ foreach(ranks 1 2 3 4 6)
 endforeach()
 foreach(ranks 1 2 4)
     add_test(NAME gpu_${ranks}_ranks COMMAND ${launch} ${ranks} $<TARGET_FILE:krylith_tests> --device=gpu)
-    set_tests_properties(gpu_${ranks}_ranks PROPERTIES LABELS gpu TIMEOUT 1200 SKIP_RETURN_CODE 77)
+    set_tests_properties(gpu_${ranks}_ranks PROPERTIES LABELS gpu TIMEOUT 1200 SKIP_RETURN_CODE 77 RUN_SERIAL ON)
 endforeach()
 
 set(pytest ${KRYLITH_PYTHON} -B -m pytest -q -p no:cacheprovider)

@@ -23,7 +23,7 @@ try:
     import matplotlib
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-    from matplotlib.ticker import MaxNLocator
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 except ImportError as error:
     raise ImportError("krylith.plot needs Matplotlib: pip install matplotlib") from error
 
@@ -128,6 +128,7 @@ def _draw_curves(table: Table, axes: Axes) -> None:
     _legend(axes, lines, list(table.series), loc="upper left", bbox_to_anchor=(1, 1))
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter=NullFormatter())
     axes.set(title=_verbatim(table.label), xlabel=table.abscissa, ylabel=table.unit)
     axes.grid()
 

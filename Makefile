@@ -40,7 +40,7 @@ test-packaging:
 
 package:
 	cmake/install-packages.sh build package
-	$(MAKE) build TARGET="krylith krylith_library"
+	$(MAKE) build
 	cpack --config build/CPackConfig.cmake
 
 format:

@@ -14,6 +14,9 @@ namespace krylith {
 
 inline constexpr bool with_cuda = KRYLITH_WITH_CUDA != 0;
 
+template <class S>
+struct SlicedProduct;
+
 /// Work that was recorded once and can be launched again at the cost of one launch.
 class Graph {
 public:
@@ -95,11 +98,17 @@ public:
         dispatch([&](auto& on) { launch(on, skip_, count, kernel, result); });
     }
 
+    template <class K>
+    void run(Index count, const SideBySide<K>& kernels) {
+        dispatch([&](auto& on) { launch_side_by_side(on, skip_, count, kernels); });
+    }
+
     template <TeamKernel K>
     void run(const K& kernel) {
         run(1, kernel);
     }
 
+    /// See device/sliced_product.hpp.
     template <class S, class Finish>
     void multiply(const SlicedProduct<S>& product, const Finish& finish, ResultOf<Finish>* sums) {
         dispatch([&](auto& on) { launch_product(on, skip_, product, finish, sums); });

@@ -2,7 +2,9 @@
 
 // The device format of a sparse matrix. Rows are grouped in slices of 32, stored column by column and
 // padded with zeros. Where the rows of a slice lie on few diagonals, each diagonal's offset is stored
-// once in place of 32 columns. A row that would cost its slice too much padding is stored on its own.
+// once in place of 32 columns. Otherwise its columns take 16 bits if they are close together, and only the
+// first of each run is stored if they come in runs, as those of small dense blocks do. A row that would
+// cost its slice too much padding is stored on its own.
 
 #include <cstdint>
 
@@ -11,11 +13,13 @@
 namespace krylith {
 
 inline constexpr int slice_rows = 32;
+inline constexpr int most_diagonals = 128;
 
-enum class SliceLayout : int {
-    diagonals,  ///< `width` offsets from the row to the column
-    columns,    ///< `width` times 32 columns
-    long_row    ///< one row's `width` columns
+enum class SliceLayout : std::uint16_t {
+    diagonals,     ///< `width` offsets from the row to the column
+    columns,       ///< for each run of each row, a word with its first column less the slice's lowest
+    near_columns,  ///< the same with two runs to a word
+    long_row       ///< one row's `width` columns
 };
 
 struct alignas(16) Slice {
@@ -27,9 +31,34 @@ struct alignas(16) Slice {
     LocalIndex width;
     std::uint32_t lanes;  ///< bit i is set if row first_row + i is stored here
     SliceLayout layout;
-    LocalIndex leading[leading_count];  ///< a copy of the first offsets, which saves a GPU one memory latency
+    std::uint16_t run;  ///< the consecutive columns that share an index
+    /// Of diagonals: a copy of the first offsets, which saves a GPU one memory latency. Of columns: the lowest.
+    LocalIndex leading[leading_count];
 
     [[nodiscard]] KRYLITH_HD bool holds(int lane) const { return ((lanes >> lane) & 1U) != 0; }
+};
+
+/// Decodes the columns of a slice that stores them.
+struct ColumnCode {
+    LocalIndex lowest;
+    int run;
+    int halves;      ///< 1 if a word holds two runs
+    int reciprocal;  ///< of `run`, times 2^16
+
+    KRYLITH_HD explicit ColumnCode(const Slice& slice)
+        : lowest(slice.leading[0]),
+          run(slice.run),
+          halves(slice.layout == SliceLayout::near_columns ? 1 : 0),
+          reciprocal(run == 1 ? 1 << 16 : ceil_divide(1 << 16, run)) {}
+
+    [[nodiscard]] KRYLITH_HD int run_of(int k) const { return k * reciprocal >> 16; }
+    /// Where the word of a row's entry k lies, counted from that of its first.
+    [[nodiscard]] KRYLITH_HD int word(int k) const { return (run_of(k) >> halves) * slice_rows; }
+    [[nodiscard]] KRYLITH_HD LocalIndex column(int k, LocalIndex its_word) const {
+        const int j = run_of(k);
+        const std::uint32_t bits = static_cast<std::uint32_t>(its_word) >> 16 * (j & halves) & ~0U >> 16 * halves;
+        return lowest + static_cast<LocalIndex>(bits) + (k - j * run);
+    }
 };
 
 /// The column on a diagonal. One outside the matrix goes with a zero value, so any valid column will do.
@@ -39,51 +68,25 @@ KRYLITH_HD LocalIndex column_on_diagonal(LocalIndex row, LocalIndex offset, Loca
     return static_cast<LocalIndex>(column < last ? column : last);
 }
 
-/// The vector that a matrix multiplies: this rank's entries, then the ghosts from other ranks.
-template <class S>
-struct Operand {
-    const S* owned;
-    const S* ghosts;
-    LocalIndex owned_count;
-    LocalIndex count;
+/// Consecutive slices that all lie on the same diagonals, with each offset's negative among them. A value's place
+/// there follows from its row, so a symmetric matrix can be multiplied from its upper half alone: a value below the
+/// diagonal is read where its mirror image is stored, and is then still in the cache.
+struct Band {
+    LocalIndex first_row = 0;
+    LocalIndex end_row = 0;
+    Index values = 0;  ///< where its values start
+    int width = 0;
+    LocalIndex offsets[most_diagonals] = {};
 
-    KRYLITH_HD S operator[](LocalIndex column) const {
-        return column < owned_count ? owned[column] : ghosts[column - owned_count];
+    [[nodiscard]] KRYLITH_HD Index position(LocalIndex row, int k) const {
+        const auto place = static_cast<std::uint32_t>(row - first_row);
+        return values + Index{place / slice_rows} * (width * slice_rows) + (k * slice_rows + place % slice_rows);
+    }
+
+    [[nodiscard]] KRYLITH_HD Index upper_position(LocalIndex row, int k) const {
+        const bool mirrored = offsets[k] < 0 && row + offsets[k] >= first_row;
+        return position(mirrored ? row + offsets[k] : row, mirrored ? width - 1 - k : k);
     }
 };
-
-/// A product with consecutive slices, which are either all long rows or none.
-/// Its `Finish` functor consumes each row's sum in the same pass:
-///
-///     auto fetch(LocalIndex row) const                                  loads what the row will need
-///     void operator()(LocalIndex row, Wide<S> sum, fetched[, Sums&]) const
-template <class S>
-struct SlicedProduct {
-    const Slice* slices;
-    LocalIndex count;
-    bool long_rows;
-    const LocalIndex* indices;
-    const S* values;
-    const S* diagonal_correction;  ///< added to the diagonal in double precision, unless null
-    Operand<S> x;
-    bool continues_sums;     ///< adds to the sums of an earlier part, rather than starting them
-    bool overlaps_messages;  ///< leaves the GPU openings for the kernels that move the halo
-};
-
-template <class S, class Finish, class Fetched>
-KRYLITH_HD void finish_row(const Finish& finish, LocalIndex row, Wide<S> sum, Fetched fetched,
-                           [[maybe_unused]] ResultOf<Finish>& sums) {
-    if constexpr (SumKernel<Finish>) {
-        finish(row, sum, fetched, sums);
-    } else {
-        finish(row, sum, fetched);
-    }
-}
-
-template <class S>
-KRYLITH_HD Wide<S> diagonal_term(const SlicedProduct<S>& product, LocalIndex row) {
-    if (product.diagonal_correction == nullptr) return 0;
-    return widen(product.diagonal_correction[row]) * widen(product.x.owned[row]);
-}
 
 }  // namespace krylith

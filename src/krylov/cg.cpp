@@ -1,5 +1,6 @@
 // Preconditioned conjugate gradients (Hestenes and Stiefel, 1952), for definite matrices of either sign.
 // With xᵀy in place of xᴴy it is COCG (van der Vorst and Melissen, 1990), for complex symmetric ones.
+// Several right-hand sides each have their own recurrence, and share the passes over the matrix and the messages.
 #include "krylov/cg_kernels.hpp"
 #include "krylov/methods.hpp"
 #include "linalg/vector_kernels.hpp"
@@ -17,22 +18,19 @@ public:
         : Method(problem.a.context()),
           problem_(problem),
           rows_(problem.a.rows()),
+          count_(problem.right_hand_sides),
           a_(problem.a.template scaled<S>(nullptr)),
-          r_(device_, rows_),
-          p_(device_, rows_),
-          q_(device_, rows_),
+          r_(device_, rows_, count_),
+          p_(device_, rows_, count_),
+          q_(device_, rows_, count_),
           exact_(device_, is_single<S> ? rows_ : 0),
           scalars_(device_),
-          lanczos_(device_) {
-        if (problem.preconditioner != nullptr) {
-            z_ = {q_.data(), nullptr, true};  // q is free from the update of r to the next product
-        } else if constexpr (is_single<S>) {
-            narrow_scaling_ = Buffer<S>(device_, problem.scaling != nullptr ? rows_ : 0);
-            device_.run(narrow_scaling_.size(), Convert<T, S>{problem.scaling, narrow_scaling_.data()});
-            z_ = {r_.data(), narrow_scaling_.data(), false};
-        } else {
-            z_ = {r_.data(), problem.scaling, false};
-        }
+          lanczos_(device_),
+          first_r_{r_.column(0), nullptr, 1, problem.preconditioner == nullptr},
+          z_(first_r_.diagonal ? r_.block() : q_.block()) {  // q is free from the update of r to the next product
+        a_->widen_to(count_);
+        if (!first_r_.diagonal) problem.preconditioner->widen_to(count_);
+        if (problem.scaling != nullptr && rows_ > 0) adopt_scaling(problem.scaling);
     }
 
     [[nodiscard]] double condition_estimate() const override { return squared(lanczos_.condition()); }
@@ -40,55 +38,87 @@ public:
     /// The direction. The residual follows from x.
     [[nodiscard]] int kept_vectors() const override { return 1; }
     void copy_kept_vector(int /*index*/, void* to) override {
-        device_.run(rows_, Convert<S, T>{p_.data(), static_cast<T*>(to)});
+        device_.run(rows_, Convert<S, T>{p_.column(0), static_cast<T*>(to)});
     }
 
 private:
     /// Costs one halo exchange and two reductions, and never waits for the device.
     void step() {
-        apply_and_pair(*a_, p_.data(), &scalars_->curvature);  // q = A p,  pᴴq
-        collectives_.sum(&scalars_->curvature);
-        device_.run(rows_, UpdateResidual<S, C>{r_.data(), q_.data(), z_, scalars_.data()}, &scalars_->residual.own);
+        apply_and_pair(*a_, p_.block(), scalars_->curvature);  // q = A p,  pᴴq
+        collectives_.sum(scalars_->curvature, count_);
+        for_each_moving([&](int j) { return UpdateResidual<S, C>{r(j), q_.column(j), scalars_.data(), j}; });
         precondition_and_sum();  // z = M⁻¹ r,  rᴴz,  rᴴr
-        device_.run(rows_, UpdateDirection<S, C>{problem_.x, p_.data(), z_, scalars_.data()});
-        device_.run(Conclude<T, C>{scalars_.data(), progress_.data(), lanczos_.factor(), true});
+        for_each_moving([&](int j) {
+            return UpdateDirection<S, C>{x(j), p_.column(j), z_.column(j), scalars_.data(), j};
+        });
+        device_.run(Conclude<C>{scalars_.data(), count_, progress_.data(), lanczos_.factor(), true});
     }
 
     /// q = B v, with this rank's part of the form of v and q.
-    void apply_and_pair(Operator<S>& b, const S* v, Overlap<T>* sums) {
+    void apply_and_pair(Operator<S>& b, Block<S> v, C* forms) {
         if constexpr (is_complex<C>) {
-            b.apply(v, q_.data());
-            device_.run(rows_, BilinearForm<S>{v, q_.data()}, &sums->with_other);
+            b.apply(v.data, q_.column(0));
+            device_.run(rows_, BilinearForm<S>{v.data, q_.column(0)}, forms);
         } else {
-            b.apply_and_dot(v, q_.data(), v, sums);
+            b.apply_to_each(v, q_.block(), forms);
         }
     }
 
     void precondition_and_sum() {
-        if (z_.stored) apply_and_pair(*problem_.preconditioner, r_.data(), &scalars_->residual.general);
+        if (!first_r_.diagonal) apply_and_pair(*problem_.preconditioner, r_.block(), scalars_->residual.general);
         collectives_.sum(&scalars_->residual);
+    }
+
+    /// Runs a kernel for each right-hand side that has not converged.
+    template <class Make>
+    void for_each_moving(const Make& make) {
+        using Kernel = decltype(make(0));
+        device_.run(rows_, SideBySide<Kernel>(count_, [&](int j) {
+                        typename SideBySide<Kernel>::One one{make(j), scalars_->resting + j, nullptr};
+                        if constexpr (SumKernel<Kernel>) one.result = scalars_->residual.own + j;
+                        return one;
+                    }));
+    }
+
+    [[nodiscard]] T* x(int j) const { return problem_.x + j * problem_.stride; }
+    [[nodiscard]] Residual<S> r(int j) const {
+        return {r_.column(j), first_r_.scaling, first_r_.constant, first_r_.diagonal};
+    }
+
+    void adopt_scaling(const T* scaling) {
+        if (evaluate(device_, rows_, Varies<T>{scaling}) == 0) {
+            device_.download(&first_r_.constant, scaling, sizeof(T));
+        } else if constexpr (is_single<S>) {
+            narrow_scaling_ = Buffer<S>(device_, rows_);
+            device_.run(rows_, Convert<T, S>{scaling, narrow_scaling_.data()});
+            first_r_.scaling = narrow_scaling_.data();
+        } else {
+            first_r_.scaling = scaling;
+        }
     }
 
     /// r = b - A x, computed in double precision.
     void recompute_residual(bool replaces) {
-        T* exact = exact_.data();
-        if constexpr (!is_single<S>) exact = r_.data();
-        problem_.a.residual(problem_.b, problem_.x, exact, &scalars_->residual.own.norm);
-        device_.run(rows_, AdoptResidual<S, C>{exact, r_.data(), z_, replaces}, &scalars_->residual.own);
+        for (int j = 0; j < count_; ++j) {
+            T* exact = exact_.data();
+            if constexpr (!is_single<S>) exact = r_.column(j);
+            problem_.a.residual(problem_.b + j * problem_.stride, x(j), exact, &scalars_->residual.own[j].norm);
+            device_.run(rows_, AdoptResidual<S, C>{exact, r(j), replaces}, scalars_->residual.own + j);
+        }
         precondition_and_sum();
-        device_.run(Conclude<T, C>{scalars_.data(), progress_.data(), lanczos_.factor(), false});
+        device_.run(Conclude<C>{scalars_.data(), count_, progress_.data(), lanczos_.factor(), false});
     }
 
     void begin() override {
         replacements_.reset();
         lanczos_.restart();
         recompute_residual(false);
-        device_.run(rows_, FirstDirection<S>{p_.data(), z_});
+        for (int j = 0; j < count_; ++j) device_.copy(p_.column(j), z_.column(j), rows_ * sizeof(S));
     }
 
     void take_up(const KeptVector& vector, std::span<const double> /*scalars*/) override {
         begin();
-        device_.run(rows_, Convert<T, S>{static_cast<const T*>(vector(0)), p_.data()});
+        device_.run(rows_, Convert<T, S>{static_cast<const T*>(vector(0)), p_.column(0)});
     }
 
     void enqueue(Index steps) override {
@@ -98,15 +128,17 @@ private:
 
     Problem<S> problem_;
     Index rows_;
+    int count_;
     std::shared_ptr<Operator<S>> a_;
-    Buffer<S> r_;
-    Buffer<S> p_;
-    Buffer<S> q_;
+    Vectors<S> r_;
+    Vectors<S> p_;
+    Vectors<S> q_;
     Buffer<S> narrow_scaling_;
     Buffer<T> exact_;
-    Preconditioned<S> z_{};
-    Cell<Scalars<T, C>> scalars_;
+    Cell<Scalars<C>> scalars_;
     LanczosRecord lanczos_;
+    Residual<S> first_r_;
+    Block<S> z_;
     ReplacementSchedule replacements_{10};
 };
 

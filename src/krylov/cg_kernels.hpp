@@ -5,15 +5,8 @@
 
 #include "krylov/condition.hpp"
 #include "krylov/residual_replacement.hpp"
-#include "linalg/product_kernels.hpp"
 
 namespace krylith::cg {
-
-/// The part of a value of the form that is not rounding noise.
-template <class C, class T>
-KRYLITH_HD C coefficient(T value) {
-    return from_parts<C>(real(value), imaginary(value));
-}
 
 template <class C>
 struct ResidualSums {
@@ -22,45 +15,60 @@ struct ResidualSums {
     double gap;   ///< the square of how far a replacement moved r
 };
 
-template <class T, class C>
+/// Each array has an entry for each right-hand side.
+template <class C>
 struct Scalars {
-    Overlap<T> curvature;  ///< pᴴA p
-    struct {
-        Overlap<T> general;  ///< rᴴ M⁻¹ r, if M is not diagonal
-        ResidualSums<C> own;
-    } residual;
-    C rho;            ///< rᴴ M⁻¹ r when p was made
-    double coupling;  ///< see LanczosFactor::append_cg_step
+    template <class Value>
+    using Each = Value[most_side_by_side];
 
-    [[nodiscard]] KRYLITH_HD C new_rho() const {
-        return residual.own.weighted + coefficient<C>(residual.general.with_other);
-    }
-    [[nodiscard]] KRYLITH_HD C alpha() const {
-        const C length = rho / coefficient<C>(curvature.with_other);
+    Each<C> curvature;  ///< pᴴA p
+    struct {
+        Each<C> general;  ///< rᴴ M⁻¹ r, if M is not diagonal
+        Each<ResidualSums<C>> own;
+    } residual;
+    Each<C> rho;        ///< rᴴ M⁻¹ r when p was made
+    Each<double> norm;  ///< of r
+    Each<int> resting;  ///< it has converged, and waits for the others
+    double coupling;    ///< see LanczosFactor::append_cg_step
+
+    [[nodiscard]] KRYLITH_HD C new_rho(int j) const { return residual.own[j].weighted + residual.general[j]; }
+    [[nodiscard]] KRYLITH_HD C alpha(int j) const {
+        const C length = rho[j] / curvature[j];
         return is_finite(length) ? length : C{0};
     }
 };
 
-/// z = M⁻¹ r, which is never stored if M is diagonal.
+/// If M is diagonal, z = M⁻¹ r is stored in place of r, so that only one pass of a step reads M. Otherwise M counts as
+/// the identity here, and its part of the sums comes from elsewhere.
 template <class S>
-struct Preconditioned {
-    const S* source;   ///< r, or else z itself
-    const S* scaling;  ///< null for none
-    bool stored;
+struct Residual {
+    using T = Wide<S>;
+    S* stored;
+    const S* scaling;  ///< null if every entry is `constant`
+    T constant;
+    bool diagonal;
 
-    [[nodiscard]] KRYLITH_HD Wide<S> factor(Index i) const { return scaling != nullptr ? widen(scaling[i]) : 1; }
-    KRYLITH_HD Wide<S> operator[](Index i) const { return factor(i) * widen(source[i]); }
+    [[nodiscard]] KRYLITH_HD T weight(Index i) const { return scaling != nullptr ? widen(scaling[i]) : constant; }
 
     template <class C>
-    KRYLITH_HD void add(S r, Wide<S> weight, ResidualSums<C>& sums) const {
+    KRYLITH_HD void store(Index i, T z, T weight, ResidualSums<C>& sums) const {
+        stored[i] = static_cast<S>(z);
+        const T r = z / weight;
         sums.norm += squared(r);
-        if (stored) return;
         if constexpr (is_complex<C>) {
-            sums.weighted += weight * widen(r) * widen(r);
+            sums.weighted += diagonal ? r * z : T{0};
         } else {
-            sums.weighted += real(weight) * squared(r);
+            sums.weighted += diagonal ? real(conjugate(r) * z) : 0;
         }
     }
+};
+
+/// Whether any entry differs from the first.
+template <class T>
+struct Varies {
+    using Maxima = double;
+    const T* x;
+    KRYLITH_HD void operator()(Index i, Maxima& varies) const { raise_to(varies, x[i] == x[0] ? 0 : 1); }
 };
 
 /// sum = xᵀy
@@ -76,18 +84,16 @@ struct BilinearForm {
 template <class S, class C>
 struct UpdateResidual {
     using Sums = ResidualSums<C>;
-    S* r;
+    Residual<S> r;
     const S* q;
-    Preconditioned<S> z;
-    const Scalars<Wide<S>, C>* scalars;
+    const Scalars<C>* scalars;
+    int j;
     C alpha = 0;
 
-    KRYLITH_HD void prepare() { alpha = scalars->alpha(); }
+    KRYLITH_HD void prepare() { alpha = scalars->alpha(j); }
     KRYLITH_HD void operator()(Index i, Sums& sums) const {
-        const Wide<S> weight = z.factor(i);
-        const auto updated = static_cast<S>(widen(r[i]) - alpha * widen(q[i]));
-        r[i] = updated;
-        z.add(updated, weight, sums);
+        const Wide<S> weight = r.weight(i);
+        r.store(i, widen(r.stored[i]) - alpha * weight * widen(q[i]), weight, sums);
     }
 };
 
@@ -96,18 +102,19 @@ template <class S, class C>
 struct UpdateDirection {
     Wide<S>* x;
     S* p;
-    Preconditioned<S> z;
-    const Scalars<Wide<S>, C>* scalars;
+    const S* z;
+    const Scalars<C>* scalars;
+    int j;
     C alpha = 0;
     C beta = 0;
 
     KRYLITH_HD void prepare() {
-        alpha = scalars->alpha();
-        beta = scalars->new_rho() / scalars->rho;
+        alpha = scalars->alpha(j);
+        beta = scalars->new_rho(j) / scalars->rho[j];
     }
     KRYLITH_HD void operator()(Index i) const {
         const Wide<S> direction = widen(p[i]);
-        const Wide<S> steepest = z[i];
+        const Wide<S> steepest = widen(z[i]);
         x[i] += alpha * direction;
         p[i] = static_cast<S>(steepest + beta * direction);
     }
@@ -118,48 +125,51 @@ template <class S, class C>
 struct AdoptResidual {
     using Sums = ResidualSums<C>;
     const Wide<S>* exact;
-    S* r;
-    Preconditioned<S> z;
+    Residual<S> r;
     bool replaces;
 
     KRYLITH_HD void operator()(Index i, Sums& sums) const {
-        const auto adopted = static_cast<S>(exact[i]);
-        if (replaces) sums.gap += squared(adopted - r[i]);
-        r[i] = adopted;
-        z.add(adopted, z.factor(i), sums);
+        const Wide<S> weight = r.weight(i);
+        const Wide<S> adopted = exact[i];
+        if (replaces) sums.gap += squared(adopted - widen(r.stored[i]) / weight);
+        r.store(i, weight * adopted, weight, sums);
     }
 };
 
-/// p = z
-template <class S>
-struct FirstDirection {
-    S* p;
-    Preconditioned<S> z;
-    KRYLITH_HD void operator()(Index i) const { p[i] = static_cast<S>(z[i]); }
-};
-
-template <class T, class C>
+template <class C>
 struct Conclude {
-    Scalars<T, C>* scalars;
+    Scalars<C>* scalars;
+    int right_hand_sides;
     Progress* progress;
-    LanczosFactor factor;
+    LanczosFactor factor;  ///< of the first right-hand side
     bool stepped;
 
     KRYLITH_HD void operator()(Team team) const {
         if (!team.leads()) return;
-        const ResidualSums<C> sums = scalars->residual.own;
-        const C rho = scalars->new_rho();
-        if (stepped) {
-            const C alpha = scalars->alpha();
-            progress->count_step(std::sqrt(sums.norm));
-            progress->stop_if(alpha == C{0}, breakdown);
-            if constexpr (!is_complex<C>) factor.append_cg_step(alpha, rho / scalars->rho, scalars->coupling);
-        } else {
-            progress->judge(std::sqrt(sums.norm));
-            progress->stop_if(parted(sums.gap, sums.norm), imprecise);
+        double largest = 0;
+        Stop trouble = running;
+        for (int j = 0; j < right_hand_sides; ++j) {
+            if (!stepped || scalars->resting[j] == 0) conclude(j, trouble);
+            const double norm = scalars->norm[j];
+            raise_to(largest, is_finite(norm) ? norm : HUGE_VAL);
         }
-        scalars->rho = rho;
-        progress->stop_if(rho == C{0}, breakdown);
+        stepped ? progress->count_step(largest) : progress->judge(largest);
+        progress->stop_if(trouble != running, trouble);
+    }
+
+    KRYLITH_HD void conclude(int j, Stop& trouble) const {
+        const ResidualSums<C> sums = scalars->residual.own[j];
+        const C rho = scalars->new_rho(j);
+        const C alpha = scalars->alpha(j);
+        if constexpr (!is_complex<C>) {
+            if (stepped && j == 0) factor.append_cg_step(alpha, rho / scalars->rho[j], scalars->coupling);
+        }
+        scalars->rho[j] = rho;
+        scalars->norm[j] = std::sqrt(sums.norm);
+        scalars->resting[j] = scalars->norm[j] <= progress->goal.target ? 1 : 0;
+        if (scalars->resting[j] != 0) return;
+        if (rho == C{0} || (stepped && alpha == C{0})) trouble = breakdown;
+        if (!stepped && parted(sums.gap, sums.norm)) trouble = imprecise;
     }
 };
 

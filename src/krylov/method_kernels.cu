@@ -6,9 +6,9 @@
 
 namespace krylith {
 
-#define INSTANTIATE_CG(S, C)                  \
-    KRYLITH_KERNEL(cg::UpdateResidual<S, C>)  \
-    KRYLITH_KERNEL(cg::UpdateDirection<S, C>) \
+#define INSTANTIATE_CG(S, C)                               \
+    KRYLITH_SIDE_BY_SIDE_KERNEL(cg::UpdateResidual<S, C>)  \
+    KRYLITH_SIDE_BY_SIDE_KERNEL(cg::UpdateDirection<S, C>) \
     KRYLITH_KERNEL(cg::AdoptResidual<S, C>)
 
 #define INSTANTIATE_COCG(S)          \
@@ -17,14 +17,13 @@ namespace krylith {
 INSTANTIATE_COCG(ComplexDouble)
 INSTANTIATE_COCG(ComplexFloat)
 
-#define INSTANTIATE(S)                    \
-    INSTANTIATE_CG(S, double)             \
-    KRYLITH_KERNEL(cg::FirstDirection<S>) \
+#define INSTANTIATE(S)        \
+    INSTANTIATE_CG(S, double) \
     KRYLITH_KERNEL(gmres::AddCorrection<S>)
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
 
 #define INSTANTIATE_WIDE(T)                        \
-    KRYLITH_KERNEL(cg::Conclude<T, double>)        \
+    KRYLITH_KERNEL(cg::Varies<T>)                  \
     KRYLITH_KERNEL(pipelined_cg::UpdateVectors<T>) \
     KRYLITH_KERNEL(pipelined_cg::AdoptResidual<T>) \
     KRYLITH_KERNEL(bicgstab::HalfStep<T>)          \
@@ -36,7 +35,8 @@ KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
     KRYLITH_KERNEL(gmres::FindWeights<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE_WIDE)
 
-KRYLITH_KERNEL(cg::Conclude<ComplexDouble, ComplexDouble>)
+KRYLITH_KERNEL(cg::Conclude<double>)
+KRYLITH_KERNEL(cg::Conclude<ComplexDouble>)
 KRYLITH_KERNEL(pipelined_cg::Conclude)
 
 }  // namespace krylith

@@ -2,19 +2,11 @@
 
 #include <cstdint>
 
+#include "device/atomics.hpp"
 #include "device/csr_view.hpp"
 #include "device/kernel.hpp"
 
 namespace krylith {
-
-/// Adds one, safely among threads, and returns the count before.
-KRYLITH_HD Index take_ticket(Index* counter) {
-#ifdef __CUDA_ARCH__
-    return static_cast<Index>(atomicAdd(reinterpret_cast<unsigned long long*>(counter), 1ULL));
-#else
-    return __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
-#endif
-}
 
 /// Over rows. Counts the entries of each column from `first` on; with `keys`, lists them in any order,
 /// each as its row above its place in that row.

@@ -4,6 +4,7 @@
 
 #include "comm/context.hpp"
 #include "device/buffer.hpp"
+#include "linalg/product_kernels.hpp"
 #include "linalg/vector_kernels.hpp"
 #include "partition/halo_plan.hpp"
 
@@ -16,34 +17,56 @@ public:
     Halo(const Context& context, const HaloPlan& plan)
         : context_(context),
           send_rows_(context.device(), plan.send_rows),
-          outgoing_(context.device(), send_rows_.size()),
-          ghosts_(Buffer<S>::zeros(context.device(), std::ssize(plan.ghost_columns))),
-          sends_(messages(outgoing_.data(), plan.send_counts)),
-          receives_(messages(ghosts_.data(), plan.receive_counts)) {}
-
-    /// Collective. Kernels enqueued before `finish` run while the values travel.
-    void start(const S* x) {
-        context_.device().run(send_rows_.size(), Gather<S>{x, send_rows_.data(), outgoing_.data()});
-        context_.collectives().start_halo_exchange(sends_, receives_);
+          send_counts_(plan.send_counts),
+          receive_counts_(plan.receive_counts),
+          ghost_count_(std::ssize(plan.ghost_columns)) {
+        widen_to(1);
     }
 
-    /// The ghosts, in the plan's order.
+    /// Makes room for that many vectors in one exchange.
+    void widen_to(int vectors) {
+        if (vectors <= vectors_) return;
+        Buffer<S> outgoing(context_.device(), vectors * send_rows_.size());
+        ghosts_ = Buffer<S>::zeros(context_.device(), vectors * ghost_count_);
+        outgoing_ = std::move(outgoing);
+        vectors_ = vectors;
+        sends_ = messages(outgoing_.data(), send_counts_);
+        receives_ = messages(ghosts_.data(), receive_counts_);
+    }
+
+    /// Collective. Kernels enqueued before `finish` run while the values travel.
+    void start(Inputs<S> x) {
+        for (int j = 0; j < x.count; ++j) {
+            context_.device().run(send_rows_.size(), Gather<S>{x.first + j * x.stride, send_rows_.data(),
+                                                               outgoing_.data() + j * send_rows_.size()});
+        }
+        context_.collectives().start_halo_exchange({sends_.data(), sends_.size() / vectors_ * x.count},
+                                                   {receives_.data(), receives_.size() / vectors_ * x.count});
+    }
+
+    /// The ghosts of each vector in turn, in the plan's order.
     const S* finish() {
         context_.collectives().finish();
         return ghosts_.data();
     }
 
 private:
-    static std::vector<Message> messages(S* data, const std::vector<Index>& counts) {
+    std::vector<Message> messages(S* data, const std::vector<Index>& counts) const {
         std::vector<Message> list;
-        for (int peer = 0; peer < std::ssize(counts); data += counts[peer++]) {
-            if (counts[peer] > 0) list.push_back({peer, data, counts[peer] * sizeof(S)});
+        for (int j = 0; j < vectors_; ++j) {
+            for (int peer = 0; peer < std::ssize(counts); data += counts[peer++]) {
+                if (counts[peer] > 0) list.push_back({peer, data, counts[peer] * sizeof(S)});
+            }
         }
         return list;
     }
 
     const Context& context_;
     Buffer<LocalIndex> send_rows_;
+    std::vector<Index> send_counts_;
+    std::vector<Index> receive_counts_;
+    Index ghost_count_;
+    int vectors_ = 0;
     Buffer<S> outgoing_;
     Buffer<S> ghosts_;
     std::vector<Message> sends_;

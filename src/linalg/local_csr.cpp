@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/errors.hpp"
+#include "device/sliced.hpp"
 #include "linalg/csr_kernels.hpp"
 #include "linalg/intake.hpp"
 #include "linalg/vectors.hpp"

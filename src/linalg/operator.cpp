@@ -1,5 +1,7 @@
 #include "linalg/operator.hpp"
 
+#include "linalg/vector_kernels.hpp"
+
 namespace krylith {
 
 template <Scalar S>
@@ -21,6 +23,20 @@ void Operator<S>::apply_powers(Block<S> v, const Recurrence<Wide<S>>* steps) {
         context_.device().run(rows(),
                               FinishRows<S, StoreRecurrence<S>>{power_step(v, step, steps), v.column(step + 1)});
     }
+}
+
+template <Scalar S>
+void Operator<S>::apply_to_each(Block<S> x, Block<S> y, double* forms) {
+    for (int j = 0; j < x.columns; ++j) apply(x.column(j), y.column(j));
+    pair_each(x, y, forms);
+}
+
+template <Scalar S>
+void Operator<S>::pair_each(Block<S> x, Block<S> y, double* forms) {
+    using Kernels = SideBySide<RealForm<S>>;
+    context_.device().run(rows(), Kernels(x.columns, [&](int j) {
+                              return typename Kernels::One{{x.column(j), y.column(j)}, nullptr, forms + j};
+                          }));
 }
 
 #define INSTANTIATE(S) template class Operator<S>;

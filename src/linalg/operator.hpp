@@ -38,11 +38,20 @@ public:
     /// Makes each column of `v` after the first from those before it, by steps[0], steps[1] and so on.
     virtual void apply_powers(Block<S> v, const Recurrence<Wide<S>>* steps);
 
+    /// y = A x for up to most_side_by_side vectors, with the real part of each xᴴy. The blocks have the same stride,
+    /// and `forms` has room for the most.
+    virtual void apply_to_each(Block<S> x, Block<S> y, double* forms);
+    /// Allocates what `apply_to_each` needs for that many vectors. Not collective. Graphs recorded before are spoilt.
+    virtual void widen_to(int /*vectors*/) {}
+
     /// Prepares for `apply_powers` to take up to `depth` steps with one halo exchange, if it can. Waits.
     virtual bool deepen_halo(int /*depth*/) { return false; }
 
 protected:
     Operator(const Context& context, RowRange range) : context_(context), range_(range) {}
+
+    /// The second half of `apply_to_each`.
+    void pair_each(Block<S> x, Block<S> y, double* forms);
 
     static StoreRecurrence<S> power_step(Block<S> v, int step, const Recurrence<Wide<S>>* steps) {
         return {v.column(step), v.column(step > 0 ? step - 1 : 0), v.column(step + 1), steps + step};

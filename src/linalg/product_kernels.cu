@@ -10,6 +10,7 @@ namespace krylith {
 #define INSTANTIATE(S)                         \
     KRYLITH_PRODUCT_KERNEL(S, StoreProduct<S>) \
     INSTANTIATE_FUSED(S, StoreAndDot)          \
+    KRYLITH_PRODUCT_KERNEL(S, StoreAndPair<S>) \
     INSTANTIATE_FUSED(S, StoreRecurrence)      \
     INSTANTIATE_FUSED(S, StoreResidual)
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)

@@ -3,9 +3,20 @@
 // Ways to finish a row of y = A x. A sparse product runs them in its own pass (see SlicedProduct); any
 // other operator runs them afterwards, through FinishRows.
 
-#include "device/sliced.hpp"
+#include "device/kernel.hpp"
 
 namespace krylith {
+
+/// The vectors that a product reads: one, or up to most_side_by_side.
+template <class S>
+struct Inputs {
+    const S* first;
+    int count = 1;
+    Index stride = 0;
+
+    Inputs(const S* only) : first(only) {}
+    Inputs(Block<S> block) : first(block.data), count(block.columns), stride(block.stride) {}
+};
 
 template <class T>
 struct Overlap {
@@ -26,6 +37,21 @@ struct StoreProduct {
     S* y;
     [[nodiscard]] KRYLITH_HD int fetch(LocalIndex /*row*/) const { return 0; }
     KRYLITH_HD void operator()(LocalIndex row, Wide<S> sum, int /*nothing*/) const { y[row] = static_cast<S>(sum); }
+    [[nodiscard]] KRYLITH_HD StoreProduct shifted(Index distance) const { return {y + distance}; }
+};
+
+/// y = A x, and the real part of xᴴy
+template <class S>
+struct StoreAndPair {
+    using Sums = double;
+    S* y;
+    const S* x;
+    [[nodiscard]] KRYLITH_HD S fetch(LocalIndex row) const { return x[row]; }
+    KRYLITH_HD void operator()(LocalIndex row, Wide<S> sum, S own, Sums& form) const {
+        y[row] = static_cast<S>(sum);
+        form += real(conjugate(widen(own)) * sum);
+    }
+    [[nodiscard]] KRYLITH_HD StoreAndPair shifted(Index distance) const { return {y + distance, x + distance}; }
 };
 
 template <class S>

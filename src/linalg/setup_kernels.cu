@@ -1,4 +1,5 @@
 #include "device/cuda/launch.cuh"
+#include "linalg/band_kernels.hpp"
 #include "linalg/slice_entry_kernels.hpp"
 #include "linalg/structure_kernels.hpp"
 
@@ -10,12 +11,16 @@ KRYLITH_KERNEL(LocaliseColumns)
 KRYLITH_KERNEL(MakeSortKeys)
 KRYLITH_KERNEL(PlanSlices)
 KRYLITH_KERNEL(PlaceSlices)
+KRYLITH_ROW_KERNEL(FillColumns)
+KRYLITH_KERNEL(SampleDiagonals)
+KRYLITH_KERNEL(FindMisfits)
+KRYLITH_KERNEL(Asymmetry)
 
 #define INSTANTIATE_WIDE(T)              \
     KRYLITH_KERNEL(InspectEntries<T>)    \
     KRYLITH_KERNEL(RotateLowerGhosts<T>) \
     KRYLITH_KERNEL(MergeRepeats<T>)      \
-    KRYLITH_ROW_KERNEL(FillSlices<T>)    \
+    KRYLITH_ROW_KERNEL(FillValues<T>)    \
     KRYLITH_KERNEL(ExtractDiagonal<T>)   \
     KRYLITH_KERNEL(CountSigns<T>)        \
     KRYLITH_KERNEL(MakeProbes<T>)        \

@@ -16,10 +16,13 @@ struct StoredRow {
     Index first_value;
     LocalIndex* indices;
     LocalIndex column_count;
+    ColumnCode code;
 
     [[nodiscard]] KRYLITH_HD Index position(Index k) const { return first_value + k * step; }
     [[nodiscard]] KRYLITH_HD LocalIndex column(Index k) const {
-        return layout == SliceLayout::diagonals ? column_on_diagonal(row, indices[k], column_count) : indices[k * step];
+        if (layout == SliceLayout::diagonals) return column_on_diagonal(row, indices[k], column_count);
+        if (layout == SliceLayout::long_row) return indices[k];
+        return code.column(static_cast<int>(k), indices[code.word(static_cast<int>(k))]);
     }
 };
 
@@ -39,16 +42,17 @@ struct StoredRows {
     [[nodiscard]] KRYLITH_HD StoredRow lane(Index row) const {
         const Slice& slice = slice_of(row);
         const Index offset = row % slice_rows;
-        LocalIndex* first = indices + slice.indices + (slice.layout == SliceLayout::columns ? offset : 0);
+        LocalIndex* first = indices + slice.indices + (slice.layout == SliceLayout::diagonals ? 0 : offset);
         return {static_cast<LocalIndex>(row), slice.width, slice.layout, slice_rows,
-                slice.values + offset,        first,       column_count};
+                slice.values + offset,        first,       column_count, ColumnCode(slice)};
     }
 
     [[nodiscard]] KRYLITH_HD StoredRow entries(Index row) const {
         if (in_slice(row)) return lane(row);
         const Slice* own = slices + order.first_long_place(row / slice_rows);
         while (own->first_row != row) ++own;
-        return {own->first_row, own->width, own->layout, 1, own->values, indices + own->indices, column_count};
+        return {own->first_row,         own->width,   own->layout,     1, own->values,
+                indices + own->indices, column_count, ColumnCode(*own)};
     }
 
     /// For rows up to the end of the last slice: calls pad(lane) if the lane is unused, and then fill(entries)
@@ -60,11 +64,10 @@ struct StoredRows {
     }
 };
 
-template <class T>
-struct FillSlices {
-    CsrView<T> csr;
+/// Padding names the slice's lowest columns.
+struct FillColumns {
+    CsrPattern csr;
     StoredRows stored;
-    T* values;
 
     KRYLITH_HD void operator()(Index row) const {
         stored.visit(
@@ -72,13 +75,46 @@ struct FillSlices {
             [&](const StoredRow& entries) { copy(entries, csr.offsets[row], csr.offsets[row + 1]); });
     }
 
-    KRYLITH_HD void copy(const StoredRow& to, Index next, Index end) const {
+    KRYLITH_HD void copy(const StoredRow& to, Index first, Index end) const {
+        if (to.layout == SliceLayout::diagonals) return;
+        if (to.layout == SliceLayout::long_row) {
+            for (Index k = first; k < end; ++k) to.indices[k - first] = csr.columns[k];
+            return;
+        }
+        const auto bits = [&](int k) {
+            return static_cast<std::uint32_t>(first + k < end ? csr.columns[first + k] - to.code.lowest : 0);
+        };
+        for (int k = 0; k < to.width; k += to.code.run << to.code.halves) {
+            const std::uint32_t upper = to.code.halves == 1 ? bits(k + to.code.run) << 16U : 0;
+            to.indices[to.code.word(k)] = static_cast<LocalIndex>(bits(k) | upper);
+        }
+    }
+};
+
+/// Also finds whether an entry has no place, as when the pattern was made for another matrix.
+template <class T>
+struct FillValues {
+    using Maxima = double;
+    CsrView<T> csr;
+    StoredRows stored;
+    T* values;
+
+    KRYLITH_HD void operator()(Index row, Maxima& left_over) const {
+        stored.visit(
+            row, [&](const StoredRow& lane) { copy(lane, 0, 0); },
+            [&](const StoredRow& entries) {
+                if (copy(entries, csr.offsets[row], csr.offsets[row + 1]) > 0) left_over = 1;
+            });
+    }
+
+    KRYLITH_HD Index copy(const StoredRow& to, Index next, Index end) const {
         const bool diagonals = to.layout == SliceLayout::diagonals;
         for (Index k = 0; k < to.width; ++k) {
-            const bool present = next < end && (!diagonals || csr.columns[next] - to.row == to.indices[k]);
-            if (!diagonals) to.indices[k * to.step] = present ? csr.columns[next] : 0;
+            const bool present = next < end && (diagonals ? csr.columns[next] - to.row == to.indices[k]
+                                                          : csr.columns[next] == to.column(k));
             values[to.position(k)] = present ? csr.values[next++] : T{0};
         }
+        return end - next;
     }
 };
 
@@ -88,13 +124,14 @@ struct FillSlices {
 template <class S>
 struct ScaleColumns {
     using T = Wide<S>;
+    using Maxima = double;  ///< the largest loss
     StoredRows stored;
     const T* values;
     const T* scaling;
     S* scaled;
     S* row_sum_loss;
 
-    KRYLITH_HD void operator()(Index row) const {
+    KRYLITH_HD void operator()(Index row, Maxima& largest) const {
         const auto pad = [&](const StoredRow& lane) {
             for (Index k = 0; k < lane.width; ++k) scaled[lane.position(k)] = 0;
         };
@@ -111,6 +148,7 @@ struct ScaleColumns {
             if (!(std::fabs(real(loss)) <= 4 * epsilon<S> * diagonal)) loss = 0;
             // The real part alone, so that a Hermitian matrix stays so.
             if (row_sum_loss != nullptr) row_sum_loss[row] = from_parts<S>(real(loss), 0);
+            raise_to(largest, std::fabs(real(loss)));
         });
     }
 };

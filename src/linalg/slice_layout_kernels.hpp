@@ -2,6 +2,9 @@
 
 // Kernels that lay out the pattern of a CSR matrix in slices, one slice to a thread.
 
+#include <algorithm>
+#include <numeric>
+
 #include "device/sliced.hpp"
 
 namespace krylith {
@@ -12,7 +15,7 @@ struct SliceRows {
     static constexpr Index widest = 1024;
     /// What a row stored on its own costs beyond its entries, in entries.
     static constexpr Index long_row_penalty = 400;
-    static constexpr int most_diagonals = 96;
+    static constexpr int longest_run = 8;
 
     const Index* offsets;  ///< of the first row
     const LocalIndex* columns;
@@ -58,6 +61,28 @@ struct SliceRows {
         }
         return found;
     }
+
+    /// Finds the shortest code for the columns of the slice's rows.
+    KRYLITH_HD void choose_code(Slice& slice) const {
+        LocalIndex lowest = std::numeric_limits<LocalIndex>::max();
+        LocalIndex highest = 0;
+        int run = 0;  // divides the length of every stretch of consecutive columns
+        for (int lane = 0; lane < count; ++lane) {
+            if (!slice.holds(lane) || length(lane) == 0) continue;
+            const Index end = offsets[lane + 1];
+            lowest = std::min(lowest, columns[offsets[lane]]);
+            highest = std::max(highest, columns[end - 1]);
+            for (Index k = offsets[lane], start = k; k < end && run != 1; ++k) {
+                if (k + 1 < end && columns[k + 1] == columns[k] + 1) continue;
+                run = std::gcd(run, static_cast<int>(k + 1 - start));
+                start = k + 1;
+            }
+        }
+        slice.run = longest_run;
+        while (run % slice.run != 0) --slice.run;
+        slice.leading[0] = std::min(lowest, highest);
+        slice.layout = highest - slice.leading[0] <= 0xffff ? SliceLayout::near_columns : SliceLayout::columns;
+    }
 };
 
 struct CsrPattern {
@@ -95,37 +120,46 @@ struct SliceOrder {
 };
 
 KRYLITH_HD Index index_count(const Slice& slice) {
-    return slice.layout == SliceLayout::diagonals ? slice.width : Index{slice.width} * slice_rows;
+    if (slice.layout == SliceLayout::diagonals || slice.width == 0) return slice.width;
+    return ColumnCode(slice).word(slice.width - 1) + slice_rows;
 }
 
+/// The rows of a Band, and its offsets in device memory.
+struct BandPlan {
+    LocalIndex first_row;
+    LocalIndex end_row;
+    int width;
+    const LocalIndex* offsets;
+
+    [[nodiscard]] KRYLITH_HD bool holds(LocalIndex row) const { return row >= first_row && row < end_row; }
+};
+
+/// Slices outside a band wait for the halo like those that need it, so that the band is multiplied as one.
 struct PlanSlices {
     CsrPattern csr;
+    BandPlan band;
     Slice* plans;
     SliceTotals needs;
 
     KRYLITH_HD void operator()(Index s) const {
         const SliceRows rows = csr.slice(s);
-        Slice slice{0, 0, rows.first_row, static_cast<LocalIndex>(rows.best_width()), 0, SliceLayout::columns, {}};
+        Slice slice{0, 0, rows.first_row, band.width, ~0U >> (slice_rows - rows.count), SliceLayout::diagonals, 1, {}};
         Index long_rows = 0;
         Index long_entries = 0;
         bool boundary = false;
-        for (int lane = 0; lane < rows.count; ++lane) {
-            if (rows.length(lane) > slice.width) {
-                ++long_rows;
-                long_entries += rows.length(lane);
-                continue;
+        if (!band.holds(rows.first_row)) {
+            boundary = band.width > 0;
+            slice.width = static_cast<LocalIndex>(rows.best_width());
+            for (int lane = 0; lane < rows.count; ++lane) {
+                if (rows.length(lane) > slice.width) {
+                    slice.lanes &= ~(1U << lane);
+                    ++long_rows;
+                    long_entries += rows.length(lane);
+                } else if (rows.length(lane) > 0) {
+                    boundary |= csr.columns[rows.offsets[lane + 1] - 1] >= csr.owned_columns;
+                }
             }
-            slice.lanes |= 1U << lane;
-            boundary |= rows.length(lane) > 0 && csr.columns[rows.offsets[lane + 1] - 1] >= csr.owned_columns;
-        }
-        // An entry with its column takes half as much room again as one without.
-        const int worthwhile = slice.width * 3 / 2;
-        LocalIndex diagonals[SliceRows::most_diagonals];
-        const int found = rows.list_diagonals(
-            slice, worthwhile < SliceRows::most_diagonals ? worthwhile : SliceRows::most_diagonals, diagonals);
-        if (found >= 0) {
-            slice.layout = SliceLayout::diagonals;
-            slice.width = found;
+            choose_layout(rows, slice);
         }
         plans[s] = slice;
         // Rounded so that every slice starts on a memory sector.
@@ -134,11 +168,23 @@ struct PlanSlices {
         needs.boundary_slices[s] = boundary ? 1 : 0;
         needs.long_rows[s] = long_rows;
     }
+
+    /// Diagonals are worth as much padding as the columns would take room.
+    KRYLITH_HD static void choose_layout(const SliceRows& rows, Slice& slice) {
+        rows.choose_code(slice);
+        const auto worthwhile = static_cast<int>(slice.width + ceil_divide<Index>(index_count(slice), 2 * slice_rows));
+        LocalIndex diagonals[most_diagonals];
+        const int found = rows.list_diagonals(slice, std::min(worthwhile, int{most_diagonals}), diagonals);
+        if (found < 0) return;
+        slice.layout = SliceLayout::diagonals;
+        slice.width = found;
+    }
 };
 
 /// Writes the headers of each slice and of its long rows, and its diagonals.
 struct PlaceSlices {
     CsrPattern csr;
+    BandPlan band;
     const Slice* plans;
     SliceTotals before;
     SliceOrder order;
@@ -151,10 +197,12 @@ struct PlaceSlices {
         slice.values = before.values[s];
         slice.indices = before.indices[s];
         if (slice.layout == SliceLayout::diagonals) {
-            LocalIndex diagonals[SliceRows::most_diagonals];
-            const int found = rows.list_diagonals(slice, slice.width, diagonals);
-            for (int k = 0; k < found; ++k) indices[slice.indices + k] = diagonals[k];
-            for (int k = 0; k < Slice::leading_count; ++k) slice.leading[k] = k < found ? diagonals[k] : 0;
+            LocalIndex listed[most_diagonals];
+            const bool in_band = band.holds(rows.first_row);
+            if (!in_band) rows.list_diagonals(slice, slice.width, listed);
+            const LocalIndex* diagonals = in_band ? band.offsets : listed;
+            for (int k = 0; k < slice.width; ++k) indices[slice.indices + k] = diagonals[k];
+            for (int k = 0; k < Slice::leading_count; ++k) slice.leading[k] = k < slice.width ? diagonals[k] : 0;
         }
         slices[order.place(s)] = slice;
 
@@ -164,7 +212,7 @@ struct PlaceSlices {
         for (int lane = 0; lane < rows.count; ++lane) {
             if (slice.holds(lane)) continue;
             const auto length = static_cast<LocalIndex>(rows.length(lane));
-            slices[place++] = {next_value, next_index, rows.first_row + lane, length, 1, SliceLayout::long_row, {}};
+            slices[place++] = {next_value, next_index, rows.first_row + lane, length, 1, SliceLayout::long_row, 1, {}};
             next_value += length;
             next_index += length;
         }

@@ -1,5 +1,6 @@
 #include "linalg/sliced_matrix.hpp"
 
+#include "linalg/band.hpp"
 #include "linalg/slice_entry_kernels.hpp"
 
 namespace krylith {
@@ -13,18 +14,24 @@ SlicedPattern::SlicedPattern(Device& device, const Buffer<Index>& offsets, const
       boundary_before(device, slice_count + 1),
       long_before(device, slice_count + 1) {
     const CsrPattern csr{offsets.data(), columns.data(), rows, owned};
+    band = find_band(device, csr);
+    const Buffer<LocalIndex> band_offsets(device, std::span<const LocalIndex>(band.offsets, band.width));
+    const BandPlan band_plan{band.first_row, band.end_row, band.width, band_offsets.data()};
     const Buffer<Slice> plans(device, slice_count);
     const Buffer<Index> values_before(device, slice_count + 1);
     const Buffer<Index> indices_before(device, slice_count + 1);
     const SliceTotals totals{values_before.data(), indices_before.data(), boundary_before.data(), long_before.data()};
-    device.run(slice_count, PlanSlices{csr, plans.data(), totals});
+    device.run(slice_count, PlanSlices{csr, band_plan, plans.data(), totals});
 
     value_count = device.scan(totals.values, slice_count);
     boundary_count = static_cast<LocalIndex>(device.scan(totals.boundary_slices, slice_count));
     long_count = static_cast<LocalIndex>(device.scan(totals.long_rows, slice_count));
     indices = Buffer<LocalIndex>(device, device.scan(totals.indices, slice_count));
     slices = Buffer<Slice>(device, Index{slice_count} + long_count);
-    device.run(slice_count, PlaceSlices{csr, plans.data(), totals, stored_rows().order, slices.data(), indices.data()});
+    device.run(slice_count,
+               PlaceSlices{csr, band_plan, plans.data(), totals, stored_rows().order, slices.data(), indices.data()});
+    if (band.first_row > 0) device.download(&band.values, totals.values + band.first_row / slice_rows, sizeof(Index));
+    if (band.end_row - band.first_row < rows) device.run(padded_rows(), FillColumns{csr, stored_rows()});
 }
 
 StoredRows SlicedPattern::stored_rows() const {
@@ -37,22 +44,38 @@ StoredRows SlicedPattern::stored_rows() const {
 
 template <Scalar S>
 SlicedMatrix<S>::SlicedMatrix(Device& device, const LocalCsr<T>& csr) requires(!is_single<S>)
-    : device_(&device),
-      pattern_(std::make_shared<SlicedPattern>(device, csr.offsets, csr.columns, csr.owned_columns, csr.ghost_count)),
-      values_(device, pattern_->value_count) {
-    device.run(pattern_->padded_rows(), FillSlices<T>{{csr.offsets.data(), csr.columns.data(), csr.values.data()},
-                                                      pattern_->stored_rows(),
-                                                      values_.data()});
+    : SlicedMatrix(device, std::make_shared<SlicedPattern>(device, csr.offsets, csr.columns, csr.owned_columns,
+                                                           csr.ghost_count)) {
+    fill(csr);
+}
+
+template <Scalar S>
+std::optional<SlicedMatrix<S>> SlicedMatrix<S>::with_pattern_of(const SlicedMatrix& like,
+                                                                const LocalCsr<T>& csr) requires(!is_single<S>) {
+    SlicedMatrix matrix(*like.device_, like.pattern_);
+    if (!matrix.fill(csr)) return {};
+    return matrix;
+}
+
+template <Scalar S>
+bool SlicedMatrix<S>::fill(const LocalCsr<T>& csr) requires(!is_single<S>) {
+    const double left_over =
+        evaluate(*device_, pattern_->padded_rows(), FillValues<T>{csr.view(), pattern_->stored_rows(), values_.data()});
+    if constexpr (!is_complex<S>) {
+        if (pattern_->band.width > 0) asymmetry_ = asymmetry(*device_, pattern_->band, values_.data());
+    }
+    return left_over == 0;
 }
 
 template <Scalar S>
 SlicedMatrix<S>::SlicedMatrix(const SlicedMatrix<T>& source, const T* scaling, bool square)
-    : device_(source.device_),
-      pattern_(source.pattern_),
-      values_(*device_, pattern_->value_count),
-      row_sum_loss_(*device_, is_single<S> && square && scaling == nullptr ? pattern_->rows : 0) {
-    device_->run(pattern_->padded_rows(), ScaleColumns<S>{pattern_->stored_rows(), source.values_.data(), scaling,
-                                                          values_.data(), row_sum_loss_.data()});
+    : SlicedMatrix(*source.device_, source.pattern_) {
+    if (scaling == nullptr) asymmetry_ = source.asymmetry_;
+    if (is_single<S> && square && scaling == nullptr) row_sum_loss_ = Buffer<S>(*device_, pattern_->rows);
+    const double largest_loss = evaluate(
+        *device_, pattern_->padded_rows(),
+        ScaleColumns<S>{pattern_->stored_rows(), source.values_.data(), scaling, values_.data(), row_sum_loss_.data()});
+    if (largest_loss == 0) row_sum_loss_ = {};
 }
 
 template <Scalar S>
@@ -85,8 +108,10 @@ LocalCsr<Wide<S>> SlicedMatrix<S>::extract(const LocalIndex* rows, Index count) 
     template LocalCsr<Wide<S>> SlicedMatrix<S>::extract(const LocalIndex*, Index) const;
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
 
-#define INSTANTIATE_WIDE(T)                                              \
-    template SlicedMatrix<T>::SlicedMatrix(Device&, const LocalCsr<T>&); \
+#define INSTANTIATE_WIDE(T)                                                                          \
+    template SlicedMatrix<T>::SlicedMatrix(Device&, const LocalCsr<T>&);                             \
+    template std::optional<SlicedMatrix<T>> SlicedMatrix<T>::with_pattern_of(const SlicedMatrix<T>&, \
+                                                                             const LocalCsr<T>&);    \
     template void SlicedMatrix<T>::extract_diagonal(T*) const;
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE_WIDE)
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
+#include "device/sliced_product.hpp"
 #include "linalg/local_csr.hpp"
 
 namespace krylith {
@@ -23,6 +25,7 @@ struct SlicedPattern {
     LocalIndex boundary_count = 0;
     LocalIndex long_count = 0;
     Index value_count = 0;
+    Band band;  ///< if it has a width, its slices are the interior ones
     Buffer<Index> boundary_before;
     Buffer<Index> long_before;
     Buffer<Slice> slices;
@@ -36,6 +39,9 @@ public:
     using T = Wide<S>;
 
     SlicedMatrix(Device& device, const LocalCsr<T>& csr) requires(!is_single<S>);
+    /// Other values on the pattern of `like`, or nothing if they do not fit it.
+    static std::optional<SlicedMatrix> with_pattern_of(const SlicedMatrix& like,
+                                                       const LocalCsr<T>& csr) requires(!is_single<S>);
     /// A copy whose columns are scaled, unless `scaling` is null. A square one in single precision keeps the
     /// row sums of an unscaled source, by a correction to its diagonal.
     SlicedMatrix(const SlicedMatrix<T>& source, const T* scaling, bool square = true);
@@ -50,40 +56,50 @@ public:
     /// The same for all rows.
     [[nodiscard]] LocalCsr<T> to_csr() const { return extract(nullptr, pattern_->rows); }
 
-    /// The rows that need no ghosts. It starts the sums.
+    /// Whether a GPU multiplies the band by its upper half.
+    [[nodiscard]] bool is_mirrored() const { return asymmetry_ <= 4 * epsilon<T>; }
+
+    /// The rows that need no ghosts. It starts the sums. For several vectors, `finish` is a ForEachVector.
     template <class Finish>
-    void multiply_interior(const S* x, const Finish& finish, ResultOf<Finish>* sums) const {
+    void multiply_interior(Inputs<S> x, const Finish& finish, ResultOf<Finish>* sums) const {
         const SlicedPattern& p = *pattern_;
-        device_->multiply(
-            part(0, p.slice_count - p.boundary_count, {x, nullptr, p.owned_columns, p.owned_columns}, true), finish,
-            sums);
+        SlicedProduct<S> product = part(0, p.slice_count - p.boundary_count, x, nullptr, true);
+        // A residual is that of the matrix as it was given, to the last bit.
+        if (std::same_as<Finish, StoreResidual<S>> ? asymmetry_ == 0 : is_mirrored()) product.symmetric_band = &p.band;
+        device_->multiply(product, finish, sums);
     }
 
     /// All other rows. It adds to the sums.
     template <class Finish>
-    void multiply_boundary(const S* x, const S* ghosts, const Finish& finish, ResultOf<Finish>* sums) const {
+    void multiply_boundary(Inputs<S> x, const S* ghosts, const Finish& finish, ResultOf<Finish>* sums) const {
         const SlicedPattern& p = *pattern_;
-        const Operand<S> all{x, ghosts, p.owned_columns, p.owned_columns + p.ghost_count};
         if (p.boundary_count > 0) {
-            device_->multiply(part(p.slice_count - p.boundary_count, p.boundary_count, all, false), finish, sums);
+            device_->multiply(part(p.slice_count - p.boundary_count, p.boundary_count, x, ghosts, false), finish, sums);
         }
-        if (p.long_count > 0) device_->multiply(part(p.slice_count, p.long_count, all, false), finish, sums);
+        if (p.long_count > 0) device_->multiply(part(p.slice_count, p.long_count, x, ghosts, false), finish, sums);
     }
 
 private:
     template <Scalar>
     friend class SlicedMatrix;
 
+    SlicedMatrix(Device& device, std::shared_ptr<const SlicedPattern> pattern)
+        : device_(&device), pattern_(std::move(pattern)), values_(device, pattern_->value_count) {}
+
+    bool fill(const LocalCsr<T>& csr) requires(!is_single<S>);
     [[nodiscard]] LocalCsr<T> extract(const LocalIndex* rows, Index count) const;
 
-    [[nodiscard]] SlicedProduct<S> part(LocalIndex first, LocalIndex count, Operand<S> x, bool interior) const {
+    [[nodiscard]] SlicedProduct<S> part(LocalIndex first, LocalIndex count, Inputs<S> x, const S* ghosts,
+                                        bool interior) const {
+        const LocalIndex owned = pattern_->owned_columns;
         return {.slices = pattern_->slices.data() + first,
                 .count = count,
                 .long_rows = !interior && first == pattern_->slice_count,
+                .symmetric_band = nullptr,
                 .indices = pattern_->indices.data(),
                 .values = values_.data(),
                 .diagonal_correction = row_sum_loss_.data(),
-                .x = x,
+                .x = {x.first, ghosts, owned, interior ? owned : owned + pattern_->ghost_count, x.count, x.stride},
                 .continues_sums = !interior,
                 .overlaps_messages = interior && pattern_->ghost_count > 0};
     }
@@ -92,6 +108,7 @@ private:
     std::shared_ptr<const SlicedPattern> pattern_;
     Buffer<S> values_;
     Buffer<S> row_sum_loss_;
+    double asymmetry_ = HUGE_VAL;  ///< of the band
 };
 
 }  // namespace krylith

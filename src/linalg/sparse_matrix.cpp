@@ -44,6 +44,18 @@ public:
         }
     }
 
+    void apply_to_each(Block<S> x, Block<S> y, double* forms) override {
+        if (x.columns == 1) return multiply(x.data, StoreAndPair<S>{y.data, x.data}, forms);
+        if constexpr (is_complex<S>) {
+            Interface::apply_to_each(x, y, forms);
+        } else {
+            using Finish = ForEachVector<StoreAndPair<S>>;
+            multiply(x, Finish{{y.data, x.data}, x.stride}, reinterpret_cast<ResultOf<Finish>*>(forms));
+        }
+    }
+
+    void widen_to(int vectors) override { halo_.widen_to(vectors); }
+
     bool deepen_halo(int depth) override {
         // Graphs may point into a zone, so one that exists is never replaced.
         if (!zone_) zone_ = GhostZone<S>::build(this->context(), local_, *distribution_, depth);
@@ -52,7 +64,7 @@ public:
 
 protected:
     template <class Finish>
-    void multiply(const S* x, const Finish& finish, ResultOf<Finish>* sums) {
+    void multiply(Inputs<S> x, const Finish& finish, ResultOf<Finish>* sums) {
         halo_.start(x);
         local_.multiply_interior(x, finish, sums);
         local_.multiply_boundary(x, halo_.finish(), finish, sums);
@@ -72,12 +84,37 @@ class SlicedSparseMatrix final : public SlicedOperator<T, SparseMatrix<T>> {
     using Base::local_;
 
 public:
-    SlicedSparseMatrix(const Context& context, std::shared_ptr<const Distribution> distribution, const LocalCsr<T>& csr,
-                       int exponent)
-        : Base(context, std::move(distribution), SlicedMatrix<T>(context.device(), csr)),
-          entries_(csr.values.size()),
+    SlicedSparseMatrix(const Context& context, std::shared_ptr<const Distribution> distribution,
+                       std::shared_ptr<const RowOrder> order, SlicedMatrix<T> local, Index entries, int exponent)
+        : Base(context, std::move(distribution), std::move(local)),
+          order_(std::move(order)),
+          entries_(entries),
           exponent_(exponent) {}
 
+    [[nodiscard]] std::unique_ptr<SparseMatrix<T>> with_values(DeviceCsr<T> csr) const override {
+        const Context& context = this->context();
+        const Device::Phase phase(context.device(), "convert");
+        const auto insist = [&](bool same) {
+            if (same) return;
+            refuse("the new values of rank {} do not lie on the pattern that was set up; set the matrix up afresh",
+                   context.ranks().rank());
+        };
+        context.ranks().agree([&] { insist(csr.offsets.size() == this->rows() + 1); });
+        Localised<T> given = localise(context, this->range(), std::move(csr));
+        std::unique_ptr<SparseMatrix<T>> matrix;
+        context.ranks().agree([&] {
+            insist(given.csr.values.size() == entries_ &&
+                   given.ghost_columns == (order_ ? order_->given_ghosts : distribution_->halo.ghost_columns));
+            if (order_) given.csr = permuted(context.device(), std::move(given.csr), *order_);
+            std::optional<SlicedMatrix<T>> local = SlicedMatrix<T>::with_pattern_of(local_, given.csr);
+            insist(local.has_value());
+            matrix = std::make_unique<SlicedSparseMatrix>(context, distribution_, order_, std::move(*local), entries_,
+                                                          given.exponent);
+        });
+        return matrix;
+    }
+
+    [[nodiscard]] const RowOrder* order() const override { return order_.get(); }
     [[nodiscard]] int exponent() const override { return exponent_; }
 
     [[nodiscard]] const SlicedMatrix<T>& local() const override { return local_; }
@@ -85,8 +122,10 @@ public:
 
     [[nodiscard]] ProductCost cost() const override {
         const SlicedPattern& pattern = local_.pattern();
+        const Band& band = pattern.band;
+        const bool halves = local_.is_mirrored() && this->context().device().queue() != nullptr;
         return {entries_, pattern.value_count, static_cast<Index>(pattern.indices.bytes() + pattern.slices.bytes()),
-                pattern.ghost_count};
+                pattern.ghost_count, halves ? Index{band.end_row - band.first_row} * (band.width / 2) : 0};
     }
 
     [[nodiscard]] Buffer<T> diagonal() override {
@@ -108,14 +147,29 @@ public:
     }
 
     [[nodiscard]] CsrBlock<T> download() const override {
-        std::vector<LocalIndex> all(this->rows());
-        std::iota(all.begin(), all.end(), 0);
-        CsrBlock<T> block = download_rows(local_, *distribution_, all);
+        CsrBlock<T> block = order_ ? download_reordered() : download_rows(local_, *distribution_, all_rows());
         for (T& value : block.values) value = times_power_of_two(value, exponent_);
         return block;
     }
 
 private:
+    [[nodiscard]] std::vector<LocalIndex> all_rows() const {
+        std::vector<LocalIndex> all(this->rows());
+        std::iota(all.begin(), all.end(), 0);
+        return all;
+    }
+
+    [[nodiscard]] CsrBlock<T> download_reordered() const {
+        const RowRange range = this->range();
+        const std::vector<LocalIndex> places = order_->places.download();
+        std::vector<Index> given(places.size());
+        for (Index j = 0; j < std::ssize(places); ++j) {
+            given[places[j]] = j < range.count ? range.first + j : order_->given_ghosts[j - range.count];
+        }
+        return download_rows(local_, range, std::span(places).first(range.count),
+                             [&](Index column) { return given[column]; });
+    }
+
     template <Scalar S>
     std::unique_ptr<Operator<S>> copy(const T* scaling) {
         return std::make_unique<SlicedOperator<S, Operator<S>>>(this->context(), distribution_,
@@ -124,6 +178,7 @@ private:
     std::unique_ptr<Operator<T>> wide_copy(const T* scaling) override { return copy<T>(scaling); }
     std::unique_ptr<Operator<Narrow<T>>> narrow_copy(const T* scaling) override { return copy<Narrow<T>>(scaling); }
 
+    std::shared_ptr<const RowOrder> order_;
     Index entries_;
     int exponent_;
 };
@@ -131,18 +186,28 @@ private:
 }  // namespace
 
 template <Scalar T>
-std::unique_ptr<SparseMatrix<T>> SparseMatrix<T>::build(const Context& context, DeviceCsr<T> csr) {
+std::unique_ptr<SparseMatrix<T>> SparseMatrix<T>::build(const Context& context, DeviceCsr<T> csr,
+                                                        std::optional<int> block_size) {
     const Device::Phase phase(context.device(), "convert");
     const Communicator& ranks = context.ranks();
     const RowPartition partition = RowPartition::from_counts(ranks, csr.offsets.size() - 1);
     const RowRange range{partition.first(ranks.rank()), partition.count(ranks.rank()), partition.global_rows()};
     if (range.global == 0) refuse("the matrix has no rows");
     Localised<T> local = localise(context, range, std::move(csr));
-    const auto distribution = std::make_shared<const Distribution>(
-        Distribution{partition, HaloPlan(ranks, partition, std::move(local.ghost_columns)), range});
+    HaloPlan halo(ranks, partition, std::move(local.ghost_columns));
+    std::shared_ptr<const RowOrder> order;
+    if (auto better = block_size ? better_order(context, local.csr, range, halo, *block_size) : std::nullopt) {
+        order = std::make_shared<const RowOrder>(std::move(*better));
+        halo = HaloPlan(ranks, partition, order->ghosts);
+    }
+    const auto distribution = std::make_shared<const Distribution>(Distribution{partition, std::move(halo), range});
     std::unique_ptr<SparseMatrix> matrix;
-    ranks.agree(
-        [&] { matrix = std::make_unique<SlicedSparseMatrix<T>>(context, distribution, local.csr, local.exponent); });
+    ranks.agree([&] {
+        if (order) local.csr = permuted(context.device(), std::move(local.csr), *order);
+        matrix = std::make_unique<SlicedSparseMatrix<T>>(context, distribution, order,
+                                                         SlicedMatrix<T>(context.device(), local.csr),
+                                                         local.csr.values.size(), local.exponent);
+    });
     return matrix;
 }
 

@@ -5,6 +5,7 @@
 #include "core/host_blocks.hpp"
 #include "linalg/local_csr.hpp"
 #include "linalg/matrix.hpp"
+#include "linalg/row_order.hpp"
 #include "linalg/sparse_rows.hpp"
 
 namespace krylith {
@@ -13,10 +14,19 @@ namespace krylith {
 template <Scalar T>
 class SparseMatrix : public Matrix<T> {
 public:
-    /// Collective. Checks the entries, sums repeated ones and converts to the device format, all on the device.
-    static std::unique_ptr<SparseMatrix> build(const Context& context, DeviceCsr<T> csr);
+    /// Collective. Checks the entries, sums repeated ones and converts to the device format, all on the device. Unless
+    /// `block_size` is empty, rows that come in a poor order are stored in a better one: see linalg/row_order.hpp.
+    static std::unique_ptr<SparseMatrix> build(const Context& context, DeviceCsr<T> csr,
+                                               std::optional<int> block_size = {});
 
-    /// This rank's nonzeros, in the user's units. Waits.
+    /// Collective. A matrix with other values, which shares this one's pattern, order and halo plan. Refuses entries
+    /// that are not on that pattern.
+    [[nodiscard]] virtual std::unique_ptr<SparseMatrix> with_values(DeviceCsr<T> csr) const = 0;
+
+    /// Null if the rows are stored in the order in which they were given. The vectors of a product are in stored order.
+    [[nodiscard]] virtual const RowOrder* order() const = 0;
+
+    /// This rank's nonzeros, in the user's order and units. Waits.
     [[nodiscard]] virtual CsrBlock<T> download() const = 0;
 
     /// For preconditioners: this rank's rows as they are stored, and how they relate to those of the others.

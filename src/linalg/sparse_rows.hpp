@@ -15,12 +15,11 @@ struct Distribution {
     RowRange range;
 };
 
-/// The nonzeros of some local rows in host memory, with global columns. Waits.
-template <Scalar S>
-CsrBlock<Wide<S>> download_rows(const SlicedMatrix<S>& matrix, const Distribution& distribution,
-                                std::span<const LocalIndex> rows) {
+/// The nonzeros of some local rows in host memory, with the global columns that `global_column` gives. Waits.
+template <Scalar S, class Numbering>
+CsrBlock<Wide<S>> download_rows(const SlicedMatrix<S>& matrix, RowRange range, std::span<const LocalIndex> rows,
+                                const Numbering& global_column) {
     const LocalCsr<Wide<S>> csr = matrix.extract_rows(rows);
-    const RowRange range = distribution.range;
     CsrBlock<Wide<S>> block{range.global, range.global, range.first, {}, {}, {}};
     const auto fill = [](auto& host, const auto& buffer) {
         const auto values = buffer.download();
@@ -29,10 +28,17 @@ CsrBlock<Wide<S>> download_rows(const SlicedMatrix<S>& matrix, const Distributio
     fill(block.offsets, csr.offsets);
     fill(block.columns, csr.columns);
     fill(block.values, csr.values);
-    for (Index& column : block.columns) {
-        column = column < range.count ? range.first + column : distribution.halo.ghost_columns[column - range.count];
-    }
+    for (Index& column : block.columns) column = global_column(column);
     return block;
+}
+
+template <Scalar S>
+CsrBlock<Wide<S>> download_rows(const SlicedMatrix<S>& matrix, const Distribution& distribution,
+                                std::span<const LocalIndex> rows) {
+    const RowRange range = distribution.range;
+    return download_rows(matrix, range, rows, [&](Index column) {
+        return column < range.count ? range.first + column : distribution.halo.ghost_columns[column - range.count];
+    });
 }
 
 }  // namespace krylith

@@ -12,6 +12,15 @@ struct SquaredNorm {
     KRYLITH_HD void operator()(Index i, Sums& sum) const { sum += squared(x[i]); }
 };
 
+/// sum = the real part of xᴴy
+template <class S>
+struct RealForm {
+    using Sums = double;
+    const S* x;
+    const S* y;
+    KRYLITH_HD void operator()(Index i, Sums& sum) const { sum += real(conjugate(widen(x[i])) * widen(y[i])); }
+};
+
 /// sum = Σ |x 2^exponent|²
 template <class T>
 struct ScaledSquaredNorm {

@@ -38,10 +38,12 @@ std::unique_ptr<Operator<S>> make_matched_ilu(SparseMatrix<Wide<S>>& a) {
 template <Scalar S>
 std::unique_ptr<Operator<S>> make_preconditioner(Matrix<Wide<S>>& a, const Recipe<Wide<S>>& recipe) {
     const Device::Phase phase(a.context().device(), "preconditioner");
+    if (recipe.memory != nullptr && recipe.kind != PreconditionerKind::amg) recipe.memory->reset();
     if (recipe.exact) return make_gathered_lu<S>(sparse(a, recipe.kind));
     switch (recipe.kind) {
         case PreconditionerKind::amg:
-            return make_amg<S>(sparse(a, recipe.kind), {recipe.hermitian, recipe.block_size, recipe.near_null});
+            return make_amg<S>(sparse(a, recipe.kind),
+                               {recipe.hermitian, recipe.block_size, recipe.near_null, recipe.memory});
         case PreconditionerKind::none:
         case PreconditionerKind::jacobi:
             break;

@@ -1,9 +1,14 @@
 #pragma once
 
+#include <any>
+
 #include "linalg/matrix.hpp"
 #include "solver/settings.hpp"
 
 namespace krylith {
+
+/// What a preconditioner leaves for the next set-up on the same pattern and partition.
+using PreconditionerMemory = std::any;
 
 /// A preconditioner with everything decided but its precision.
 template <Scalar T>
@@ -16,6 +21,7 @@ struct Recipe {
     bool weak_diagonal = false;   ///< whether a matching should choose the pivots
     bool exact = false;           ///< the LU factors of the whole matrix, whatever the kind
     Operator<T>* user = nullptr;  ///< for that kind; it must outlive what is made
+    PreconditionerMemory* memory = nullptr;
 };
 
 /// Collective. An approximate inverse of `a` as it is stored; `a` must outlive it. Null for the diagonal kinds,

@@ -35,7 +35,30 @@ protected:
                 banded.rows[i].emplace_back(j, noise(i, j));
             }
         }
-        return {TestMatrix<T>::grid(37, 1, 0.3), banded, TestMatrix<T>::irregular(1300), TestMatrix<T>::dense({{5}})};
+        auto wrapped = TestMatrix<T>::tridiagonal(2000, -1, 3, -1);
+        wrapped.rows.front().emplace_back(1999, -1);
+        wrapped.rows.back().emplace_back(0, -1);
+        return {TestMatrix<T>::grid(37, 1, 0.3),
+                TestMatrix<T>::grid(61, 1, 0),
+                banded,
+                wrapped,
+                in_blocks(900, 3),
+                in_blocks(1000, 2),
+                in_blocks(70000, 1),
+                TestMatrix<T>::irregular(1300),
+                TestMatrix<T>::dense({{5}})};
+    }
+
+    /// Dense blocks in random places, a few more in some rows than in others.
+    static TestMatrix<T> in_blocks(Index n, Index size) {
+        TestMatrix<T> a{std::vector<typename TestMatrix<T>::Row>(n)};
+        for (Index i = 0; i < n; ++i) {
+            for (Index block = 0; block < 3 + i / size % 3; ++block) {
+                const auto first = static_cast<Index>(scramble(i / size * 8 + block) % (n / size)) * size;
+                for (Index j = first; j < first + size; ++j) a.rows[i].emplace_back(j, noise(i, j));
+            }
+        }
+        return a;
     }
 };
 TYPED_TEST_SUITE(SparseProduct, WideScalars);
@@ -47,6 +70,56 @@ TYPED_TEST(SparseProduct, AgreesWithPlainLoopsOnEveryLayout) {
         const std::vector<T> x = random_vector<T>(a.size(), 1);
         EXPECT_LE(relative_difference(product(system.matrix(), x, system.matrix().exponent()), a.multiply(x)), 1e-14);
     }
+}
+
+TYPED_TEST(SparseProduct, SeveralVectorsShareOneExchange) {
+    using T = TypeParam;
+    Device& device = context().device();
+    for (const TestMatrix<T>& a : this->patterns()) {
+        const System<T> system = a.on_device();
+        Matrix<T>& matrix = system.matrix();
+        const int count = a.size() % 2 == 0 ? most_side_by_side : 3;
+        const Vectors<T> x(device, matrix.rows(), count);
+        const Vectors<T> y(device, matrix.rows(), count);
+        const auto forms = Buffer<double>::zeros(device, most_side_by_side);
+        for (int j = 0; j < count; ++j) system.upload(local_part(random_vector<T>(a.size(), j)).data(), x.column(j));
+        matrix.widen_to(count);
+        const MessageCounts before = context().collectives().counts();
+        matrix.apply_to_each(x.block(), y.block(), forms.data());
+        EXPECT_EQ((context().collectives().counts() - before).halo_exchanges, is_complex<T> ? count : 1);
+
+        for (int j = 0; j < count; ++j) {
+            const std::vector<T> input = random_vector<T>(a.size(), j);
+            const std::vector<T> expected = a.times(std::ldexp(1.0, -matrix.exponent())).multiply(input);
+            std::vector<T> part(matrix.rows());
+            system.download(y.column(j), part.data());
+            EXPECT_LE(relative_difference(joined(part), expected), 1e-14);
+            double form = 0;
+            for (Index i = 0; i < a.size(); ++i) form += real(conjugate(input[i]) * expected[i]);
+            EXPECT_NEAR(world().sum(forms.download()[j]), form, 1e-12 * static_cast<double>(a.size()));
+        }
+    }
+}
+
+TYPED_TEST(SparseProduct, TakesNewValuesOnItsPatternAndOnNoOther) {
+    using T = TypeParam;
+    const auto upload = [](const TestMatrix<T>& a) {
+        const CsrBlock<T> rows = a.local_rows();
+        return upload_csr<T>(context(), rows.offsets, rows.columns, rows.values.data(), rows.entries());
+    };
+    for (TestMatrix<T> a : this->patterns()) {
+        const auto first = SparseMatrix<T>::build(context(), upload(a));
+        for (Index i = 0; i < a.size(); ++i) {
+            for (auto& [column, value] : a.rows[i]) value = 100 * noise(i + 1, column);
+        }
+        const auto second = first->with_values(upload(a));
+        const std::vector<T> x = random_vector<T>(a.size(), 1);
+        EXPECT_LE(relative_difference(product(*second, x, second->exponent()), a.multiply(x)), 1e-14);
+    }
+    auto a = TestMatrix<T>::tridiagonal(500, -1, 2, -1);
+    const auto matrix = SparseMatrix<T>::build(context(), upload(a));
+    a.rows[490][0].first = 480;
+    EXPECT_THAT([&] { (void)matrix->with_values(upload(a)); }, ThrowsMessage<InputError>(HasSubstr("pattern")));
 }
 
 TYPED_TEST(SparseProduct, FusedSumsCoverEveryRow) {
@@ -125,6 +198,33 @@ TEST(SparseMatrix, ASinglePrecisionCopyKeepsTheRowSums) {
 TEST(SparseMatrix, AStencilStoresOffsetsRatherThanColumns) {
     const ProductCost cost = TestMatrix<double>::grid(100, 1, 0).on_device().matrix().cost();
     EXPECT_LT(world().sum(cost.index_bytes), world().sum(cost.entries));
+}
+
+TEST(SparseMatrix, OnlyASymmetricBandIsReadByItsUpperHalf) {
+    const auto is_mirrored = [](const TestMatrix<double>& a) {
+        const System<double> system = a.on_device();
+        const SlicedMatrix<double>& local = dynamic_cast<SparseMatrix<double>&>(system.matrix()).local();
+        const Band& band = local.pattern().band;
+        std::vector<double> values(local.pattern().value_count);
+        context().device().download(values.data(), local.values(), values.size() * sizeof(double));
+        for (LocalIndex row = band.first_row; row < band.end_row && local.is_mirrored(); ++row) {
+            for (int k = 0; k < band.width; ++k)
+                EXPECT_EQ(values[band.upper_position(row, k)], values[band.position(row, k)]);
+        }
+        return world().all(local.is_mirrored() || system.matrix().rows() == 0);
+    };
+    EXPECT_TRUE(is_mirrored(TestMatrix<double>::grid(150, 1, 0)));
+    EXPECT_FALSE(is_mirrored(TestMatrix<double>::grid(150, 1, 1e-12)));
+}
+
+TEST(SparseMatrix, SmallBlocksThatLieCloseTakeLessThanAByteOfIndexForEachEntry) {
+    TestMatrix<double> a{std::vector<TestMatrix<double>::Row>(3000)};
+    for (Index i = 0; i < a.size(); ++i) {
+        for (Index j = 0; j < 36; ++j) a.rows[i].emplace_back((i / 3 * 7 + j / 3 * 83) % 1000 * 3 + j % 3, 1);
+    }
+    if (world().size() > 1) GTEST_SKIP() << "a rank's first and last block may be cut";
+    const ProductCost cost = a.on_device().matrix().cost();
+    EXPECT_LT(cost.index_bytes, cost.entries);
 }
 
 TEST(SparseMatrix, ALongRowDoesNotPadItsSlice) {

@@ -1,8 +1,8 @@
 #include "precond/amg/amg.hpp"
 
 #include "krylov/methods.hpp"
+#include "linalg/block_size.hpp"
 #include "linalg/csr_algebra.hpp"
-#include "precond/amg/aggregation.hpp"
 #include "support/systems.hpp"
 
 namespace krylith::test {
@@ -134,12 +134,29 @@ TEST(Amg, BearsSingularPiecesAndNothingToCoarsen) {
     EXPECT_LE(iterations<double>(Real::tridiagonal(3000, 0, 7, 0), random_vector<double>(3000, 1), {true}), 1);
 }
 
+TEST(Amg, KeepsItsCoarseLevelsWhileTheyFitTheNewValues) {
+    if (messages_are_slow()) GTEST_SKIP();
+    const Real a = Real::grid(120, 0, 0);
+    const std::vector<double> b = random_vector<double>(a.size(), 1);
+    std::any memory;
+    const auto allocations_and_iterations = [&](const Real& matrix) {
+        const Index before = context().device().allocations();
+        const Index steps = iterations<float>(matrix, b, {.hermitian = true, .memory = &memory});
+        return std::pair(world().max(context().device().allocations() - before), steps);
+    };
+    const auto [afresh, steps] = allocations_and_iterations(a);
+    const auto [scaled, scaled_steps] = allocations_and_iterations(a.times(1.7));
+    EXPECT_LT(2 * scaled, afresh);
+    EXPECT_LE(scaled_steps, steps + 1);
+    EXPECT_GT(allocations_and_iterations(Real::grid(120, 3, 0)).first, 2 * scaled);
+}
+
 TEST(Amg, FindsTheBlockSizeAndGainsFromRigidBodyModes) {
     constexpr Index edge = 48;
     const Real a = truss(edge);
     const auto block_size = [](const Real& matrix) {
         const System<double> system = matrix.on_device();
-        return amg::find_block_size(context(), sparse(system).local().to_csr(), system.matrix().range());
+        return find_block_size(context(), sparse(system).local().to_csr(), system.matrix().range());
     };
     EXPECT_EQ(block_size(Real::grid(30, 0, 0)), 1);
     Real coupled = Real::tridiagonal(600, 0, 1, 0);

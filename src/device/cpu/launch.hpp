@@ -4,7 +4,7 @@
 #include <array>
 #include <cstring>
 
-#include "device/sliced.hpp"
+#include "device/kernel.hpp"
 
 namespace krylith::cpu {
 
@@ -89,34 +89,12 @@ void launch(Threads threads, const int* skip, Index count, const K& kernel, Resu
     }
 }
 
-/// The sum of each row of a slice; that of a long row goes to sums[0].
-template <class S>
-void slice_sums(const SlicedProduct<S>& product, const Slice& slice, Wide<S>* sums);
-
-template <class S, class Finish>
-void launch_product(Threads threads, const int* skip, const SlicedProduct<S>& product, const Finish& finish,
-                    ResultOf<Finish>* result) {
+template <class K>
+void launch_side_by_side(Threads threads, const int* skip, Index count, const SideBySide<K>& kernels) {
     if (skipped(skip)) return;
-    if (result != nullptr && !product.continues_sums) *result = {};
-    reduce_pieces(threads, Pieces(product.count, product.long_rows ? 1 : 32), finish, result,
-                  [&](const Finish& own, Index first, Index end, ResultOf<Finish>& partial) {
-                      std::array<Wide<S>, slice_rows> sums;
-                      for (Index s = first; s < end; ++s) {
-                          const Slice slice = product.slices[s];
-                          slice_sums(product, slice, sums.data());
-                          const auto finish_lane = [&](int lane) {
-                              const LocalIndex row = slice.first_row + lane;
-                              finish_row<S>(own, row, sums[lane], own.fetch(row), partial);
-                          };
-                          if (slice.lanes == ~0U) {
-                              for (int lane = 0; lane < slice_rows; ++lane) finish_lane(lane);
-                              continue;
-                          }
-                          for (int lane = 0; lane < slice_rows; ++lane) {
-                              if (slice.holds(lane)) finish_lane(lane);
-                          }
-                      }
-                  });
+    for (int j = 0; j < kernels.count; ++j) {
+        launch(threads, kernels.each[j].skip, count, kernels.each[j].kernel, kernels.each[j].result);
+    }
 }
 
 template <class S>

@@ -40,6 +40,12 @@ struct Meeting {
     bool continues;  ///< merges with what `result` holds
 };
 
+/// A block's place among those that work on one kernel.
+struct Blocks {
+    unsigned own;
+    unsigned count;
+};
+
 template <class Result>
 Meeting meeting(const Queue& queue, Result* result, bool continues) {
     return {queue.partials(), queue.arrivals(), reinterpret_cast<double*>(result), continues};
@@ -69,7 +75,7 @@ __device__ void merge_in_block(double (&words)[Words]) {
 
 /// Merges every thread's result. The last block to finish merges those of all blocks, in a fixed order.
 template <class K>
-__device__ void merge_in_grid(const ResultOf<K>& mine, const Meeting& meet) {
+__device__ void merge_in_grid(const ResultOf<K>& mine, const Meeting& meet, Blocks blocks = {blockIdx.x, gridDim.x}) {
     using Rule = Reduction<K>;
     if constexpr (Rule::words > 0) {
         static_assert(Rule::words <= most_reduced_words);
@@ -78,18 +84,18 @@ __device__ void merge_in_grid(const ResultOf<K>& mine, const Meeting& meet) {
         merge_in_block<Rule>(words);
         bool last = false;
         if (threadIdx.x == 0) {
-            for (int w = 0; w < Rule::words; ++w) meet.partials[w * gridDim.x + blockIdx.x] = words[w];
+            for (int w = 0; w < Rule::words; ++w) meet.partials[w * blocks.count + blocks.own] = words[w];
             __threadfence();
-            last = atomicInc(meet.arrivals, gridDim.x - 1) == gridDim.x - 1;
+            last = atomicInc(meet.arrivals, blocks.count - 1) == blocks.count - 1;
             __threadfence();
         }
         if (!__syncthreads_or(last)) return;
         for (double& word : words) word = 0;
 #pragma unroll 4
-        for (unsigned block = threadIdx.x; block < gridDim.x; block += block_size) {
+        for (unsigned block = threadIdx.x; block < blocks.count; block += block_size) {
 #pragma unroll
             for (int w = 0; w < Rule::words; ++w) {
-                words[w] = Rule::merge(words[w], __ldcg(meet.partials + w * gridDim.x + block));
+                words[w] = Rule::merge(words[w], __ldcg(meet.partials + w * blocks.count + block));
             }
         }
         merge_in_block<Rule>(words);
@@ -101,25 +107,44 @@ __device__ void merge_in_grid(const ResultOf<K>& mine, const Meeting& meet) {
 }
 
 template <class K>
-__global__ void __launch_bounds__(block_size) over_elements(const int* skip, Index count, K kernel, Meeting meet) {
-    if (skipped(skip)) return;
-    prepare(kernel);
-    ResultOf<K> result{};
-    for (Index i = Index{blockIdx.x} * block_size + threadIdx.x; i < count; i += Index{gridDim.x} * block_size) {
-        if constexpr (Reduction<K>::words > 0) {
-            kernel(i, result);
-        } else {
-            kernel(i);
+__device__ __forceinline__ void run_share(const int* skip, Index count, K kernel, Meeting meet, Blocks blocks) {
+    if constexpr (TeamKernel<K>) {
+        // All threads read the flag before any can set it.
+        if (__syncthreads_or(skipped(skip))) return;
+        kernel(Team{static_cast<int>(threadIdx.x), block_size});
+    } else {
+        if (skipped(skip)) return;
+        prepare(kernel);
+        ResultOf<K> result{};
+        const Index threads = Index{blocks.count} * block_size;
+        for (Index i = Index{blocks.own} * block_size + threadIdx.x; i < count; i += threads) {
+            if constexpr (Reduction<K>::words > 0) {
+                kernel(i, result);
+            } else {
+                kernel(i);
+            }
         }
+        merge_in_grid<K>(result, meet, blocks);
     }
-    merge_in_grid<K>(result, meet);
 }
 
 template <class K>
-__global__ void __launch_bounds__(block_size) as_team(const int* skip, K kernel) {
-    // All threads read the flag before any can set it.
-    if (__syncthreads_or(skipped(skip))) return;
-    kernel(Team{static_cast<int>(threadIdx.x), block_size});
+__global__ void __launch_bounds__(block_size) over_elements(const int* skip, Index count, K kernel, Meeting meet) {
+    run_share(skip, count, kernel, meet, {blockIdx.x, gridDim.x});
+}
+
+/// Neighbouring blocks take the same elements of different vectors.
+template <class K>
+__global__ void __launch_bounds__(block_size)
+    side_by_side(const int* skip, Index count, const __grid_constant__ SideBySide<K> kernels, Meeting meet) {
+    if (skipped(skip)) return;
+    const unsigned j = blockIdx.x % kernels.count;
+    const Blocks blocks{blockIdx.x / kernels.count, gridDim.x / kernels.count};
+    const auto& one = kernels.each[j];
+    run_share(one.skip, count, one.kernel,
+              {meet.partials + j * Reduction<K>::words * blocks.count, meet.arrivals + j,
+               reinterpret_cast<double*>(one.result), false},
+              blocks);
 }
 
 /// A kernel whose threads each walk a CSR row of their own. Too many of them at once push one another's rows
@@ -129,14 +154,18 @@ inline constexpr bool walks_rows = false;
 
 template <class K>
 void launch(Queue& queue, const int* skip, Index count, const K& kernel, ResultOf<K>* result) {
-    if constexpr (TeamKernel<K>) {
-        as_team<<<1, block_size, 0, queue.stream()>>>(skip, kernel);
-    } else {
-        if (count == 0 && result == nullptr) return;
-        const Index most = walks_rows<K> ? 2 * queue.multiprocessors() : resident_blocks<over_elements<K>>(queue);
-        const unsigned grid = grid_for(ceil_divide<Index>(count, block_size), most);
-        over_elements<<<grid, block_size, 0, queue.stream()>>>(skip, count, kernel, meeting(queue, result, false));
-    }
+    if (count == 0 && result == nullptr) return;
+    const Index most = walks_rows<K> ? 2 * queue.multiprocessors() : resident_blocks<over_elements<K>>(queue);
+    const unsigned grid = grid_for(ceil_divide<Index>(count, block_size), most);
+    over_elements<<<grid, block_size, 0, queue.stream()>>>(skip, count, kernel, meeting(queue, result, false));
+    check(cudaGetLastError(), "launching a kernel");
+}
+
+template <class K>
+void launch_side_by_side(Queue& queue, const int* skip, Index count, const SideBySide<K>& kernels) {
+    const Index most = std::max<Index>(1, resident_blocks<side_by_side<K>>(queue) / kernels.count);
+    const unsigned grid = grid_for(ceil_divide<Index>(count, block_size), most) * kernels.count;
+    side_by_side<<<grid, block_size, 0, queue.stream()>>>(skip, count, kernels, meeting<double>(queue, nullptr, false));
     check(cudaGetLastError(), "launching a kernel");
 }
 
@@ -145,6 +174,9 @@ void launch(Queue& queue, const int* skip, Index count, const K& kernel, ResultO
 /// Compiles a kernel for the GPU. Use it inside namespace krylith.
 #define KRYLITH_KERNEL(...) \
     template void cuda::launch(cuda::Queue&, const int*, Index, const __VA_ARGS__&, ResultOf<__VA_ARGS__>*);
+
+#define KRYLITH_SIDE_BY_SIDE_KERNEL(...) \
+    template void cuda::launch_side_by_side(cuda::Queue&, const int*, Index, const SideBySide<__VA_ARGS__>&);
 
 #define KRYLITH_ROW_KERNEL(...)                                 \
     template <>                                                 \

@@ -2,7 +2,7 @@
 
 // The GPU's side of Device, as the host compiler sees it. nvcc instantiates these.
 
-#include "device/sliced.hpp"
+#include "device/kernel.hpp"
 
 namespace krylith::cuda {
 
@@ -11,9 +11,8 @@ class Queue;
 template <class K>
 void launch(Queue& queue, const int* skip, Index count, const K& kernel, ResultOf<K>* result);
 
-template <class S, class Finish>
-void launch_product(Queue& queue, const int* skip, const SlicedProduct<S>& product, const Finish& finish,
-                    ResultOf<Finish>* result);
+template <class K>
+void launch_side_by_side(Queue& queue, const int* skip, Index count, const SideBySide<K>& kernels);
 
 template <class S>
 void launch_inner_products(Queue& queue, const int* skip, Block<S> a, Block<S> b, Wide<S>* products);

@@ -1,6 +1,7 @@
 #include "device/cuda/queue.hpp"
 
 #include "core/errors.hpp"
+#include "device/kernel.hpp"
 
 namespace krylith::cuda {
 
@@ -42,8 +43,8 @@ Queue::Queue(int ordinal) : ordinal_(ordinal) {
     check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, ordinal), "starting CUDA");
     stream_ = make_stream();
     partials_ = make_memory(partial_words * sizeof(double));
-    arrivals_ = make_memory(sizeof(unsigned));
-    check(cudaMemsetAsync(arrivals(), 0, sizeof(unsigned), stream()), "starting CUDA");
+    arrivals_ = make_memory(most_side_by_side * sizeof(unsigned));
+    check(cudaMemsetAsync(arrivals(), 0, most_side_by_side * sizeof(unsigned), stream()), "starting CUDA");
 }
 
 Queue::Memory Queue::make_memory(std::size_t bytes) {

@@ -1,9 +1,10 @@
 #pragma once
 
-// The sparse product on the GPU: a warp for each slice, a block for each long row.
+// The sparse product on the GPU: a warp for each slice, a thread for each row of a band, a block for each long row.
 // A .cu file names each way of finishing a row with KRYLITH_PRODUCT_KERNEL.
 
 #include "device/cuda/launch.cuh"
+#include "device/sliced_product.hpp"
 
 namespace krylith::cuda {
 
@@ -21,26 +22,77 @@ __device__ T load_once(const T* address) {
     }
 }
 
-/// Adds up to eight entries of one row. All their loads are under way before the first is needed.
-template <bool Ghosts, class S, class Column>
-__device__ __forceinline__ void add_batch(Wide<S>& sum, const S* values, int count, const Operand<S>& x,
-                                          Column column_of) {
-    constexpr int batch = Slice::leading_count;
-    LocalIndex columns[batch];
-    S entries[batch];
-    S factors[batch];
+/// One row of a product, with each of the vectors.
+template <bool Ghosts, class S, class Finish>
+class RowProduct {
+    using Each = VectorsOf<Finish>;
+    using Fetched = decltype(std::declval<typename Each::One>().fetch(0));
+
+public:
+    static constexpr int batch = Slice::leading_count;
+
+    __device__ RowProduct(const SlicedProduct<S>& product, const Finish& finish, LocalIndex row)
+        : product_(product), finish_(finish), row_(row) {
+        if constexpr (Each::most == 1) fetched_[0] = finish.fetch(row);
+        correction_ = product.diagonal_correction != nullptr ? load_once(product.diagonal_correction + row) : S{0};
+    }
+
+    /// Adds up to eight entries. All their loads are under way before the first is needed.
+    template <class Column, class Value>
+    __device__ __forceinline__ void add(int count, Column column_of, Value value_of) {
+        LocalIndex columns[batch];
+        S entries[batch];
 #pragma unroll
-    for (int k = 0; k < batch; ++k) columns[k] = k < count ? column_of(k) : 0;
+        for (int k = 0; k < batch; ++k) columns[k] = k < count ? column_of(k) : 0;
 #pragma unroll
-    for (int k = 0; k < batch; ++k) entries[k] = k < count ? load_once(values + k * slice_rows) : S{0};
+        for (int k = 0; k < batch; ++k) entries[k] = k < count ? value_of(k) : S{0};
 #pragma unroll
-    for (int k = 0; k < batch; ++k) factors[k] = k >= count ? S{0} : Ghosts ? x[columns[k]] : x.owned[columns[k]];
+        for (int j = 0; j < Each::most; ++j) {
+            const Operand<S> x = product_.x.vector(present(j));
+            S factors[batch];
 #pragma unroll
-    for (int k = 0; k < batch; ++k) sum += widen(entries[k]) * widen(factors[k]);
-}
+            for (int k = 0; k < batch; ++k)
+                factors[k] = k >= count ? S{0} : Ghosts ? x[columns[k]] : x.owned[columns[k]];
+#pragma unroll
+            for (int k = 0; k < batch; ++k) sums_[j] += widen(entries[k]) * widen(factors[k]);
+        }
+    }
+
+    __device__ __forceinline__ void finish(ResultOf<Finish>& totals) {
+#pragma unroll
+        for (int j = 0; j < Each::most; ++j) {
+            if constexpr (Each::most > 1) fetched_[j] = Each::finish(finish_, present(j)).fetch(row_);
+            if (product_.diagonal_correction == nullptr) continue;
+            sums_[j] += widen(correction_) * widen(product_.x.vector(present(j)).owned[row_]);
+        }
+#pragma unroll
+        for (int j = 0; j < Each::most; ++j) {
+            if (j == present(j))
+                finish_row(Each::finish(finish_, j), row_, sums_[j], fetched_[j], Each::sums(&totals, j));
+        }
+    }
+
+private:
+    /// The last vector stands in for those that are missing, since a branch would keep the loads apart.
+    __device__ int present(int j) const { return j == 0 ? 0 : min(j, product_.x.vectors - 1); }
+
+    const SlicedProduct<S>& product_;
+    const Finish& finish_;
+    LocalIndex row_;
+    S correction_;
+    Fetched fetched_[Each::most];
+    Wide<S> sums_[Each::most] = {};
+};
+
+/// The blocks that a multiprocessor is to hold, which limits their registers.
+template <class S, class Finish>
+inline constexpr int product_blocks = VectorsOf<Finish>::most > 1 ? 2
+                                      : !is_complex<S>            ? 4
+                                      : is_single<S>              ? 3
+                                                                  : 2;
 
 template <bool Ghosts, class S, class Finish>
-__global__ void __launch_bounds__(block_size, is_complex<S> ? (is_single<S> ? 3 : 2) : 4)
+__global__ void __launch_bounds__(block_size, product_blocks<S, Finish>)
     multiply_slices(const int* skip, SlicedProduct<S> product, Finish finish, Meeting meet) {
     constexpr int batch = Slice::leading_count;
     constexpr int header_words = sizeof(Slice) / sizeof(int);
@@ -66,28 +118,50 @@ __global__ void __launch_bounds__(block_size, is_complex<S> ? (is_single<S> ? 3 
         if (!slice.holds(lane)) continue;
 
         const LocalIndex row = slice.first_row + lane;
-        const auto fetched = finish.fetch(row);
-        const S correction = product.diagonal_correction != nullptr ? product.diagonal_correction[row] : S{0};
+        RowProduct<Ghosts, S, Finish> sum(product, finish, row);
         const S* values = product.values + slice.values + lane;
         const LocalIndex* indices = product.indices + slice.indices;
-        Wide<S> sum = 0;
+        const auto add = [&](int done, auto column_of) {
+            sum.add(slice.width - done, column_of, [&](int k) { return load_once(values + (done + k) * slice_rows); });
+        };
         if (slice.layout == SliceLayout::diagonals) {
-            add_batch<Ghosts>(sum, values, slice.width, product.x,
-                              [&](int k) { return column_on_diagonal(row, slice.leading[k], product.x.count); });
+            add(0, [&](int k) { return column_on_diagonal(row, slice.leading[k], product.x.count); });
 #pragma unroll 1
             for (int done = batch; done < slice.width; done += batch) {
-                add_batch<Ghosts>(sum, values + done * slice_rows, slice.width - done, product.x,
-                                  [&](int k) { return column_on_diagonal(row, indices[done + k], product.x.count); });
+                add(done, [&](int k) { return column_on_diagonal(row, indices[done + k], product.x.count); });
             }
         } else {
+            const ColumnCode code(slice);
 #pragma unroll 1
             for (int done = 0; done < slice.width; done += batch) {
-                add_batch<Ghosts>(sum, values + done * slice_rows, slice.width - done, product.x,
-                                  [&](int k) { return load_once(indices + (done + k) * slice_rows + lane); });
+                add(done,
+                    [&](int k) { return code.column(done + k, load_once(indices + code.word(done + k) + lane)); });
             }
         }
-        if (product.diagonal_correction != nullptr) sum += widen(correction) * widen(product.x.owned[row]);
-        finish_row<S>(finish, row, sum, fetched, sums);
+        sum.finish(sums);
+    }
+    merge_in_grid<Finish>(sums, meet);
+}
+
+template <class S, class Finish>
+__global__ void __launch_bounds__(block_size, product_blocks<S, Finish>)
+    multiply_band(const int* skip, SlicedProduct<S> product, Finish finish, Meeting meet,
+                  const __grid_constant__ Band band) {
+    if (skipped(skip)) return;
+    prepare(finish);
+    ResultOf<Finish> sums{};
+    const unsigned threads = gridDim.x * block_size;
+    for (unsigned next = band.first_row + blockIdx.x * block_size + threadIdx.x; next < band.end_row; next += threads) {
+        const auto row = static_cast<LocalIndex>(next);
+        RowProduct<false, S, Finish> sum(product, finish, row);
+#pragma unroll 1
+        for (int done = 0; done < band.width; done += sum.batch) {
+            sum.add(
+                band.width - done,
+                [&](int k) { return column_on_diagonal(row, band.offsets[done + k], product.x.count); },
+                [&](int k) { return product.values[band.upper_position(row, done + k)]; });
+        }
+        sum.finish(sums);
     }
     merge_in_grid<Finish>(sums, meet);
 }
@@ -114,29 +188,43 @@ __global__ void __launch_bounds__(block_size)
         merge_in_block<AddWords>(parts);
         if (threadIdx.x == 0) {
             const LocalIndex row = slice.first_row;
-            sum = from_parts<Wide<S>>(parts[0], parts[1]) + diagonal_term(product, row);
-            finish_row<S>(finish, row, sum, finish.fetch(row), sums);
+            sum = from_parts<Wide<S>>(parts[0], parts[1]);
+            if (product.diagonal_correction != nullptr) {
+                sum += widen(product.diagonal_correction[row]) * widen(product.x.owned[row]);
+            }
+            finish_row(finish, row, sum, finish.fetch(row), &sums);
         }
     }
     merge_in_grid<Finish>(sums, meet);
 }
 
-template <auto Kernel, class S, class Finish>
+template <auto Kernel, class S, class Finish, class... More>
 void start_product(Queue& queue, const int* skip, Index blocks, const SlicedProduct<S>& product, const Finish& finish,
-                   ResultOf<Finish>* result) {
+                   ResultOf<Finish>* result, const More&... more) {
     // Blocks that stay to the end would keep NCCL's kernels from starting.
     const int waves = product.overlaps_messages ? 16 : 1;
     Kernel<<<grid_for(blocks, waves * resident_blocks<Kernel>(queue)), block_size, 0, queue.stream()>>>(
-        skip, product, finish, meeting(queue, result, product.continues_sums));
+        skip, product, finish, meeting(queue, result, product.continues_sums), more...);
     check(cudaGetLastError(), "launching a sparse product");
 }
 
 template <class S, class Finish>
 void launch_product(Queue& queue, const int* skip, const SlicedProduct<S>& product, const Finish& finish,
                     ResultOf<Finish>* result) {
+    using Each = VectorsOf<Finish>;
     const Index blocks = ceil_divide(product.count, block_warps);
+    if constexpr (!is_complex<S>) {
+        if (const Band* band = product.symmetric_band; band != nullptr) {
+            return start_product<multiply_band<S, Finish>>(queue, skip, blocks, product, finish, result, *band);
+        }
+    }
     if (product.long_rows) {
-        start_product<multiply_long_rows<S, Finish>>(queue, skip, product.count, product, finish, result);
+        for (int j = 0; j < product.x.vectors; ++j) {
+            SlicedProduct<S> one = product;
+            one.x = product.x.vector(j);
+            start_product<multiply_long_rows<S, typename Each::One>>(queue, skip, product.count, one,
+                                                                     Each::finish(finish, j), Each::sums(result, j));
+        }
     } else if (product.x.count > product.x.owned_count) {
         start_product<multiply_slices<true, S, Finish>>(queue, skip, blocks, product, finish, result);
     } else {

@@ -61,24 +61,7 @@ Aggregates aggregate(Device& device, const LocalCsr<T>& a, Nodes nodes) {
     return nodes.block_size == 1 ? aggregate_rows(device, a) : aggregate_rows(device, condense(device, a, nodes));
 }
 
-template <class T>
-int find_block_size(const Context& context, const LocalCsr<T>& a, RowRange range) {
-    const Index samples = range.count > 1 ? std::min<Index>(range.count, 4096) : 0;
-    auto found = evaluate(context.device(), samples,
-                          CompareWithNextRow{a.offsets.data(), a.columns.data(), range.first, range.count});
-    context.ranks().sum_each(std::span<double>(found.agreement));
-    // Four of the five pairs in a block of six agree where the blocks are really of three.
-    int size = 1;
-    for (int candidate = 2; candidate <= CompareWithNextRow::largest_block; ++candidate) {
-        const double bar = size > 1 ? 0.9 * found.agreement[size] : 0;
-        if (range.global % candidate == 0 && found.agreement[candidate] > bar) size = candidate;
-    }
-    return size;
-}
-
-#define INSTANTIATE(T)                                                 \
-    template Aggregates aggregate(Device&, const LocalCsr<T>&, Nodes); \
-    template int find_block_size(const Context&, const LocalCsr<T>&, RowRange);
+#define INSTANTIATE(T) template Aggregates aggregate(Device&, const LocalCsr<T>&, Nodes);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith::amg

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "linalg/local_csr.hpp"
-#include "precond/amg/nodes.hpp"
+#include "linalg/nodes.hpp"
 
 namespace krylith::amg {
 
@@ -14,9 +14,5 @@ struct Aggregates {
 /// 2012). No aggregate spans two ranks.
 template <class T>
 Aggregates aggregate(Device& device, const LocalCsr<T>& a, Nodes nodes);
-
-/// Collective. The largest number, up to 6, of consecutive rows that mostly touch the same nodes.
-template <class T>
-int find_block_size(const Context& context, const LocalCsr<T>& a, RowRange range);
 
 }  // namespace krylith::amg

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <memory>
 
 #include "linalg/sparse_matrix.hpp"
@@ -11,6 +12,9 @@ struct AmgSettings {
     bool hermitian = false;
     int block_size = 0;    ///< the unknowns of each mesh node, which are consecutive; 0 to find it from the pattern
     Block<T> near_null{};  ///< in device memory; without columns, a constant for each unknown of a node
+    /// Where the levels are kept for a later matrix on the same pattern, which uses the coarse ones if they still fit.
+    /// The earlier cycle must not be applied after that.
+    std::any* memory = nullptr;
 };
 
 /// Collective. One V-cycle of smoothed aggregation (Vaněk, Mandel and Brezina, 1996), set up on the device in

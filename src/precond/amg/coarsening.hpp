@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "linalg/nodes.hpp"
 #include "linalg/sparse_rows.hpp"
-#include "precond/amg/nodes.hpp"
 
 namespace krylith::amg {
 

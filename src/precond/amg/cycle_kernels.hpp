@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/sliced.hpp"
+#include "device/kernel.hpp"
 
 namespace krylith::amg {
 
@@ -13,15 +13,15 @@ struct FirstSweep {
     KRYLITH_HD void operator()(Index i) const { x[i] = weights[i] * b[i]; }
 };
 
-/// Finishes a product p as y = x + W (b - p). Without x and W that is a residual; without b and W, and with
-/// the sign turned, a correction.
+/// Finishes a product p as y = x + W (b - factor p). Without x and W that is a residual; without b and W, and with
+/// a negative factor, a correction.
 template <class S>
 struct Relax {
     const S* x;
     const S* weights;
     const S* b;
     S* y;
-    double sign;
+    double factor;
 
     struct Terms {
         S x;
@@ -31,13 +31,48 @@ struct Relax {
 
     static Relax sweep(const S* x, const S* weights, const S* b, S* y) { return {x, weights, b, y, 1}; }
     static Relax residual(const S* b, S* r) { return {nullptr, nullptr, b, r, 1}; }
-    static Relax correction(S* x) { return {x, nullptr, nullptr, x, -1}; }
+    static Relax correction(S* x, double gain) { return {x, nullptr, nullptr, x, -gain}; }
+    static Relax product(S* y) { return {nullptr, nullptr, nullptr, y, -1}; }
+
+    [[nodiscard]] KRYLITH_HD Relax shifted(Index distance) const {
+        return {x != nullptr ? x + distance : x, weights, b != nullptr ? b + distance : b, y + distance, factor};
+    }
 
     [[nodiscard]] KRYLITH_HD Terms fetch(LocalIndex row) const {
         return {x != nullptr ? x[row] : S{0}, weights != nullptr ? weights[row] : S{1}, b != nullptr ? b[row] : S{0}};
     }
     KRYLITH_HD void operator()(LocalIndex row, Wide<S> sum, Terms terms) const {
-        y[row] = terms.x + terms.weight * static_cast<S>(widen(terms.b) - sign * sum);
+        y[row] = terms.x + terms.weight * static_cast<S>(widen(terms.b) - factor * sum);
+    }
+};
+
+template <class S>
+struct RandomSigns {
+    S* x;
+    KRYLITH_HD void operator()(Index i) const { x[i] = from_parts<S>(noise(7, i) < 0 ? -1 : 1, 0); }
+};
+
+/// Two products with RandomSigns, each in units of its row's diagonal.
+template <class S>
+struct CompareProducts {
+    struct Sums {
+        double kept;  ///< its squared norm
+        double overlap;
+        double difference;  ///< likewise
+        double outliers;    ///< rows that differ by about as much as their diagonal
+    };
+    const S* fresh;
+    const S* kept;
+    const S* weights;
+    double gain;
+
+    KRYLITH_HD void operator()(Index i, Sums& sums) const {
+        const Wide<S> u = widen(weights[i]) * widen(fresh[i]) * gain;
+        const Wide<S> v = widen(weights[i]) * widen(kept[i]);
+        sums.kept += squared(v);
+        sums.overlap += real(conjugate(v) * u);
+        sums.difference += squared(u - v);
+        sums.outliers += squared(u - v) < 0.5 ? 0 : 1;
     }
 };
 

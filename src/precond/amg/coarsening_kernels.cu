@@ -1,6 +1,5 @@
-#include "device/cuda/sliced_product.cuh"
+#include "device/cuda/launch.cuh"
 #include "precond/amg/coarsening_kernels.hpp"
-#include "precond/amg/cycle_kernels.hpp"
 
 namespace krylith {
 
@@ -10,7 +9,6 @@ KRYLITH_KERNEL(amg::MarkRoots)
 KRYLITH_KERNEL(amg::FoundAggregates)
 KRYLITH_KERNEL(amg::JoinNeighbours)
 KRYLITH_KERNEL(amg::ColumnsToNodes)
-KRYLITH_KERNEL(amg::CompareWithNextRow)
 
 #define INSTANTIATE_WIDE(T)                          \
     KRYLITH_ROW_KERNEL(amg::FindNeighbours<T>)       \
@@ -21,10 +19,5 @@ KRYLITH_KERNEL(amg::CompareWithNextRow)
     KRYLITH_KERNEL(amg::OrthonormaliseAggregates<T>) \
     KRYLITH_ROW_KERNEL(amg::NoiseFloor<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE_WIDE)
-
-#define INSTANTIATE(S)                 \
-    KRYLITH_KERNEL(amg::FirstSweep<S>) \
-    KRYLITH_PRODUCT_KERNEL(S, amg::Relax<S>)
-KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

@@ -1,0 +1,29 @@
+#pragma once
+
+// For kernels whose threads meet on an integer, where the order in which they come does not change the outcome.
+
+#include "core/types.hpp"
+
+namespace krylith {
+
+/// Adds one, safely among threads, and returns the count before.
+KRYLITH_HD Index take_ticket(Index* counter) {
+#ifdef __CUDA_ARCH__
+    return static_cast<Index>(atomicAdd(reinterpret_cast<unsigned long long*>(counter), 1ULL));
+#else
+    return __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
+#endif
+}
+
+/// Keeps the lower of the two, safely among threads.
+KRYLITH_HD void lower_to(LocalIndex* held, LocalIndex value) {
+#ifdef __CUDA_ARCH__
+    if (value < *held) atomicMin(held, value);
+#else
+    LocalIndex seen = __atomic_load_n(held, __ATOMIC_RELAXED);
+    while (value < seen && !__atomic_compare_exchange_n(held, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+    }
+#endif
+}
+
+}  // namespace krylith

@@ -1,0 +1,147 @@
+#pragma once
+
+// What Device::multiply takes, and how the CPU does it.
+
+#include <array>
+
+#include "device/cpu/launch.hpp"
+#include "device/cuda/launch.hpp"
+#include "device/sliced.hpp"
+
+namespace krylith {
+
+/// The vectors that a matrix multiplies: of each, this rank's entries, then the ghosts from other ranks.
+template <class S>
+struct Operand {
+    const S* owned;
+    const S* ghosts;  ///< without gaps between those of one vector and the next
+    LocalIndex owned_count;
+    LocalIndex count;
+    int vectors = 1;
+    Index stride = 0;
+
+    [[nodiscard]] KRYLITH_HD Operand vector(int j) const {
+        return {owned + j * stride, ghosts + Index{j} * (count - owned_count), owned_count, count};
+    }
+    KRYLITH_HD S operator[](LocalIndex column) const {
+        return column < owned_count ? owned[column] : ghosts[column - owned_count];
+    }
+};
+
+/// A product with consecutive slices, which are either all long rows or none.
+/// Its `Finish` functor consumes each row's sum in the same pass:
+///
+///     auto fetch(LocalIndex row) const                                  loads what the row will need
+///     void operator()(LocalIndex row, Wide<S> sum, fetched[, Sums&]) const
+template <class S>
+struct SlicedProduct {
+    const Slice* slices;
+    LocalIndex count;
+    bool long_rows;
+    const Band* symmetric_band;  ///< in host memory: these very slices, if their upper half will do
+    const LocalIndex* indices;
+    const S* values;
+    const S* diagonal_correction;  ///< added to the diagonal in double precision, unless null
+    Operand<S> x;
+    bool continues_sums;     ///< adds to the sums of an earlier part, rather than starting them
+    bool overlaps_messages;  ///< leaves the GPU openings for the kernels that move the halo
+};
+
+/// Finishes a product with several vectors. `Finish::shifted(distance)` is the same for vectors that far on.
+template <class Finish>
+struct ForEachVector {
+    Finish first;
+    Index stride;
+};
+
+template <SumKernel Finish>
+struct ForEachVector<Finish> {
+    using Sums = std::array<typename Finish::Sums, most_side_by_side>;
+    Finish first;
+    Index stride;
+};
+
+/// Lets a product treat one vector and several alike.
+template <class Finish>
+struct VectorsOf {
+    using One = Finish;
+    static constexpr int most = 1;
+    KRYLITH_HD static const One& finish(const Finish& only, int /*j*/) { return only; }
+    KRYLITH_HD static ResultOf<One>* sums(ResultOf<Finish>* only, int /*j*/) { return only; }
+};
+
+template <class Finish>
+struct VectorsOf<ForEachVector<Finish>> {
+    using One = Finish;
+    static constexpr int most = most_side_by_side;
+    KRYLITH_HD static One finish(const ForEachVector<One>& all, int j) { return all.first.shifted(j * all.stride); }
+    KRYLITH_HD static ResultOf<One>* sums([[maybe_unused]] ResultOf<ForEachVector<One>>* all, [[maybe_unused]] int j) {
+        if constexpr (SumKernel<One>) {
+            return all->data() + j;
+        } else {
+            return nullptr;
+        }
+    }
+};
+
+template <class Finish, class Sum, class Fetched>
+KRYLITH_HD void finish_row(const Finish& finish, LocalIndex row, Sum sum, Fetched fetched,
+                           [[maybe_unused]] ResultOf<Finish>* sums) {
+    if constexpr (SumKernel<Finish>) {
+        finish(row, sum, fetched, *sums);
+    } else {
+        finish(row, sum, fetched);
+    }
+}
+
+namespace cuda {
+template <class S, class Finish>
+void launch_product(Queue& queue, const int* skip, const SlicedProduct<S>& product, const Finish& finish,
+                    ResultOf<Finish>* result);
+}
+
+namespace cpu {
+
+/// The sum of each row of a slice with one vector; that of a long row goes to sums[0].
+template <class S>
+void slice_sums(const SlicedProduct<S>& product, const Slice& slice, const Operand<S>& x, Wide<S>* sums);
+
+template <class S, class Finish>
+void multiply_slice(const SlicedProduct<S>& product, const Slice& slice, const Operand<S>& x, const Finish& finish,
+                    ResultOf<Finish>* partial) {
+    std::array<Wide<S>, slice_rows> sums;
+    slice_sums(product, slice, x, sums.data());
+    ResultOf<Finish> of_slice{};  // apart, so that it stays in registers
+    const auto finish_lane = [&](int lane) {
+        const LocalIndex row = slice.first_row + lane;
+        finish_row(finish, row, sums[lane], finish.fetch(row), &of_slice);
+    };
+    if (slice.lanes == ~0U) {
+        for (int lane = 0; lane < slice_rows; ++lane) finish_lane(lane);
+    } else {
+        for (int lane = 0; lane < slice_rows; ++lane) {
+            if (slice.holds(lane)) finish_lane(lane);
+        }
+    }
+    if constexpr (SumKernel<Finish>) merge_into<Finish>(*partial, of_slice);
+}
+
+template <class S, class Finish>
+void launch_product(Threads threads, const int* skip, const SlicedProduct<S>& product, const Finish& finish,
+                    ResultOf<Finish>* result) {
+    using Each = VectorsOf<Finish>;
+    if (skipped(skip)) return;
+    if (result != nullptr && !product.continues_sums) *result = {};
+    reduce_pieces(threads, Pieces(product.count, product.long_rows ? 1 : 32), finish, result,
+                  [&](const Finish& own, Index first, Index end, ResultOf<Finish>& partial) {
+                      for (Index s = first; s < end; ++s) {
+                          for (int j = 0; j < product.x.vectors; ++j) {
+                              multiply_slice(product, Slice(product.slices[s]), product.x.vector(j),
+                                             Each::finish(own, j), Each::sums(&partial, j));
+                          }
+                      }
+                  });
+}
+
+}  // namespace cpu
+}  // namespace krylith

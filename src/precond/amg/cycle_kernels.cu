@@ -1,0 +1,16 @@
+#include "device/cuda/sliced_product.cuh"
+#include "precond/amg/cycle_kernels.hpp"
+
+namespace krylith {
+
+#define INSTANTIATE(S)                              \
+    KRYLITH_SIDE_BY_SIDE_KERNEL(amg::FirstSweep<S>) \
+    KRYLITH_KERNEL(amg::RandomSigns<S>)             \
+    KRYLITH_KERNEL(amg::CompareProducts<S>)         \
+    KRYLITH_PRODUCT_KERNEL(S, amg::Relax<S>)
+KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
+
+KRYLITH_PRODUCT_KERNEL(double, ForEachVector<amg::Relax<double>>)
+KRYLITH_PRODUCT_KERNEL(float, ForEachVector<amg::Relax<float>>)
+
+}  // namespace krylith

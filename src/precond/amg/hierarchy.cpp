@@ -1,0 +1,156 @@
+#include "precond/amg/hierarchy.hpp"
+
+#include "linalg/block_size.hpp"
+#include "precond/amg/cycle_kernels.hpp"
+#include "precond/amg/last_level.hpp"
+
+namespace krylith::amg {
+namespace {
+
+template <Scalar S>
+SlicedMatrix<S> stored_as(Device& device, LocalCsr<Wide<S>> csr, bool square) {
+    SlicedMatrix<Wide<S>> wide(device, csr);
+    csr = {};
+    if constexpr (is_single<S>) {
+        return {wide, nullptr, square};
+    } else {
+        return wide;
+    }
+}
+
+}  // namespace
+
+template <Scalar S>
+Transfer<S>::Transfer(const Context& context, Coarsening<Wide<S>>& from)
+    : restriction(stored_as<S>(context.device(), std::move(from.restriction), false)),
+      prolongation(stored_as<S>(context.device(), std::move(from.prolongation), false)),
+      gathering(context, from.gathering),
+      prolongation_halo(context, from.prolongation_halo),
+      arriving(std::ssize(from.gathering.ghost_columns)),
+      b(context.device(), restriction.pattern().rows + arriving, 1),
+      x(context.device(), from.coarse.distribution.range.count, 1) {}
+
+template <Scalar S>
+Hierarchy<S>::Hierarchy(SparseMatrix<T>& a, const AmgSettings<T>& settings)
+    : context_(a.context()), device_(context_.device()) {
+    Grid<T> grid{a.distribution(), a.local().to_csr(), settings.block_size};
+    if (grid.block_size == 0) grid.block_size = find_block_size(context_, grid.a, a.range());
+    grid.near_null = Vectors<T>(device_, a.rows(), settings.near_null.columns);
+    for (int j = 0; j < settings.near_null.columns; ++j) {
+        device_.copy(grid.near_null.column(j), settings.near_null.column(j), a.rows() * sizeof(T));
+    }
+    while (add_level(grid, levels_.empty() ? &a.local() : nullptr, settings.hermitian)) {
+    }
+}
+
+/// Replaces the grid by the next, if there is one. `sliced` is its matrix, where that exists already.
+template <Scalar S>
+bool Hierarchy<S>::add_level(Grid<T>& grid, const SlicedMatrix<T>* sliced, bool hermitian) {
+    const Buffer<T> weights = sweep_weights(device_, grid);
+    Level<S>& level = levels_.emplace_back(context_, grid.distribution);
+    const RowRange range = grid.distribution.range;
+    level.direct = range.global <= most_direct_rows && context_.ranks().any(range.count == range.global);
+    if (level.direct) {
+        level.matrix = &level.own_matrix.emplace(stored_as<S>(device_, invert(device_, grid.a, weights), false));
+        return false;
+    }
+    store(level, grid, weights, sliced);
+    std::optional<Coarsening<T>> coarsening = coarsen(context_, grid, weights.data(), hermitian);
+    if (!coarsening) return false;
+    level.transfer.emplace(context_, *coarsening);
+    grid = std::move(coarsening->coarse);
+    return true;
+}
+
+template <Scalar S>
+void Hierarchy<S>::store(Level<S>& level, const Grid<T>& grid, const Buffer<T>& weights,
+                         const SlicedMatrix<T>* sliced) {
+    level.weights = Buffer<S>(device_, weights.size());
+    device_.run(weights.size(), Convert<T, S>{weights.data(), level.weights.data()});
+    if constexpr (is_single<S>) {
+        level.matrix = sliced != nullptr ? &level.own_matrix.emplace(*sliced, nullptr)
+                                         : &level.own_matrix.emplace(SlicedMatrix<T>(device_, grid.a), nullptr);
+    } else {
+        level.matrix = sliced != nullptr ? sliced : &level.own_matrix.emplace(device_, grid.a);
+    }
+}
+
+template <Scalar S>
+bool Hierarchy<S>::refresh(SparseMatrix<T>& a) {
+    if (levels_.size() < 3) return false;
+    const Grid<T> grid{a.distribution(), a.local().to_csr()};
+    store(levels_.front(), grid, sweep_weights(device_, grid), &a.local());
+    const Vectors<S> scratch(device_, a.rows(), 1);
+    for (std::size_t depth = 1; depth < levels_.size() && !levels_[depth].direct; ++depth) {
+        if (!fits(depth, scratch.block())) return false;
+    }
+    return true;
+}
+
+/// Whether a level's matrix acts on a random vector nearly as R A P would, with the finest A. Every level is asked,
+/// since a small shift of the diagonal shows on the coarse ones alone. The second level sets the gain.
+template <Scalar S>
+bool Hierarchy<S>::fits(std::size_t depth, Block<S> scratch) {
+    const auto own = [&](std::size_t d) { return levels_[d].smoothed.part(0, 1); };
+    const auto product = [&](const SlicedMatrix<S>& matrix, Halo<S>& halo, Block<S> x, Block<S> y) {
+        multiply(matrix, halo, x, y, Relax<S>::product(y.data));
+    };
+    Level<S>& level = levels_[depth];
+    Transfer<S>& above = *levels_[depth - 1].transfer;
+    device_.run(own(depth).rows, RandomSigns<S>{own(depth).data});
+    product(*level.matrix, level.halo, own(depth), above.x.part(0, 1));
+    for (std::size_t d = depth; d-- > 0;) {
+        product(levels_[d].transfer->prolongation, levels_[d].transfer->prolongation_halo, own(d + 1), own(d));
+    }
+    product(*levels_[0].matrix, levels_[0].halo, own(0), scratch);
+    for (std::size_t d = 0; d < depth; ++d)
+        restrict_from(levels_[d], d == 0 ? scratch : levels_[d - 1].transfer->b.part(0, 1));
+
+    const auto compare = [&] {
+        auto sums = evaluate(device_, own(depth).rows,
+                             CompareProducts<S>{above.b.column(0), above.x.column(0), level.weights.data(), gain_});
+        for (double* sum : {&sums.kept, &sums.overlap, &sums.difference, &sums.outliers})
+            *sum = context_.ranks().sum(*sum);
+        return sums;
+    };
+    if (depth == 1) {
+        const auto sums = compare();
+        gain_ *= sums.kept / sums.overlap;
+    }
+    const auto sums = compare();
+    return gain_ > 0 && sums.difference <= squared(0.25) * sums.kept && sums.outliers == 0;
+}
+
+template <Scalar S>
+void Hierarchy<S>::widen_to(int vectors) {
+    const auto widen = [&](Vectors<S>& room) {
+        if (room.block().columns < vectors) room = Vectors<S>(device_, room.block().rows, vectors);
+    };
+    for (Level<S>& level : levels_) {
+        level.halo.widen_to(vectors);
+        widen(level.smoothed);
+        if (!level.transfer) continue;
+        level.transfer->gathering.widen_to(vectors);
+        level.transfer->prolongation_halo.widen_to(vectors);
+        widen(level.transfer->b);
+        widen(level.transfer->x);
+    }
+}
+
+template <Scalar S>
+void Hierarchy<S>::restrict_from(Level<S>& level, Block<S> r) {
+    Transfer<S>& down = *level.transfer;
+    const Block<S> b = down.b.part(0, r.columns);
+    multiply(down.restriction, level.halo, r, b, Relax<S>::product(b.data));
+    if (context_.ranks().size() == 1) return;
+    down.gathering.start(b);
+    const S* arrived = down.gathering.finish();
+    for (int j = 0; j < b.columns; ++j) {
+        device_.copy(b.column(j) + b.rows - down.arriving, arrived + j * down.arriving, down.arriving * sizeof(S));
+    }
+}
+
+#define INSTANTIATE(S) template class Hierarchy<S>;
+KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
+
+}  // namespace krylith::amg

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <deque>
+
+#include "linalg/halo.hpp"
+#include "precond/amg/amg.hpp"
+#include "precond/amg/coarsening.hpp"
+
+namespace krylith::amg {
+
+/// The way from a level to the next and back.
+template <Scalar S>
+struct Transfer {
+    Transfer(const Context& context, Coarsening<Wide<S>>& from);
+
+    SlicedMatrix<S> restriction;
+    SlicedMatrix<S> prolongation;
+    Halo<S> gathering;
+    Halo<S> prolongation_halo;
+    Index arriving;
+    Vectors<S> b;
+    Vectors<S> x;
+};
+
+template <Scalar S>
+struct Level {
+    Level(const Context& context, const Distribution& distribution)
+        : halo(context, distribution.halo), smoothed(context.device(), distribution.range.count, 1) {}
+
+    std::optional<SlicedMatrix<S>> own_matrix;
+    const SlicedMatrix<S>* matrix = nullptr;  ///< or, if `direct`, its inverse
+    bool direct = false;
+    Halo<S> halo;
+    Buffer<S> weights;
+    Vectors<S> smoothed;
+    std::optional<Transfer<S>> transfer;
+};
+
+/// The levels of a multigrid cycle, and the products between them. All is collective, except `widen_to`.
+template <Scalar S>
+class Hierarchy {
+    using T = Wide<S>;
+
+public:
+    Hierarchy(SparseMatrix<T>& a, const AmgSettings<T>& settings);
+
+    /// Takes other values on the finest level. False if the coarser ones do not fit them, and it is of no more use.
+    bool refresh(SparseMatrix<T>& a);
+    /// What a correction from the second level is to be multiplied by, since the matrix has been scaled.
+    [[nodiscard]] double gain() const { return gain_; }
+
+    /// Makes room in every level for that many vectors.
+    void widen_to(int vectors);
+
+    [[nodiscard]] Level<S>& operator[](std::size_t depth) { return levels_[depth]; }
+
+    /// Leaves R r in the level's transfer, as its b.
+    void restrict_from(Level<S>& level, Block<S> r);
+
+    template <class Finish>
+    static void multiply(const SlicedMatrix<S>& matrix, Halo<S>& halo, Block<S> x, Block<S> y, const Finish& finish) {
+        const auto run = [&](const auto& finish_all) {
+            halo.start(x);
+            matrix.multiply_interior(x, finish_all, nullptr);
+            matrix.multiply_boundary(x, halo.finish(), finish_all, nullptr);
+        };
+        if constexpr (!is_complex<S>) {
+            if (x.columns > 1) return run(ForEachVector<Finish>{finish, y.stride});
+        }
+        run(finish);
+    }
+
+private:
+    bool add_level(Grid<T>& grid, const SlicedMatrix<T>* sliced, bool hermitian);
+    void store(Level<S>& level, const Grid<T>& grid, const Buffer<T>& weights, const SlicedMatrix<T>* sliced);
+    bool fits(std::size_t depth, Block<S> scratch);
+
+    const Context& context_;
+    Device& device_;
+    std::deque<Level<S>> levels_;
+    double gain_ = 1;
+};
+
+}  // namespace krylith::amg

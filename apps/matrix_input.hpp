@@ -36,7 +36,7 @@ public:
         DeviceCsr<T> csr =
             upload_csr<T>(context_, sparse_.offsets, sparse_.columns, sparse_.values.data(), sparse_.entries());
         uploaded();
-        return SparseMatrix<T>::build(context_, std::move(csr));
+        return SparseMatrix<T>::build(context_, std::move(csr), 0);
     }
 
 private:

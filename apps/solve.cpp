@@ -101,7 +101,9 @@ public:
             auto uploaded = upload_csr<T>(context_, a.offsets, a.columns, a.values.data(), std::ssize(a.values));
             if (!again) a = {};
             const double upload_seconds = job_.ranks.max(watch.lap());
-            engine.emplace(System<T>(SparseMatrix<T>::build(context_, std::move(uploaded))), settings_, owners, hints);
+            engine.emplace(
+                System<T>(SparseMatrix<T>::build(context_, std::move(uploaded), settings_.block_size.value_or(0))),
+                settings_, owners, hints);
             const double setup_seconds = job_.ranks.max(watch.lap());
             keeper_.start();
             return run(*engine, upload_seconds, setup_seconds);

@@ -20,6 +20,7 @@ public:
     void use(io::CheckpointFile& file, const Fingerprint& system, const Options& options) {
         auto found = checkpoint_.emplace(file, system, options).load(x_);
         continuity_.resumed = std::move(found.snapshot);
+        continuity_.takes = true;
         note_ = std::move(found.note);
         path_ = file.path();
     }

@@ -37,17 +37,18 @@ std::optional<double> time_steps(const Context& context, Method& method, Buffer<
 std::vector<KernelTime> time_sparse_kernels(const Context& context, const CsrBlock<double>& rows) {
     Device& device = context.device();
     std::vector<KernelTime> times{time_copy(context)};
-    const auto system = System<double>::from_rows(context, rows);
+    const auto system = System<double>::from_rows(context, rows, 0);
     Matrix<double>& a = system.matrix();
     const ProductCost cost = a.cost();
     const auto total = [&](Index count) { return static_cast<double>(context.ranks().sum(count)); };
-    const Workload work{total(a.rows()), total(cost.stored_values), total(cost.index_bytes)};
+    const Workload work{total(a.rows()), total(cost.stored_values),  total(cost.index_bytes), 0,
+                        sizeof(double),  total(cost.mirrored_values)};
 
     const Buffer<double> b(device, a.rows());
     Buffer<double> x(device, a.rows());
     device.run(a.rows(), FillWithNoise<double>{b.data(), a.range().first, 1});
     times.push_back({"sparse product", seconds_per_call(context, 20, [&] { a.apply(b.data(), x.data()); }),
-                     work.matrix_bytes() + 2 * work.rows * sizeof(double)});
+                     work.matrix_bytes() + (2 * work.rows - work.mirrored_values) * sizeof(double)});
     if constexpr (with_cuda) {
         const bool fits = rows.entries() <= std::numeric_limits<int>::max();
         if (device.queue() != nullptr && context.ranks().size() == 1 && fits) {

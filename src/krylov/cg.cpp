@@ -72,9 +72,9 @@ private:
     /// Runs a kernel for each right-hand side that has not converged.
     template <class Make>
     void for_each_moving(const Make& make) {
-        using Kernel = decltype(make(0));
-        device_.run(rows_, SideBySide<Kernel>(count_, [&](int j) {
-                        typename SideBySide<Kernel>::One one{make(j), scalars_->resting + j, nullptr};
+        using Kernel = InGroups<S, decltype(make(0))>;
+        device_.run(Kernel::groups(rows_), SideBySide<Kernel>(count_, [&](int j) {
+                        typename SideBySide<Kernel>::One one{{make(j), rows_}, scalars_->resting + j, nullptr};
                         if constexpr (SumKernel<Kernel>) one.result = scalars_->residual.own + j;
                         return one;
                     }));

@@ -3,6 +3,7 @@
 // C is the type of the step lengths. It is double for CG, whose form is xᴴy, and complex for COCG, whose
 // form is xᵀy. The comments speak of the first.
 
+#include "device/row_groups.hpp"
 #include "krylov/condition.hpp"
 #include "krylov/residual_replacement.hpp"
 
@@ -51,8 +52,7 @@ struct Residual {
     [[nodiscard]] KRYLITH_HD T weight(Index i) const { return scaling != nullptr ? widen(scaling[i]) : constant; }
 
     template <class C>
-    KRYLITH_HD void store(Index i, T z, T weight, ResidualSums<C>& sums) const {
-        stored[i] = static_cast<S>(z);
+    KRYLITH_HD void add(T z, T weight, ResidualSums<C>& sums) const {
         const T r = z / weight;
         sums.norm += squared(r);
         if constexpr (is_complex<C>) {
@@ -91,9 +91,19 @@ struct UpdateResidual {
     C alpha = 0;
 
     KRYLITH_HD void prepare() { alpha = scalars->alpha(j); }
-    KRYLITH_HD void operator()(Index i, Sums& sums) const {
-        const Wide<S> weight = r.weight(i);
-        r.store(i, widen(r.stored[i]) - alpha * weight * widen(q[i]), weight, sums);
+    template <int Rows>
+    KRYLITH_HD void update(Index first, Sums& sums) const {
+        using Group = RowGroup<S, Rows>;
+        Group stored = Group::load(r.stored + first);
+        const Group product = Group::load(q + first);
+        const Group scaling = r.scaling != nullptr ? Group::load(r.scaling + first) : Group{};
+        for (int i = 0; i < Rows; ++i) {
+            const Wide<S> weight = r.scaling != nullptr ? widen(scaling.of[i]) : r.constant;
+            const Wide<S> z = widen(stored.of[i]) - alpha * weight * widen(product.of[i]);
+            stored.of[i] = static_cast<S>(z);
+            r.add(z, weight, sums);
+        }
+        stored.store(r.stored + first);
     }
 };
 
@@ -112,11 +122,18 @@ struct UpdateDirection {
         alpha = scalars->alpha(j);
         beta = scalars->new_rho(j) / scalars->rho[j];
     }
-    KRYLITH_HD void operator()(Index i) const {
-        const Wide<S> direction = widen(p[i]);
-        const Wide<S> steepest = widen(z[i]);
-        x[i] += alpha * direction;
-        p[i] = static_cast<S>(steepest + beta * direction);
+    template <int Rows>
+    KRYLITH_HD void update(Index first) const {
+        auto directions = RowGroup<S, Rows>::load(p + first);
+        const auto steepest = RowGroup<S, Rows>::load(z + first);
+        auto iterates = RowGroup<Wide<S>, Rows>::load(x + first);
+        for (int i = 0; i < Rows; ++i) {
+            const Wide<S> direction = widen(directions.of[i]);
+            iterates.of[i] += alpha * direction;
+            directions.of[i] = static_cast<S>(widen(steepest.of[i]) + beta * direction);
+        }
+        iterates.store(x + first);
+        directions.store(p + first);
     }
 };
 
@@ -132,7 +149,8 @@ struct AdoptResidual {
         const Wide<S> weight = r.weight(i);
         const Wide<S> adopted = exact[i];
         if (replaces) sums.gap += squared(adopted - widen(r.stored[i]) / weight);
-        r.store(i, weight * adopted, weight, sums);
+        r.stored[i] = static_cast<S>(weight * adopted);
+        r.add(weight * adopted, weight, sums);
     }
 };
 

@@ -6,9 +6,9 @@
 
 namespace krylith {
 
-#define INSTANTIATE_CG(S, C)                               \
-    KRYLITH_SIDE_BY_SIDE_KERNEL(cg::UpdateResidual<S, C>)  \
-    KRYLITH_SIDE_BY_SIDE_KERNEL(cg::UpdateDirection<S, C>) \
+#define INSTANTIATE_CG(S, C)                                            \
+    KRYLITH_SIDE_BY_SIDE_KERNEL(InGroups<S, cg::UpdateResidual<S, C>>)  \
+    KRYLITH_SIDE_BY_SIDE_KERNEL(InGroups<S, cg::UpdateDirection<S, C>>) \
     KRYLITH_KERNEL(cg::AdoptResidual<S, C>)
 
 #define INSTANTIATE_COCG(S)          \

@@ -3,7 +3,6 @@
 // Kernels that lay out the pattern of a CSR matrix in slices, one slice to a thread.
 
 #include <algorithm>
-#include <numeric>
 
 #include "device/sliced.hpp"
 
@@ -74,7 +73,11 @@ struct SliceRows {
             highest = std::max(highest, columns[end - 1]);
             for (Index k = offsets[lane], start = k; k < end && run != 1; ++k) {
                 if (k + 1 < end && columns[k + 1] == columns[k] + 1) continue;
-                run = std::gcd(run, static_cast<int>(k + 1 - start));
+                for (auto other = static_cast<int>(k + 1 - start); other != 0;) {  // std::gcd fails on a GPU
+                    const int rest = run % other;
+                    run = other;
+                    other = rest;
+                }
                 start = k + 1;
             }
         }

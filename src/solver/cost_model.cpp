@@ -59,7 +59,8 @@ template <Scalar T>
 Workload workload_of(const Matrix<T>& matrix) {
     const auto most = [&](Index count) { return static_cast<double>(matrix.context().ranks().max(count)); };
     const ProductCost cost = matrix.cost();
-    return {most(matrix.rows()), most(cost.stored_values), most(cost.index_bytes), most(cost.ghosts), sizeof(T)};
+    return {most(matrix.rows()), most(cost.stored_values),  most(cost.index_bytes), most(cost.ghosts),
+            sizeof(T),           most(cost.mirrored_values)};
 }
 
 template <Scalar T>
@@ -114,14 +115,15 @@ StepCost step_cost(const Plan& plan, const Workload& work) {
     const double wide = work.scalar_bytes;
     const double stored = plan.mixed ? wide / 2 : wide;
     const auto product_bytes = [&](double scalar) {
-        return (work.stored_values + 2 * work.rows) * scalar + work.index_bytes;
+        const bool unscaled = plan.method == MethodKind::cg && !plan.pipelined;
+        return (work.stored_values - (unscaled ? work.mirrored_values : 0) + 2 * work.rows) * scalar + work.index_bytes;
     };
     double products = 1;
     double wide_bytes = 0;  // those that mixed precision does not halve
     double exchanges = 1;
     VectorWork vectors{};
     if (plan.method == MethodKind::cg || plan.method == MethodKind::cocg) {
-        vectors = plan.pipelined ? VectorWork{14, 10, 2, 1} : VectorWork{plan.mixed ? 9.0 : 8.0, 6, 3, 2};
+        vectors = plan.pipelined ? VectorWork{14, 10, 2, 1} : VectorWork{plan.mixed ? 8.0 : 7.0, 6, 3, 2};
         wide_bytes = plan.pipelined ? 0 : 2 * work.rows * wide;
     } else if (plan.method == MethodKind::minres) {
         vectors = {19, 14, 3, 2};

@@ -21,6 +21,7 @@ struct Workload {
     double index_bytes = 0;
     double ghosts = 0;
     double scalar_bytes = 8;  ///< in double precision
+    double mirrored_values = 0;
 
     [[nodiscard]] double matrix_bytes() const { return stored_values * scalar_bytes + index_bytes; }
 };

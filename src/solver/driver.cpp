@@ -53,11 +53,15 @@ void Driver<T>::set_null_space(NullSpace<T> space, bool named) {
 template <Scalar T>
 template <Scalar S>
 Problem<S> Driver<T>::problem() const {
+    Operator<S>* preconditioner = nullptr;
     if constexpr (is_single<S>) {
-        return {a_, b_.data(), x_.data(), scaling_.data(), narrow_preconditioner_.get()};
+        preconditioner = narrow_preconditioner_.get();
     } else {
-        return {a_, b_.data(), x_.data(), scaling_.data(), wide_preconditioner_.get()};
+        preconditioner = wide_preconditioner_.get();
     }
+    if (several_b_.columns == 0) return {a_, b_.data(), x_.data(), scaling_.data(), preconditioner};
+    return {
+        a_, several_b_.data, several_x_.data, scaling_.data(), preconditioner, several_b_.columns, several_b_.stride};
 }
 
 template <Scalar T>
@@ -223,7 +227,7 @@ template <Scalar T>
 Stop Driver<T>::attempt(const Observer& observer) {
     const Device::Phase phase(context_.device(), "solve");
     Run& run = *run_;
-    if (!run.resumption) run.history.begin_attempt(run.residual);
+    if (!run.resumption && !std::exchange(run.has_head_start, false)) run.history.begin_attempt(run.residual);
     run.watch.lap();
     run.timed_from = run.history.iterations();
     for (int futile = 0; !(run.residual <= run.target);) {

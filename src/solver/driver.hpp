@@ -32,6 +32,14 @@ struct Findings {
     bool restarted_on_resume = false;  ///< since the preconditioner was not that of the bookmark
 };
 
+/// Iterates for several right-hand sides, each scaled to a norm of 1, which nothing has verified yet.
+template <class T>
+struct HeadStart {
+    Vectors<T> x;
+    std::vector<double> history;  ///< of the largest residual
+    int taken = 0;
+};
+
 /// The one loop that runs every method: it sizes the batches, keeps the best x, verifies what a method
 /// claims, restarts it, and changes it when the tuner says so. All is collective.
 ///
@@ -65,6 +73,14 @@ public:
     /// After a failed attempt. False if x is as good as double precision allows.
     bool prepare_retry();
     Outcome end(Stop stop);
+
+    /// Whether the method takes several right-hand sides at once.
+    [[nodiscard]] bool can_go_in_step() const;
+    /// Between right-hand sides: runs the method on several, which share each pass over the matrix, until it stops.
+    /// They and their guesses come in the user's units. Overwrites `b`.
+    HeadStart<T> go_in_step(Block<T> b, Vectors<T> guesses, int later_solves, const Observer& observer);
+    /// After `begin`, for each of those in turn: takes its iterate, if that is better than the guess.
+    void take_over(HeadStart<T>& ahead);
 
     /// Both pass a vector of a bookmark, in device memory.
     using Keep = std::function<void(int index, const T* vector)>;
@@ -129,6 +145,8 @@ private:
     Buffer<T> best_;      ///< the best since, by the method's account
     Buffer<T> residual_;
     Cell<double> squared_norm_;
+    Block<T> several_b_;  ///< in place of b_ and x_, during `go_in_step`
+    Block<T> several_x_;
     Spectrum spectrum_;
     std::unique_ptr<Method> method_;
     std::unique_ptr<Run> run_;

@@ -12,6 +12,9 @@ namespace {
 /// Enough for the rate of convergence to mean something.
 constexpr Index iterations_before_repartition = 60;
 
+/// The halo of a good partition of a three-dimensional mesh.
+double cube_surface(double rows) { return 6 * std::pow(rows, 2.0 / 3); }
+
 const char* reason_for(Stop stop) {
     switch (stop) {
         case converged:
@@ -51,11 +54,7 @@ Engine<T>::Engine(System<T> system, const Settings& settings, std::optional<std:
       continuity_(hints.continuity),
       notes_(context_.notes()) {
     const Device::Phase phase(context_.device(), "setup");
-    if (owners) {
-        system_.move_rows(*owners);
-    } else if (settings.partition == PartitionKind::hypergraph) {
-        system_.move_rows_by_hypergraph();
-    }
+    system_.move_rows_as_told(owners, settings);
     if (continuity_ != nullptr && continuity_->resumed) take_up_snapshot();
     may_repartition_ = is_free_to_repartition(hints);
     prepare(upload(hints));
@@ -69,7 +68,9 @@ void Engine<T>::update(std::optional<DeviceCsr<T>> rows, const Hints<T>& hints) 
     Known known = upload(hints);
 
     driver_.reset();
-    if (matrix) system_.replace(std::move(matrix));
+    const bool rearranged = matrix && !system_.replace(std::move(matrix));
+    if (rearranged) known = upload(hints);
+    if (rearranged || hints.near_null_is_new) preconditioner_memory_.reset();
     const auto steps = [](const Rung& rung) { return std::pair(rung.method, rung.preconditioner); };
     if (last_failed_ || !std::ranges::equal(approach.rungs.in_order, rungs_.in_order, {}, steps, steps)) {
         ladder_ = Ladder(approach.rungs.in_order);
@@ -167,7 +168,8 @@ bool Engine<T>::set_up_rung() {
                                .definite = rung.method == MethodKind::cg || rung.method == MethodKind::minres,
                                .weak_diagonal = traits_.weak_diagonal(),
                                .exact = rung.method == MethodKind::lu,
-                               .user = reordered_preconditioner_.get()};
+                               .user = reordered_preconditioner_.get(),
+                               .memory = &preconditioner_memory_};
         try {
             driver_->adopt(recipe, tuner_for(rung));
             return true;
@@ -240,13 +242,17 @@ void Engine<T>::record(std::string ending, Index iterations) {
     attempts_.push_back(std::move(attempt));
 }
 
-// A good partition of a three-dimensional mesh has a halo like the surface of a cube. Other graphs have no
-// such partition, so only half of the saving is counted on.
+template <Scalar T>
+bool Engine<T>::halo_is_large() const {
+    return work_.ghosts >= 2 * cube_surface(work_.rows);
+}
+
+// Other graphs than meshes have no such partition, so only half of the saving is counted on.
 template <Scalar T>
 bool Engine<T>::repartition_pays(double iterations_left) const {
     Workload better = work_;
-    better.ghosts = std::min(work_.ghosts, 6 * std::pow(work_.rows, 2.0 / 3));
-    if (better.ghosts > work_.ghosts / 2) return false;
+    better.ghosts = cube_surface(work_.rows);
+    if (!halo_is_large()) return false;
     const MachineRates& rates = *rates_;
     MachineRates faster = rates;
     const double latency = std::min(rates.halo_seconds, rates.reduction_seconds);
@@ -264,10 +270,12 @@ Report Engine<T>::solve(const T* b, T* x, int right_hand_sides, const Monitor& m
     Report report;
     tally_ = resumed_ ? resumed_->standing.tally : Tally();
     abandoned_.clear();
+    std::optional<HeadStart<T>> ahead;
     while (tally_.finished < right_hand_sides) {
         const int column = tally_.finished;
         const Index start = column * system_.user_rows();
         if (!driver_->ready() && !set_up_rung()) throw MachineError(attempts_.back().ending, true);
+        if (!ahead) ahead = go_ahead(b + start, x + start, right_hand_sides - column, monitor, report.seconds);
         Stopwatch watch;
         system_.upload(b + start, driver_->b());
         system_.upload(x + start, driver_->x());
@@ -276,6 +284,10 @@ Report Engine<T>::solve(const T* b, T* x, int right_hand_sides, const Monitor& m
 
         driver_->begin(right_hand_sides - column - 1);
         if (resumed_) resume_driver();
+        if (ahead) {
+            driver_->take_over(*ahead);
+            if (ahead->taken == ahead->x.block().columns) ahead.reset();
+        }
         const Stop stop = stopped_ ? running : climb(x + start, monitor);  // later columns are only measured
         Outcome outcome = driver_->end(stop);
         tally_.messages += driver_->take_messages();
@@ -287,6 +299,7 @@ Report Engine<T>::solve(const T* b, T* x, int right_hand_sides, const Monitor& m
             if (!resumed_) abandoned_.assign(outcome.history.begin(), outcome.history.end() - 1);
             driver_.reset();
             rates_.reset();
+            preconditioner_memory_.reset();
             system_.move_rows_by_hypergraph();
             prepare({});
             report.seconds.solve += watch.lap();

@@ -58,8 +58,14 @@ private:
     bool set_up_rung();
     Stop climb(T* x, const Monitor& monitor);
     void record(std::string ending, Index iterations);
+    [[nodiscard]] bool halo_is_large() const;
     [[nodiscard]] bool repartition_pays(double iterations_left) const;
     void describe(Report& report);
+
+    [[nodiscard]] bool can_go_in_step(int count) const;
+    /// Iterates on the next of the `left` right-hand sides in step, if that pays.
+    std::optional<HeadStart<T>> go_ahead(const T* b, const T* x, int left, const Monitor& monitor,
+                                         Report::Seconds& seconds);
 
     void take_up_snapshot();
     void resume_driver();
@@ -84,6 +90,7 @@ private:
     bool may_repartition_ = false;
     bool stopped_ = false;      ///< by the monitor, in the solve under way
     bool last_failed_ = false;  ///< the last solve, unless it was stopped
+    PreconditionerMemory preconditioner_memory_;
     std::optional<Driver<T>> driver_;
     Continuity<T>* continuity_;
     std::optional<Snapshot<T>> resumed_;  ///< until the attempt that it was taken in has ended

@@ -35,8 +35,9 @@ GivenMatrix<InnerScalar<T>> take_matrix(Session& session, const CsrRows<T, I>& r
     TakenCsr<S> taken = take_rows(session, rows);
     const double seconds = session.ranks().max(watch.seconds());
     auto host_owners = take_owners(session, owners, std::ssize(rows.offsets) - 1);
-    return {System<S>(SparseMatrix<S>::build(session.context(), std::move(taken.csr))), std::move(host_owners),
-            taken.pattern, seconds};
+    const int block_size = session.settings().block_size.value_or(0);
+    return {System<S>(SparseMatrix<S>::build(session.context(), std::move(taken.csr), block_size)),
+            std::move(host_owners), taken.pattern, seconds};
 }
 
 template <class T>

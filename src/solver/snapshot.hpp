@@ -46,6 +46,7 @@ struct Continuity {
     std::optional<Snapshot<T>> resumed;
     /// Collective. Called between batches and between right-hand sides; true stops the solve.
     std::function<bool(const Take& take)> pause;
+    bool takes = false;  ///< whether `pause` ever does
 };
 
 }  // namespace krylith

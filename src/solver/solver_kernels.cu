@@ -3,7 +3,9 @@
 
 namespace krylith {
 
-#define INSTANTIATE(T) KRYLITH_KERNEL(RoundToUserUnits<T>) KRYLITH_KERNEL(RoundingErrors<T>)
+#define INSTANTIATE(T)                  \
+    KRYLITH_KERNEL(RoundToUserUnits<T>) \
+    KRYLITH_KERNEL(Rescale<T>) KRYLITH_KERNEL(RoundingErrors<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 KRYLITH_KERNEL(SpinArithmetic)

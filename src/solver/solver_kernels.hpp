@@ -14,6 +14,16 @@ struct RoundToUserUnits {
     }
 };
 
+/// y = x 2^exponent factor
+template <class T>
+struct Rescale {
+    const T* x;
+    T* y;
+    int exponent;
+    double factor;
+    KRYLITH_HD void operator()(Index i) const { y[i] = times_power_of_two(x[i], exponent) * factor; }
+};
+
 /// Errors of the size that rounding leaves in x.
 template <class T>
 struct RoundingErrors {

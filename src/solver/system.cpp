@@ -1,6 +1,7 @@
 #include "solver/system.hpp"
 
 #include "device/interop.hpp"
+#include "linalg/vector_kernels.hpp"
 #include "partition/placement.hpp"
 
 namespace krylith {
@@ -42,8 +43,8 @@ System<T>::System(std::unique_ptr<Matrix<T>> matrix)
     : context_(&matrix->context()), matrix_(std::move(matrix)), user_rows_(matrix_->rows()) {}
 
 template <Scalar T>
-System<T> System<T>::from_rows(const Context& context, const CsrBlock<T>& rows) {
-    return System(SparseMatrix<T>::build(context, upload_rows(context, rows)));
+System<T> System<T>::from_rows(const Context& context, const CsrBlock<T>& rows, std::optional<int> block_size) {
+    return System(SparseMatrix<T>::build(context, upload_rows(context, rows), block_size));
 }
 
 template <Scalar T>
@@ -54,7 +55,7 @@ std::vector<int> System<T>::owners() const {
 
 template <Scalar T>
 bool System<T>::can_move_rows() const {
-    return !moved_ && context_->ranks().size() > 1 && dynamic_cast<const SparseMatrix<T>*>(matrix_.get()) != nullptr;
+    return !moved_ && context_->ranks().size() > 1 && sparse() != nullptr;
 }
 
 template <Scalar T>
@@ -77,6 +78,7 @@ void System<T>::move_rows_by_hypergraph() {
 
 template <Scalar T>
 void System<T>::move_rows_as_told(std::optional<std::span<const int>> owners, const Settings& settings) {
+    block_size_ = settings.block_size.value_or(0);
     if (owners) return move_rows(*owners);
     if (settings.partition == PartitionKind::hypergraph) move_rows_by_hypergraph();
 }
@@ -86,7 +88,7 @@ void System<T>::move_rows_as_told(std::optional<std::span<const int>> owners, co
 template <Scalar T>
 CsrBlock<T> System<T>::download_rows() const {
     CsrBlock<T> rows;
-    context_->ranks().agree([&] { rows = static_cast<const SparseMatrix<T>&>(*matrix_).download(); });
+    context_->ranks().agree([&] { rows = sparse()->download(); });
     return rows;
 }
 
@@ -95,25 +97,43 @@ void System<T>::rebuild(CsrBlock<T> rows, std::span<const int> owners) {
     moved_.emplace(*context_, rows.first_row, owners);
     rows = moved_->plan().template move_matrix<T>(rows.offsets, rows.columns, rows.values);
     matrix_.reset();
-    matrix_ = SparseMatrix<T>::build(*context_, upload_rows(*context_, rows));
+    matrix_ = SparseMatrix<T>::build(*context_, upload_rows(*context_, rows), block_size_);
+    context_->ranks().agree([&] { unordered_ = {context_->device(), matrix_->rows()}; });
+    may_lack_zeros_ = true;
 }
 
 template <Scalar T>
 std::unique_ptr<Matrix<T>> System<T>::with_values(DeviceCsr<T> rows) {
     if (moved_) rows = moved_->move_matrix(rows);
-    return SparseMatrix<T>::build(*context_, std::move(rows));
+    if (!may_lack_zeros_) return sparse()->with_values(std::move(rows));
+    return SparseMatrix<T>::build(*context_, std::move(rows), block_size_);
+}
+
+template <Scalar T>
+bool System<T>::replace(std::unique_ptr<Matrix<T>> matrix) {
+    matrix_ = std::move(matrix);
+    return !std::exchange(may_lack_zeros_, false);
 }
 
 template <Scalar T>
 void System<T>::from_user_order(const T* user_column, T* column) const {
-    if (moved_) return moved_->to_owners(user_column, column);
-    context_->device().copy(column, user_column, user_rows_ * sizeof(T));
+    const RowOrder* own = order();
+    if (keeps_order()) return context_->device().copy(column, user_column, user_rows_ * sizeof(T));
+    if (moved_) moved_->to_owners(user_column, own != nullptr ? unordered_.data() : column);
+    if (own == nullptr) return;
+    context_->device().run(matrix_->rows(),
+                           Gather<T>{moved_ ? unordered_.data() : user_column, own->rows.data(), column});
 }
 
 template <Scalar T>
 void System<T>::to_user_order(const T* column, T* user_column) const {
-    if (moved_) return moved_->to_origin(column, user_column);
-    context_->device().copy(user_column, column, user_rows_ * sizeof(T));
+    const RowOrder* own = order();
+    if (keeps_order()) return context_->device().copy(user_column, column, user_rows_ * sizeof(T));
+    if (own != nullptr) {
+        context_->device().run(matrix_->rows(),
+                               Gather<T>{column, own->places.data(), moved_ ? unordered_.data() : user_column});
+    }
+    if (moved_) moved_->to_origin(own != nullptr ? unordered_.data() : column, user_column);
 }
 
 template <Scalar T>

@@ -18,8 +18,8 @@ class System {
 public:
     explicit System(std::unique_ptr<Matrix<T>> matrix);
 
-    /// A sparse matrix from the host, for commands that need no more than that.
-    static System from_rows(const Context& context, const CsrBlock<T>& rows);
+    /// A sparse matrix from the host, for commands that need no more than that. See SparseMatrix::build.
+    static System from_rows(const Context& context, const CsrBlock<T>& rows, std::optional<int> block_size = {});
 
     [[nodiscard]] Matrix<T>& matrix() const { return *matrix_; }
     [[nodiscard]] Index user_rows() const { return user_rows_; }
@@ -39,10 +39,12 @@ public:
     /// The matrix with other values, from the user's rows with the offsets and columns that they first had. It is
     /// for `replace`.
     [[nodiscard]] std::unique_ptr<Matrix<T>> with_values(DeviceCsr<T> rows);
-    void replace(std::unique_ptr<Matrix<T>> matrix) { matrix_ = std::move(matrix); }
+    /// Whether the new matrix has the pattern and the order of the old one, so that what was made for those still
+    /// holds.
+    bool replace(std::unique_ptr<Matrix<T>> matrix);
 
     /// Whether every rank works on the user's rows, in their order.
-    [[nodiscard]] bool keeps_order() const { return !moved_; }
+    [[nodiscard]] bool keeps_order() const { return !moved_ && order() == nullptr; }
     /// Between vectors in device memory that are aligned as T. They only enqueue.
     void from_user_order(const T* user_column, T* column) const;
     void to_user_order(const T* column, T* user_column) const;
@@ -57,6 +59,8 @@ public:
     void describe(Report& report) const;
 
 private:
+    [[nodiscard]] const SparseMatrix<T>* sparse() const { return dynamic_cast<const SparseMatrix<T>*>(matrix_.get()); }
+    [[nodiscard]] const RowOrder* order() const { return sparse() != nullptr ? sparse()->order() : nullptr; }
     /// Room for a vector in the user's order.
     [[nodiscard]] Buffer<T> user_vector() const;
     [[nodiscard]] CsrBlock<T> download_rows() const;
@@ -66,6 +70,10 @@ private:
     std::unique_ptr<Matrix<T>> matrix_;
     Index user_rows_;
     std::optional<MovedRows<T>> moved_;
+    Buffer<T> unordered_;  ///< a vector of the moved rows, before this rank puts them in its own order
+    int block_size_ = 0;
+    /// Rows that were moved have lost their stored zeros, so the first new values bring their pattern with them.
+    bool may_lack_zeros_ = false;
     std::string partition_ = "rows";
 };
 

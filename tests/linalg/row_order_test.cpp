@@ -70,6 +70,23 @@ TEST(RowOrder, TheMatrixComesBackAsItWasGiven) {
     }
 }
 
+TEST(RowOrder, AVectorGoesThereAndBackWhenRowsHaveMovedToo) {
+    const Real a = shuffled_grid(1);
+    System<double> system(build(a));
+    const std::vector<double> x = random_vector<double>(a.size(), 1);
+    for (const bool moved : {false, true}) {
+        if (moved) system.move_rows(std::vector<int>(system.user_rows(), (world().rank() + 1) % world().size()));
+        const Vectors<double> v(context().device(), system.matrix().rows(), 2);
+        std::vector<double> part = local_part(x);
+        system.upload(part.data(), v.column(0));
+        system.matrix().apply(v.column(0), v.column(1));
+        system.download(v.column(1), part.data());
+        EXPECT_FALSE(system.keeps_order());
+        EXPECT_LE(relative_difference(joined(part), a.times(std::ldexp(1, -system.matrix().exponent())).multiply(x)),
+                  1e-14);
+    }
+}
+
 TEST(RowOrder, LeavesAGoodOrderAlone) { EXPECT_EQ(build(Real::grid(400, 1, 0))->order(), nullptr); }
 
 TEST(RowOrder, PutsRowsOfOneLengthInOneSlice) {

@@ -144,7 +144,8 @@ __global__ void __launch_bounds__(block_size, product_blocks<S, Finish>)
 }
 
 template <class S, class Finish>
-__global__ void __launch_bounds__(block_size, product_blocks<S, Finish>)
+__global__ void __launch_bounds__(block_size,
+                                  is_single<S>&& VectorsOf<Finish>::most == 1 ? 5 : product_blocks<S, Finish>)
     multiply_band(const int* skip, SlicedProduct<S> product, Finish finish, Meeting meet,
                   const __grid_constant__ Band band) {
     if (skipped(skip)) return;
@@ -202,7 +203,9 @@ template <auto Kernel, class S, class Finish, class... More>
 void start_product(Queue& queue, const int* skip, Index blocks, const SlicedProduct<S>& product, const Finish& finish,
                    ResultOf<Finish>* result, const More&... more) {
     // Blocks that stay to the end would keep NCCL's kernels from starting.
-    const int waves = product.overlaps_messages ? 16 : 1;
+    static const int tune =
+        getenv(sizeof...(More) ? "WB" : "WS") ? atoi(getenv(sizeof...(More) ? "WB" : "WS")) : 1;  // TUNE
+    const int waves = product.overlaps_messages ? 16 : tune;
     Kernel<<<grid_for(blocks, waves * resident_blocks<Kernel>(queue)), block_size, 0, queue.stream()>>>(
         skip, product, finish, meeting(queue, result, product.continues_sums), more...);
     check(cudaGetLastError(), "launching a sparse product");

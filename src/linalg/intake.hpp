@@ -3,6 +3,7 @@
 #include <array>
 #include <limits>
 
+#include "device/sliced.hpp"
 #include "linalg/intake_kernels.hpp"
 #include "linalg/local_csr.hpp"
 

@@ -76,18 +76,31 @@ krylith_status with_solver(krylith_solver* handle, const Work& work) {
     });
 }
 
-/// Collective. The array of `rows` times `count` elements at `data`.
+/// The array of `rows` times `count` elements at `data`.
 template <class T, class Pointer>
-std::span<T> checked(const Communicator& ranks, const char* name, Pointer data, Index rows, Index count = 1) {
+std::span<T> array_at(const Communicator& ranks, const char* name, Pointer data, Index rows, Index count = 1) {
     constexpr Index longest = std::numeric_limits<Index>::max() / sizeof(T);
-    ranks.agree([&] {
-        if (rows < 0 || count < 0 || rows > longest / std::max<Index>(count, 1)) {
-            refuse("rank {} gave {}{} as the size of {}", ranks.rank(), rows,
-                   count == 1 ? "" : fmt::format(" by {}", count), name);
-        }
-        if (data == nullptr && rows * count > 0) refuse("rank {} gave NULL for {}", ranks.rank(), name);
-    });
+    if (rows < 0 || count < 0 || rows > longest / std::max<Index>(count, 1)) {
+        refuse("rank {} gave {}{} as the size of {}", ranks.rank(), rows,
+               count == 1 ? "" : fmt::format(" by {}", count), name);
+    }
+    if (data == nullptr && rows * count > 0) refuse("rank {} gave NULL for {}", ranks.rank(), name);
     return {static_cast<T*>(data), static_cast<std::size_t>(rows * count)};
+}
+
+/// Collective. Every call agrees just once on all its arrays, so that ranks which make different calls still reach the
+/// solver together, which refuses them.
+template <class Take>
+auto agreed(const Communicator& ranks, const Take& take) {
+    decltype(take()) arrays;
+    ranks.agree([&] { arrays = take(); });
+    return arrays;
+}
+
+/// Collective. For a call with one array.
+template <class T>
+std::span<const T> checked(const Communicator& ranks, const char* name, const void* data, Index rows, Index count = 1) {
+    return agreed(ranks, [&] { return array_at<const T>(ranks, name, data, rows, count); });
 }
 
 /// Reads "--name value" and "name=value". A name alone, such as --share-gpu, means "true".
@@ -135,9 +148,11 @@ krylith_status give_matrix(krylith_solver* handle, Pattern pattern, Index rows, 
     return with_solver(handle, [&]<class T>(Solver<T>& solver) {
         const Communicator& ranks = handle->ranks;
         const bool countable = rows >= 0 && rows < std::numeric_limits<Index>::max();
-        const CsrRows<T, I> matrix{checked<const I>(ranks, "offsets", offsets, countable ? rows + 1 : rows),
-                                   checked<const I>(ranks, "columns", columns, entries),
-                                   checked<const T>(ranks, "values", values, entries), base};
+        const CsrRows<T, I> matrix = agreed(ranks, [&] {
+            return CsrRows<T, I>{array_at<const I>(ranks, "offsets", offsets, countable ? rows + 1 : rows),
+                                 array_at<const I>(ranks, "columns", columns, entries),
+                                 array_at<const T>(ranks, "values", values, entries), base};
+        });
         if (pattern == Pattern::same) return solver.update(matrix);
         solver.setup(matrix);
     });
@@ -232,8 +247,11 @@ krylith_status krylith_solve(krylith_solver* solver, int64_t rows, int count, co
     return with_solver(solver, [&]<class T>(Solver<T>& typed) {
         solver->numbers.clear();
         solver->texts.clear();
-        const std::span<const T> given = checked<const T>(solver->ranks, "b", b, rows, count);
-        const Report report = typed.solve(given, checked<T>(solver->ranks, "x", x, rows, count), count);
+        const auto [given, unknown] = agreed(solver->ranks, [&] {
+            return std::pair{array_at<const T>(solver->ranks, "b", b, rows, count),
+                             array_at<T>(solver->ranks, "x", x, rows, count)};
+        });
+        const Report report = typed.solve(given, unknown, count);
         keep(report, *solver);
         if (report.converged) return;
         throw NotConverged(fmt::format("not converged ({}){}{}", report.reason, report.diagnosis.empty() ? "" : ": ",
@@ -261,13 +279,13 @@ krylith_status krylith_set_stream(krylith_solver* solver, void* stream) {
 
 krylith_status krylith_set_null_space(krylith_solver* solver, int64_t rows, int count, const void* vectors) {
     return with_solver(solver, [&]<class T>(Solver<T>& typed) {
-        typed.set_null_space(checked<const T>(solver->ranks, "the null space", vectors, rows, count), count);
+        typed.set_null_space(checked<T>(solver->ranks, "the null space", vectors, rows, count), count);
     });
 }
 
 krylith_status krylith_set_near_null(krylith_solver* solver, int64_t rows, int count, const void* vectors) {
     return with_solver(solver, [&]<class T>(Solver<T>& typed) {
-        typed.set_near_null(checked<const T>(solver->ranks, "the near-null vectors", vectors, rows, count), count);
+        typed.set_near_null(checked<T>(solver->ranks, "the near-null vectors", vectors, rows, count), count);
     });
 }
 
@@ -275,7 +293,7 @@ krylith_status krylith_setup_operator(krylith_solver* solver, int64_t rows, kryl
                                       const void* diagonal) {
     return with_solver(solver, [&]<class T>(Solver<T>& typed) {
         LinearOperator<T> matrix = operator_of<T>(rows, apply, context);
-        matrix.diagonal = checked<const T>(solver->ranks, "the diagonal", diagonal, diagonal != nullptr ? rows : 0);
+        matrix.diagonal = checked<T>(solver->ranks, "the diagonal", diagonal, diagonal != nullptr ? rows : 0);
         typed.setup(std::move(matrix));
     });
 }

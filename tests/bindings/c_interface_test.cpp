@@ -140,6 +140,14 @@ TEST(CInterface, ProjectsOutANullSpace) {
     EXPECT_NEAR(ring.number("null_space_removed"), std::sqrt(1.0 / rows), 1e-12);
 }
 
+TEST(CInterface, RanksThatMakeDifferentCallsAreRefused) {
+    if (world().size() == 1) GTEST_SKIP();
+    Ring<double> ring(3);
+    ASSERT_EQ(ring.give(krylith_setup), KRYLITH_OK);
+    expect_refusal(last_rank() ? ring.solve() : ring.give(krylith_update), "all ranks must make the same calls");
+    EXPECT_EQ(ring.solve(), KRYLITH_OK);
+}
+
 TEST(CInterface, BadCreationOnOneRankFailsOnAll) {
     MPI_Comm all = world().handle();
     krylith_solver* solver = nullptr;

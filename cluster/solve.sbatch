@@ -40,7 +40,9 @@ for word in "$@"; do
     [[ $word != --repeat && $word != --repeat=* ]] || checkpoint= # it times whole solves
 done
 saving=()
-[[ -z $checkpoint ]] || saving=(--checkpoint "$checkpoint" --time-limit "$(squeue -h -j "$job" -o %L)")
+# If a busy controller does not tell the time left, the signal still stops the solve.
+left=$(squeue -h -j "$job" -o %L) && [[ $left =~ ^[0-9][0-9:-]*$ ]] || left=unlimited
+[[ -z $checkpoint ]] || saving=(--checkpoint "$checkpoint" --time-limit "$left")
 
 # A trap is put off until a command in the foreground ends, and it cuts a `wait` short.
 "${launch[@]}" "$program" solve "${saving[@]}" "$@" &

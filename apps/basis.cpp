@@ -31,7 +31,7 @@ ExitStatus build(const Job& job, const Settings& settings, const io::StoredMatri
                  const std::optional<io::StoredMatrix>& start, Outputs& outputs) {
     const auto size = static_cast<int>(job.arguments.integer("size", 1, most_basis_steps));
     repeat_count(job.arguments);  // refuses a bad one before any work
-    KrylovRun<T> run(job, settings, matrix);
+    KrylovRun<T> run(job, settings, matrix, size + 1);
     const RowRange rows = run.rows();
     const DenseBlock<T> b = read_right_hand_side<T>(job, start, rows.global, rows.first, rows.count);
     if (b.columns != 1)

@@ -87,7 +87,7 @@ Json describe(const EigenReport& found, const std::string& which, int subspace_s
 template <class T>
 ExitStatus find(const Job& job, const Request& request, const io::StoredMatrix& matrix, Outputs& outputs) {
     const bool speaks = job.ranks.rank() == 0 && !job.arguments.has("quiet");
-    KrylovRun<T> run(job, request.settings, matrix);
+    KrylovRun<T> run(job, request.settings, matrix, request.settings.restart.value_or(request.count));
     Eigenpairs<T> pairs;
     const EigenReport& found = pairs.report;
     bool hermitian = false;

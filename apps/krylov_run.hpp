@@ -6,6 +6,8 @@
 
 #include "core/stopwatch.hpp"
 #include "matrix_input.hpp"
+#include "solve_report.hpp"
+#include "solver/memory_need.hpp"
 #include "solver/system.hpp"
 #include "solver_flags.hpp"
 
@@ -15,11 +17,12 @@ namespace krylith::app {
 template <class T>
 class KrylovRun {
 public:
-    KrylovRun(const Job& job, const Settings& settings, const io::StoredMatrix& matrix)
+    /// The run's basis will have `least_vectors` or more.
+    KrylovRun(const Job& job, const Settings& settings, const io::StoredMatrix& matrix, Index least_vectors)
         : job_(job),
           settings_(settings),
           context_(job.ranks.handle(), settings.device, settings.share_gpu),
-          input_(context_, matrix),
+          input_(context_, fitting(context_, matrix, least_vectors)),
           owners_(read_owners(job, rows().global, rows().first, rows().count)) {}
 
     [[nodiscard]] RowRange rows() const { return input_.range(); }
@@ -57,29 +60,22 @@ public:
             if (report.partition != "rows") outputs.write_owners(system_->owners(), rows().global, rows().first);
             outputs.data->commit();
         }
-        json.update({{"precision", report.precision},
-                     {"partition", report.partition},
-                     {"device", report.device},
-                     {"ranks", report.ranks},
-                     {"rows", report.rows},
-                     {"nonzeros", report.nonzeros},
-                     {"seconds",
-                      {{"read", read_seconds_},
-                       {"upload", median(upload_)},
-                       {"setup", median(setup_)},
-                       {"solve", median(solve_)},
-                       {"write", report.seconds.download + job_.ranks.max(watch_.lap())},
-                       {"total", job_.since_start.seconds()}}},
-                     {"communication",
-                      {{"reductions", report.communication.reductions},
-                       {"halo_exchanges", report.communication.halo_exchanges},
-                       {"halo_values", report.communication.halo_values}}},
-                     {"notes", report.notes}});
+        const CommandSeconds seconds{read_seconds_, report.seconds.download + job_.ranks.max(watch_.lap()),
+                                     job_.since_start.seconds()};
+        json.update(run_to_json(report, {median(upload_), median(setup_), median(solve_)}, seconds));
+        json["notes"] = report.notes;
         outputs.write_report(json);
         return json;
     }
 
 private:
+    static io::StoredMatrix fitting(const Context& context, const io::StoredMatrix& matrix, Index vectors) {
+        io::StoredMatrix widened = matrix;
+        widened.complex = is_complex<T>;
+        require_fit(context, least_memory_for_basis(widened, vectors), matrix.location.name());
+        return matrix;
+    }
+
     const Job& job_;
     const Settings& settings_;
     Context context_;

@@ -25,6 +25,26 @@ std::string method_in_words(const Report& report) {
 
 }  // namespace
 
+nlohmann::ordered_json run_to_json(const Report& report, const Report::Seconds& phases, const CommandSeconds& seconds) {
+    return {{"precision", report.precision},
+            {"partition", report.partition},
+            {"device", report.device},
+            {"ranks", report.ranks},
+            {"rows", report.rows},
+            {"nonzeros", report.nonzeros},
+            {"seconds",
+             {{"read", seconds.read},
+              {"upload", phases.upload},
+              {"setup", phases.setup},
+              {"solve", phases.solve},
+              {"write", seconds.write},
+              {"total", seconds.total}}},
+            {"communication",
+             {{"reductions", report.communication.reductions},
+              {"halo_exchanges", report.communication.halo_exchanges},
+              {"halo_values", report.communication.halo_values}}}};
+}
+
 nlohmann::ordered_json to_json(const Report& report, const CommandSeconds& seconds) {
     using Json = nlohmann::ordered_json;
     Json settings = Json::object();
@@ -46,38 +66,23 @@ nlohmann::ordered_json to_json(const Report& report, const CommandSeconds& secon
                             {"relative_residual", attempt.relative_residual},
                             {"ending", attempt.ending}});
     }
-    return {{"converged", report.converged},
-            {"reason", report.reason},
-            {"diagnosis", report.converged ? "" : advice(report)},
-            {"iterations", report.iterations},
-            {"relative_residual", report.relative_residual},
-            {"condition_estimate", report.condition_estimate > 0 ? Json(report.condition_estimate) : Json()},
-            {"null_space_removed", report.null_space_removed},
-            {"method", report.method},
-            {"preconditioner", report.preconditioner},
-            {"basis", report.basis},
-            {"precision", report.precision},
-            {"partition", report.partition},
-            {"device", report.device},
-            {"ranks", report.ranks},
-            {"rows", report.rows},
-            {"nonzeros", report.nonzeros},
-            {"seconds",
-             {{"read", seconds.read},
-              {"upload", report.seconds.upload},
-              {"setup", report.seconds.setup},
-              {"solve", report.seconds.solve},
-              {"write", seconds.write},
-              {"total", seconds.total}}},
-            {"communication",
-             {{"reductions", report.communication.reductions},
-              {"halo_exchanges", report.communication.halo_exchanges},
-              {"halo_values", report.communication.halo_values}}},
-            {"settings", settings},
-            {"choice", report.choice},
-            {"attempts", attempts},
-            {"trials", trials},
-            {"notes", report.notes}};
+    Json json = {{"converged", report.converged},
+                 {"reason", report.reason},
+                 {"diagnosis", report.converged ? "" : advice(report)},
+                 {"iterations", report.iterations},
+                 {"relative_residual", report.relative_residual},
+                 {"condition_estimate", report.condition_estimate > 0 ? Json(report.condition_estimate) : Json()},
+                 {"null_space_removed", report.null_space_removed},
+                 {"method", report.method},
+                 {"preconditioner", report.preconditioner},
+                 {"basis", report.basis}};
+    json.update(run_to_json(report, report.seconds, seconds));
+    json.update({{"settings", settings},
+                 {"choice", report.choice},
+                 {"attempts", attempts},
+                 {"trials", trials},
+                 {"notes", report.notes}});
+    return json;
 }
 
 std::string summary(const Report& report, const CommandSeconds& seconds) {
@@ -98,7 +103,9 @@ std::string summary(const Report& report, const CommandSeconds& seconds) {
                         duration(seconds.read), duration(report.seconds.upload), duration(report.seconds.setup),
                         duration(report.seconds.solve), duration(seconds.write), duration(seconds.total));
     return text + fmt::format("result   {} {}, relative residual {:.2e}\n",
-                              report.converged ? "converged in" : report.reason == "stopped" ? "STOPPED after" : "NOT CONVERGED after",
+                              report.converged             ? "converged in"
+                              : report.reason == "stopped" ? "STOPPED after"
+                                                           : "NOT CONVERGED after",
                               counted(report.iterations, "iteration"), report.relative_residual);
 }
 

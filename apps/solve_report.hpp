@@ -15,6 +15,8 @@ struct CommandSeconds {
     double total = 0;
 };
 
+/// The keys that the reports of `eigs` and `basis` have too: where it ran, its times and its messages.
+nlohmann::ordered_json run_to_json(const Report& report, const Report::Seconds& phases, const CommandSeconds& seconds);
 nlohmann::ordered_json to_json(const Report& report, const CommandSeconds& seconds);
 std::string summary(const Report& report, const CommandSeconds& seconds);
 /// One sentence on why a solve did not converge, and what to try.

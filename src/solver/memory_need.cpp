@@ -50,31 +50,50 @@ std::vector<Share> shares_of(const Context& context, const MemoryNeed& need, dou
     return shares;
 }
 
+/// As its file gives it, without the device's indices.
+Workload stored_workload(const io::StoredMatrix& matrix) {
+    const auto rows = static_cast<double>(matrix.rows);
+    const double scalar = matrix.complex ? 2 * sizeof(double) : sizeof(double);
+    return {rows, matrix.sparse ? static_cast<double>(matrix.entries) : rows * rows, 0, 0, scalar};
+}
+
+double bytes_as_read(const io::StoredMatrix& matrix) {
+    const Workload work = stored_workload(matrix);
+    return work.matrix_bytes() + (matrix.sparse ? (work.stored_values + work.rows) * sizeof(Index) : 0);
+}
+
 }  // namespace
 
 MemoryNeed least_memory(const io::StoredMatrix& matrix, Index right_hand_sides, const Settings& settings) {
-    const double scalar = matrix.complex ? 2 * sizeof(double) : sizeof(double);
-    const auto rows = static_cast<double>(matrix.rows);
-    const double entries = matrix.sparse ? static_cast<double>(matrix.entries) : rows * rows;
-    const double b_and_x = 2 * rows * static_cast<double>(right_hand_sides) * scalar;
-    const Workload work{rows, entries, 0, 0, scalar};
+    const Workload work = stored_workload(matrix);
+    const double b_and_x = 2 * work.rows * static_cast<double>(right_hand_sides) * work.scalar_bytes;
     const MethodKind method = settings.method.value_or(matrix.sparse ? MethodKind::cg : MethodKind::lu);
 
     // Not every preconditioner makes a method copy the matrix, so only its vectors count.
-    const auto vector_bytes = [&](const Plan& plan) { return plan_bytes(plan, {rows, 0, 0, 0, scalar}); };
+    const auto vector_bytes = [&](const Plan& plan) {
+        return plan_bytes(plan, {work.rows, 0, 0, 0, work.scalar_bytes});
+    };
     const bool direct = method == MethodKind::lu;
-    const Plan leanest = std::ranges::min(allowed_plans(settings, direct ? MethodKind::cg : method, work, matrix.rows, 0),
-                                          {}, vector_bytes);
+    const Plan leanest = std::ranges::min(
+        allowed_plans(settings, direct ? MethodKind::cg : method, work, matrix.rows, 0), {}, vector_bytes);
     double solving = work.matrix_bytes() + driver_bytes(work) + vector_bytes(leanest);
     if (matrix.sparse) {
-        solving = std::max(solving, solve_bytes({MethodKind::cg}, work, entries));
+        solving = std::max(solving, solve_bytes({MethodKind::cg}, work, work.stored_values));
     } else if (direct) {
         solving = work.matrix_bytes() * (settings.mixed == true ? 1.5 : 2) + b_and_x;
     }
 
     // The matrix as it was read is given up once the device has a copy.
-    const double read = matrix.sparse ? entries * (scalar + sizeof(Index)) + rows * sizeof(Index) : entries * scalar;
+    const double read = bytes_as_read(matrix);
     return {solving, read + b_and_x, std::max(2 * read, solving) + b_and_x};
+}
+
+MemoryNeed least_memory_for_basis(const io::StoredMatrix& matrix, Index vectors) {
+    const Workload work = stored_workload(matrix);
+    const double basis = static_cast<double>(std::min(vectors, matrix.rows)) * work.rows * work.scalar_bytes;
+    const double device = work.matrix_bytes() + basis;
+    const double read = bytes_as_read(matrix);
+    return {device, read, device + read};
 }
 
 void require_fit(const Context& context, const MemoryNeed& need, const std::string& name, double held) {

@@ -52,7 +52,8 @@ def test_a_system_that_cannot_fit_is_refused_before_it_is_read():
         group.attrs.update({"encoding-type": "csr_matrix", "shape": (10**9, 10**9)})
         for name, length, kind in [("indptr", 10**9 + 1, "i8"), ("indices", 10**13, "i8"), ("data", 10**13, "f8")]:
             group.create_dataset(name, (length,), kind, chunks=(1000,), fillvalue=0)
-    assert re.search(r"does not fit: .* use \d+ ranks", run(f"{SOLVE} --rhs ones", 1, status=3))
+    for words in (f"{SOLVE} --rhs ones", "eigs system.h5", "basis system.h5 --size 5 --rhs ones"):
+        assert re.search(r"does not fit: .* use \d+ ranks", run(words, 1, status=3))
 
 
 def test_the_advised_rank_count_does():

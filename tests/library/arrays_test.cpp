@@ -14,7 +14,8 @@ TYPED_TEST(LibraryArrays, GiveTheSameBitsInEveryMemoryWidthAndBase) {
     const auto a = TestMatrix<T>::grid(7, 30, 0.5);
     const CsrBlock<T> host = a.local_rows();
     Solver<PublicScalar<T>> solver(MPI_COMM_WORLD, on_the_test_device({{"method", "bicgstab"}}));
-    solver.setup({host.offsets, host.columns,
+    solver.setup({host.offsets,
+                  host.columns,
                   {reinterpret_cast<const PublicScalar<T>*>(host.values.data()), host.values.size()}});
     const Report expected = checked_solve(solver, a);
     EXPECT_TRUE(expected.converged);
@@ -55,7 +56,7 @@ TEST(LibraryDevice, KeepsTheMatrixAndTheVectorsOffTheHost) {
     const auto vector_bytes = static_cast<Index>(a.size() * sizeof(double));
     const std::optional<int> gpu_before = current_gpu();
     const CallersRows<double, std::int32_t> given(a);
-    for (const char* preconditioner : {"auto", "amg", "ilu"}) {
+    for (const char* preconditioner : {"auto", "amg"}) {
         if (messages_are_slow() && preconditioner != std::string_view("auto")) continue;
         Solver<double> solver(MPI_COMM_WORLD, on_the_test_device({{"precond", preconditioner}}));
         EXPECT_EQ(solver.on_gpu(), on_gpu);

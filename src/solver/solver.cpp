@@ -59,8 +59,10 @@ struct Solver<T>::State {
             const double upload_seconds = ranks.max(watch.seconds());
             ranks.agree([&] {
                 if (taken.pattern == *pattern) return;
-                refuse("rank {} gave other offsets or columns than at setup; a new pattern needs a new setup",
-                       ranks.rank());
+                refuse(
+                    "rank {} gave other offsets or columns than at setup, or its entries in another order; "
+                    "a new pattern needs a new setup",
+                    ranks.rank());
             });
             engine->update(std::move(taken.csr), hints(rows));
             finish_setup(watch, upload_seconds);

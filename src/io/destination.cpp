@@ -38,8 +38,7 @@ std::string temporary_stem(const fs::path& target) {
 std::string temporary_beside(const fs::path& target) {
     const auto now = std::chrono::system_clock::now().time_since_epoch().count();
     const auto tag = static_cast<std::uint32_t>(scramble(scramble(now) + getpid()));
-    return target.parent_path() /
-           fmt::format("{}{:0{}x}{}", temporary_stem(target), tag, tag_length, temporary_ending);
+    return target.parent_path() / fmt::format("{}{:0{}x}{}", temporary_stem(target), tag, tag_length, temporary_ending);
 }
 
 /// Open MPI's lock files, which it names after the file that it writes, count too.

@@ -221,7 +221,8 @@ void OutputFile::write_text(const std::string& name, const std::string& text) {
 }
 
 void OutputFile::write_attribute(const std::string& name, Index value) {
-    edit_on_first_rank([&](const Handle& file) { hdf5::write_attribute(file, name.c_str(), std::array{value}, path_); });
+    edit_on_first_rank(
+        [&](const Handle& file) { hdf5::write_attribute(file, name.c_str(), std::array{value}, path_); });
 }
 
 void OutputFile::commit() {

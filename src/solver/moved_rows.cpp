@@ -92,7 +92,7 @@ DeviceCsr<T> MovedRows<T>::move_matrix(const DeviceCsr<T>& rows) {
     moved.offsets.copy_from(pattern_->offsets.data());
     moved.columns.copy_from(pattern_->columns.data());
     device.run(row_in_slot_.size(), PackValues<T>{row_in_slot_.data(), rows.offsets.data(), rows.values.data(),
-                                                pattern_->packed_offsets.data(), packed.data()});
+                                                  pattern_->packed_offsets.data(), packed.data()});
     exchange(packed.data(), pattern_->outgoing, moved.values.data(), pattern_->incoming);
     return moved;
 }

@@ -93,7 +93,7 @@ Report checked_solve(Solver<PublicScalar<T>>& solver, const TestMatrix<T>& a) {
     const Buffer<T> x = callers_part(std::vector<T>(a.size(), T{0}));
     Report report = solver.solve(as_public(callers_part(b)), as_public(x));
     EXPECT_NEAR(a.relative_residual(b, joined(x.download())), report.relative_residual,
-1e-12 + 0.01 * report.relative_residual);
+                1e-12 + 0.01 * report.relative_residual);
     EXPECT_EQ(report.converged, report.relative_residual <= 1e-8);
     return report;
 }

@@ -153,7 +153,8 @@ std::string read_text(const Handle& file, const char* path, Index longest, const
     const Handle type(check_read(H5Dget_type(dataset.id()), name));
     const Handle one(H5Screate(H5S_SCALAR));
     const std::size_t length = H5Tget_size(type.id());
-    if (H5Tget_class(type.id()) != H5T_STRING || H5Tis_variable_str(type.id()) != 0 || std::cmp_greater(length, longest))
+    if (H5Tget_class(type.id()) != H5T_STRING || H5Tis_variable_str(type.id()) != 0 ||
+        std::cmp_greater(length, longest))
         refuse("{}:/{} is no text of a fixed length", name, path);
     std::string text(length, '\0');
     check_read(H5Dread(dataset.id(), type.id(), one.id(), H5S_ALL, H5P_DEFAULT, text.data()), name);

@@ -21,7 +21,9 @@ public:
           count_(problem.right_hand_sides),
           a_(problem.a.template scaled<S>(nullptr)),
           r_(device_, rows_, count_),
-          p_(device_, rows_, count_),
+          defers_(is_single<S> && problem.preconditioner == nullptr),
+          directions_(device_, rows_, count_ * (defers_ ? deferred_steps + 1 : 1)),
+          p_(directions_.part(0, count_)),
           q_(device_, rows_, count_),
           exact_(device_, is_single<S> ? rows_ : 0),
           scalars_(device_),
@@ -44,14 +46,44 @@ public:
 private:
     /// Costs one halo exchange and two reductions, and never waits for the device.
     void step() {
-        apply_and_pair(*a_, p_.block(), scalars_->curvature);  // q = A p,  pᴴq
-        collectives_.sum(scalars_->curvature, count_);
-        for_each_moving([&](int j) { return UpdateResidual<S, C>{r(j), q_.column(j), scalars_.data(), j}; });
-        precondition_and_sum();  // z = M⁻¹ r,  rᴴz,  rᴴr
+        update_residual(p_);
         for_each_moving([&](int j) {
             return UpdateDirection<S, C>{x(j), p_.column(j), z_.column(j), scalars_.data(), j};
         });
         device_.run(Conclude<C>{scalars_.data(), count_, progress_.data(), lanczos_.factor(), true});
+    }
+
+    /// The same, but that it keeps each direction until x takes several at once. They are laid one after the other,
+    /// and then back again, so that no copy is needed.
+    void deferred_step(int number) {
+        const int k = number % deferred_steps;
+        const bool forth = number / deferred_steps % 2 == 0;
+        const auto direction = [&](int place) {
+            return directions_.part((forth ? place : deferred_steps - place) * count_, count_);
+        };
+        update_residual(direction(k));
+        for_each_moving([&](int j) {
+            return NextDirection<S, C>{direction(k).column(j), direction(k + 1).column(j), z_.column(j),
+                                       scalars_.data(), j};
+        });
+        device_.run(Conclude<C>{scalars_.data(), count_, progress_.data(), lanczos_.factor(), true, k});
+        if (k + 1 < deferred_steps) return;
+
+        const Device::Unless even_if_stopped(device_, nullptr);
+        using Kernels = SideBySide<TakeOwedSteps<S, C>>;
+        const Index stride = direction(1).data - direction(0).data;
+        device_.run(rows_, Kernels(count_, [&](int j) {
+                        return typename Kernels::One{
+                            {x(j), direction(0).column(j), stride, scalars_.data(), j}, nullptr, nullptr};
+                    }));
+        device_.zero(scalars_->owed, sizeof scalars_->owed);
+    }
+
+    void update_residual(Block<S> p) {
+        apply_and_pair(*a_, p, scalars_->curvature);  // q = A p,  pᴴq
+        collectives_.sum(scalars_->curvature, count_);
+        for_each_moving([&](int j) { return UpdateResidual<S, C>{r(j), q_.column(j), scalars_.data(), j}; });
+        precondition_and_sum();  // z = M⁻¹ r,  rᴴz,  rᴴr
     }
 
     /// q = B v, with this rank's part of the form of v and q.
@@ -112,6 +144,7 @@ private:
     void begin() override {
         replacements_.reset();
         lanczos_.restart();
+        device_.zero(scalars_->resting, sizeof scalars_->resting);
         recompute_residual(false);
         for (int j = 0; j < count_; ++j) device_.copy(p_.column(j), z_.column(j), rows_ * sizeof(S));
     }
@@ -123,6 +156,13 @@ private:
 
     void enqueue(Index steps) override {
         if (is_single<S> && replacements_.due(state())) recompute_residual(true);
+        if constexpr (is_single<S>) {
+            static_assert(steps_in_graph % (2 * deferred_steps) == 0);
+            const Index deferred = defers_ ? steps / steps_in_graph * steps_in_graph : 0;
+            int number = 0;
+            repeat(deferred, problem_.capturable(), [&] { deferred_step(number++); });
+            steps -= deferred;
+        }
         repeat(steps, problem_.capturable(), [this] { step(); });
     }
 
@@ -131,7 +171,9 @@ private:
     int count_;
     std::shared_ptr<Operator<S>> a_;
     Vectors<S> r_;
-    Vectors<S> p_;
+    bool defers_;  ///< x is the widest vector by far, so it pays to pass over it less often
+    Vectors<S> directions_;
+    Block<S> p_;  ///< the first of them, between runs of deferred steps
     Vectors<S> q_;
     Buffer<S> narrow_scaling_;
     Buffer<T> exact_;

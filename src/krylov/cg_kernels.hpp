@@ -16,6 +16,9 @@ struct ResidualSums {
     double gap;   ///< the square of how far a replacement moved r
 };
 
+/// In a long run of steps, x takes this many directions in one pass.
+inline constexpr int deferred_steps = 4;
+
 /// Each array has an entry for each right-hand side.
 template <class C>
 struct Scalars {
@@ -27,10 +30,11 @@ struct Scalars {
         Each<C> general;  ///< rᴴ M⁻¹ r, if M is not diagonal
         Each<ResidualSums<C>> own;
     } residual;
-    Each<C> rho;        ///< rᴴ M⁻¹ r when p was made
-    Each<double> norm;  ///< of r
-    Each<int> resting;  ///< it has converged, and waits for the others
-    double coupling;    ///< see LanczosFactor::append_cg_step
+    Each<C> rho;                   ///< rᴴ M⁻¹ r when p was made
+    Each<double> norm;             ///< of r
+    Each<int> resting;             ///< it has converged, and waits for the others
+    Each<C> owed[deferred_steps];  ///< the step lengths that x has yet to take, or zeros
+    double coupling;               ///< see LanczosFactor::append_cg_step
 
     [[nodiscard]] KRYLITH_HD C new_rho(int j) const { return residual.own[j].weighted + residual.general[j]; }
     [[nodiscard]] KRYLITH_HD C alpha(int j) const {
@@ -137,6 +141,51 @@ struct UpdateDirection {
     }
 };
 
+/// next = z + β p
+template <class S, class C>
+struct NextDirection {
+    const S* p;
+    S* next;
+    const S* z;
+    const Scalars<C>* scalars;
+    int j;
+    C beta = 0;
+
+    KRYLITH_HD void prepare() { beta = scalars->new_rho(j) / scalars->rho[j]; }
+    template <int Rows>
+    KRYLITH_HD void update(Index first) const {
+        auto directions = RowGroup<S, Rows>::load(p + first);
+        const auto steepest = RowGroup<S, Rows>::load(z + first);
+        for (int i = 0; i < Rows; ++i) {
+            directions.of[i] = static_cast<S>(widen(steepest.of[i]) + beta * widen(directions.of[i]));
+        }
+        directions.store(next + first);
+    }
+};
+
+/// x += Σ α p, over the steps that it is owed
+template <class S, class C>
+struct TakeOwedSteps {
+    Wide<S>* x;
+    const S* first;  ///< direction
+    Index stride;    ///< to the next
+    const Scalars<C>* scalars;
+    int j;
+    C alphas[deferred_steps] = {};
+
+    KRYLITH_HD void prepare() {
+        for (int k = 0; k < deferred_steps; ++k) alphas[k] = scalars->owed[k][j];
+    }
+    KRYLITH_HD void operator()(Index i) const {
+        if (alphas[0] == C{0}) return;
+        S directions[deferred_steps];
+        for (int k = 0; k < deferred_steps; ++k) directions[k] = alphas[k] != C{0} ? first[i + k * stride] : S{0};
+        Wide<S> sum = x[i];
+        for (int k = 0; k < deferred_steps; ++k) sum += alphas[k] * widen(directions[k]);
+        x[i] = sum;
+    }
+};
+
 /// r = exact
 template <class S, class C>
 struct AdoptResidual {
@@ -161,13 +210,14 @@ struct Conclude {
     Progress* progress;
     LanczosFactor factor;  ///< of the first right-hand side
     bool stepped;
+    int owed_step = -1;  ///< which one this was, if x has not taken it
 
     KRYLITH_HD void operator()(Team team) const {
         if (!team.leads()) return;
         double largest = 0;
         Stop trouble = running;
         for (int j = 0; j < right_hand_sides; ++j) {
-            if (!stepped || scalars->resting[j] == 0) conclude(j, trouble);
+            if (scalars->resting[j] == 0) conclude(j, trouble);
             const double norm = scalars->norm[j];
             raise_to(largest, is_finite(norm) ? norm : HUGE_VAL);
         }
@@ -182,6 +232,7 @@ struct Conclude {
         if constexpr (!is_complex<C>) {
             if (stepped && j == 0) factor.append_cg_step(alpha, rho / scalars->rho[j], scalars->coupling);
         }
+        if (owed_step >= 0) scalars->owed[owed_step][j] = alpha;
         scalars->rho[j] = rho;
         scalars->norm[j] = std::sqrt(sums.norm);
         scalars->resting[j] = scalars->norm[j] <= progress->goal.target ? 1 : 0;

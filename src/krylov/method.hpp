@@ -78,14 +78,15 @@ protected:
     explicit Method(const Context& context)
         : context_(context), device_(context.device()), collectives_(context.collectives()), progress_(device_) {}
 
+    static constexpr int steps_in_graph = 16;
+
     /// Enqueues `steps` calls of `step`, as graphs. They do nothing once the method has stopped.
     template <class Step>
     void repeat(Index steps, bool capturable, const Step& step) {
-        constexpr int batch = 16;
         const Device::Unless stopped(device_, &progress_->stop);
-        for (; steps >= batch; steps -= batch) {
+        for (; steps >= steps_in_graph; steps -= steps_in_graph) {
             batch_.run(context_, capturable, [&] {
-                for (int i = 0; i < batch; ++i) step();
+                for (int i = 0; i < steps_in_graph; ++i) step();
             });
         }
         for (; steps > 0; --steps) single_.run(context_, capturable, step);

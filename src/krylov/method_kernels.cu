@@ -17,6 +17,13 @@ namespace krylith {
 INSTANTIATE_COCG(ComplexDouble)
 INSTANTIATE_COCG(ComplexFloat)
 
+#define INSTANTIATE_DEFERRED(S, C)                                    \
+    KRYLITH_SIDE_BY_SIDE_KERNEL(InGroups<S, cg::NextDirection<S, C>>) \
+    KRYLITH_SIDE_BY_SIDE_KERNEL(cg::TakeOwedSteps<S, C>)
+INSTANTIATE_DEFERRED(float, double)
+INSTANTIATE_DEFERRED(ComplexFloat, double)
+INSTANTIATE_DEFERRED(ComplexFloat, ComplexDouble)
+
 #define INSTANTIATE(S)        \
     INSTANTIATE_CG(S, double) \
     KRYLITH_KERNEL(gmres::AddCorrection<S>)

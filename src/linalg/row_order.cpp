@@ -37,10 +37,11 @@ Buffer<LocalIndex> search_breadth_first(Device& device, const NodeGraph& graph) 
     const Search search{graph, queue.data(), parents.data(), keys.data()};
     const Index spacing = ceil_divide<Index>(rows_in_cell, graph.block_size);
     device.run(graph.count, PlantSeeds{search, spacing});
+    const RowLanes lanes(device);
     Index first = 0;
     Index end = ceil_divide<Index>(graph.count, spacing);
     for (int level = 0; first < end && level < most_levels; ++level) {
-        device.run((end - first) * row_lanes, ClaimChildren{search, first});
+        device.run((end - first) * lanes.count(), ClaimChildren{lanes, search, first});
         device.run(end - first, EnqueueChildren{search, first, end, counts.data(), false});
         const Index children = device.scan(counts.data(), end - first);
         device.run(end - first, EnqueueChildren{search, first, end, counts.data(), true});
@@ -116,7 +117,8 @@ LocalCsr<T> permuted(Device& device, LocalCsr<T> csr, const RowOrder& order) {
     device.run(csr.rows(), PermuteLengths{csr.offsets.data(), order.rows.data(), result.offsets.data()});
     device.scan(result.offsets.data(), csr.rows());
     device.run(entries, RenameColumns{order.places.data(), csr.columns.data()});
-    device.run(csr.rows() * row_lanes, PermuteRows<T>{csr.view(), order.places.data(), result.view()});
+    const RowLanes lanes(device);
+    device.run(csr.rows() * lanes.count(), PermuteRows<T>{lanes, csr.view(), order.places.data(), result.view()});
     return result;
 }
 

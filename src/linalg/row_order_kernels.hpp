@@ -4,12 +4,10 @@
 
 #include "device/atomics.hpp"
 #include "device/csr_view.hpp"
+#include "device/row_lanes.hpp"
 #include "device/sliced.hpp"
 
 namespace krylith::ordering {
-
-/// Threads that share a row, so that together they read whole memory sectors.
-inline constexpr int row_lanes = 8;
 
 /// The mesh nodes whose rows all lie on this rank. A node's neighbours are those that its first row touches.
 struct NodeGraph {
@@ -104,14 +102,15 @@ struct PlantSeeds {
 
 /// Over the lanes of the queue's nodes from `first` on.
 struct ClaimChildren {
+    RowLanes lanes;
     Search search;
     Index first;
 
     KRYLITH_HD void operator()(Index i) const {
         const NodeGraph& graph = search.graph;
-        const auto place = static_cast<LocalIndex>(first + i / row_lanes);
+        const auto place = static_cast<LocalIndex>(first + lanes.row(i));
         const LocalIndex node = search.queue[place];
-        for (Index k = graph.begin(node) + i % row_lanes, end = graph.end(node); k < end; k += row_lanes) {
+        for (Index k = graph.begin(node) + lanes.lane(i), end = graph.end(node); k < end; k += lanes.count()) {
             if (const LocalIndex other = graph.node_of(graph.columns[k]); other >= 0)
                 lower_to(search.parents + other, place);
         }
@@ -205,16 +204,17 @@ struct RenameColumns {
 /// Over the lanes of the rows, whose columns are renamed already. Each entry goes to its rank in its row.
 template <class T>
 struct PermuteRows {
+    RowLanes lanes;
     CsrView<T> source;
     const LocalIndex* places;
     CsrView<T> permuted;
 
     KRYLITH_HD void operator()(Index i) const {
-        const Index row = i / row_lanes;
+        const Index row = lanes.row(i);
         const LocalIndex* columns = source.columns + source.offsets[row];
         const auto length = static_cast<int>(source.offsets[row + 1] - source.offsets[row]);
         const Index first = permuted.offsets[places[row]];
-        for (auto k = static_cast<int>(i % row_lanes); k < length; k += row_lanes) {
+        for (int k = lanes.lane(i); k < length; k += lanes.count()) {
             const LocalIndex column = columns[k];
             const T value = source.values[source.offsets[row] + k];
             int below = 0;

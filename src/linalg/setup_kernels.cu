@@ -27,9 +27,10 @@ KRYLITH_KERNEL(Asymmetry)
     KRYLITH_KERNEL(CompareProbes<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE_WIDE)
 
-#define INSTANTIATE(S)              \
-    KRYLITH_KERNEL(ScaleColumns<S>) \
-    KRYLITH_ROW_KERNEL(ExtractRows<S>)
+#define INSTANTIATE(S)               \
+    KRYLITH_KERNEL(ScaleColumns<S>)  \
+    KRYLITH_KERNEL(CountNonzeros<S>) \
+    KRYLITH_KERNEL(ExtractRows<S>)
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

@@ -2,6 +2,7 @@
 
 // Kernels that write or read the entries of a sliced matrix, one row to a thread.
 
+#include "device/row_lanes.hpp"
 #include "linalg/csr_kernels.hpp"
 #include "linalg/slice_layout_kernels.hpp"
 
@@ -169,28 +170,49 @@ struct ExtractDiagonal {
     }
 };
 
-/// Copies the nonzeros of the listed rows into `csr`; while that has no offsets, only counts them.
+/// Over the listed rows, or over all if the list is null.
 template <class S>
-struct ExtractRows {
+struct CountNonzeros {
     StoredRows stored;
     const S* values;
-    const LocalIndex* rows;  ///< null for all
+    const LocalIndex* rows;
     Index* counts;
-    CsrView<Wide<S>> csr;
 
     KRYLITH_HD void operator()(Index i) const {
         const StoredRow entries = stored.entries(rows != nullptr ? rows[i] : i);
         Index count = 0;
-        for (Index k = 0; k < entries.width; ++k) {
-            const S value = values[entries.position(k)];
-            if (value == S{0}) continue;
-            if (csr.offsets != nullptr) {
-                csr.columns[csr.offsets[i] + count] = entries.column(k);
-                csr.values[csr.offsets[i] + count] = widen(value);
+        for (Index k = 0; k < entries.width; ++k) count += values[entries.position(k)] == S{0} ? 0 : 1;
+        counts[i] = count;
+    }
+};
+
+/// Over the lanes of the same rows: copies their nonzeros.
+template <class S>
+struct ExtractRows {
+    RowLanes lanes;
+    StoredRows stored;
+    const S* values;
+    const LocalIndex* rows;
+    CsrView<Wide<S>> csr;
+
+    KRYLITH_HD void operator()(Index element) const {
+        const Index i = lanes.row(element);
+        const StoredRow entries = stored.entries(rows != nullptr ? rows[i] : i);
+        const Index first = csr.offsets[i];
+        const Index count = csr.offsets[i + 1] - first;
+        const auto copy = [&](Index k, Index place) {
+            csr.columns[first + place] = entries.column(k);
+            csr.values[first + place] = widen(values[entries.position(k)]);
+        };
+        bool zeros_trail = true;
+        for (Index k = count; k < entries.width; ++k) zeros_trail &= values[entries.position(k)] == S{0};
+        if (zeros_trail) {
+            for (Index k = lanes.lane(element); k < count; k += lanes.count()) copy(k, k);
+        } else if (lanes.lane(element) == 0) {
+            for (Index k = 0, place = 0; place < count; ++k) {
+                if (!(values[entries.position(k)] == S{0})) copy(k, place++);
             }
-            ++count;
         }
-        if (csr.offsets == nullptr) counts[i] = count;
     }
 };
 

@@ -173,8 +173,9 @@ struct PlanSlices {
     }
 
     /// Diagonals are worth as much padding as the columns would take room.
-    KRYLITH_HD static void choose_layout(const SliceRows& rows, Slice& slice) {
+    KRYLITH_HD void choose_layout(const SliceRows& rows, Slice& slice) const {
         rows.choose_code(slice);
+        if (csr.rows != csr.owned_columns) return;
         const auto worthwhile = static_cast<int>(slice.width + ceil_divide<Index>(index_count(slice), 2 * slice_rows));
         LocalIndex diagonals[most_diagonals];
         const int found = rows.list_diagonals(slice, std::min(worthwhile, int{most_diagonals}), diagonals);

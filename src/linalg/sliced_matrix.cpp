@@ -91,13 +91,13 @@ LocalCsr<Wide<S>> SlicedMatrix<S>::extract_rows(std::span<const LocalIndex> rows
 template <Scalar S>
 LocalCsr<Wide<S>> SlicedMatrix<S>::extract(const LocalIndex* rows, Index count) const {
     Buffer<Index> offsets(*device_, count + 1);
-    ExtractRows<S> kernel{pattern_->stored_rows(), values_.data(), rows, offsets.data(), {}};
-    device_->run(count, kernel);
+    device_->run(count, CountNonzeros<S>{pattern_->stored_rows(), values_.data(), rows, offsets.data()});
     const Index entries = device_->scan(offsets.data(), count);
     LocalCsr<T> csr{
         std::move(offsets), {*device_, entries}, {*device_, entries}, pattern_->owned_columns, pattern_->ghost_count};
-    kernel.csr = {csr.offsets.data(), csr.columns.data(), csr.values.data()};
-    device_->run(count, kernel);
+    const RowLanes lanes(*device_);
+    device_->run(count * lanes.count(),
+                 ExtractRows<S>{lanes, pattern_->stored_rows(), values_.data(), rows, csr.view()});
     return csr;
 }
 

@@ -123,8 +123,8 @@ StepCost step_cost(const Plan& plan, const Workload& work) {
     double exchanges = 1;
     VectorWork vectors{};
     if (plan.method == MethodKind::cg || plan.method == MethodKind::cocg) {
-        vectors = plan.pipelined ? VectorWork{14, 10, 2, 1} : VectorWork{plan.mixed ? 8.0 : 7.0, 6, 3, 2};
-        wide_bytes = plan.pipelined ? 0 : 2 * work.rows * wide;
+        vectors = plan.pipelined ? VectorWork{14, 10, 2, 1} : VectorWork{plan.mixed ? 9.0 : 7.0, 6, 3, 2};
+        wide_bytes = plan.pipelined ? 0 : (plan.mixed ? 0.5 : 2) * work.rows * wide;
     } else if (plan.method == MethodKind::minres) {
         vectors = {19, 14, 3, 2};
     } else if (plan.method == MethodKind::bicgstab) {

@@ -99,20 +99,23 @@ void System<T>::rebuild(CsrBlock<T> rows, std::span<const int> owners) {
     matrix_.reset();
     matrix_ = SparseMatrix<T>::build(*context_, upload_rows(*context_, rows), block_size_);
     context_->ranks().agree([&] { unordered_ = {context_->device(), matrix_->rows()}; });
-    may_lack_zeros_ = true;
 }
 
 template <Scalar T>
 std::unique_ptr<Matrix<T>> System<T>::with_values(DeviceCsr<T> rows) {
     if (moved_) rows = moved_->move_matrix(rows);
-    if (!may_lack_zeros_) return sparse()->with_values(std::move(rows));
+    // Rows that were moved have lost any zeros that they stored, and new values then bring their pattern with them.
+    if (!moved_ || context_->ranks().all(rows.values.size() == matrix_->cost().entries)) {
+        return sparse()->with_values(std::move(rows));
+    }
     return SparseMatrix<T>::build(*context_, std::move(rows), block_size_);
 }
 
 template <Scalar T>
 bool System<T>::replace(std::unique_ptr<Matrix<T>> matrix) {
-    matrix_ = std::move(matrix);
-    return !std::exchange(may_lack_zeros_, false);
+    const Distribution* before = &sparse()->distribution();
+    const std::unique_ptr<Matrix<T>> old = std::exchange(matrix_, std::move(matrix));
+    return &sparse()->distribution() == before;
 }
 
 template <Scalar T>

@@ -72,8 +72,6 @@ private:
     std::optional<MovedRows<T>> moved_;
     Buffer<T> unordered_;  ///< a vector of the moved rows, before this rank puts them in its own order
     int block_size_ = 0;
-    /// Rows that were moved have lost their stored zeros, so the first new values bring their pattern with them.
-    bool may_lack_zeros_ = false;
     std::string partition_ = "rows";
 };
 

@@ -3,7 +3,7 @@
 // The sparse product on the GPU: a warp for each slice, a thread for each row of a band, a block for each long row.
 // A .cu file names each way of finishing a row with KRYLITH_PRODUCT_KERNEL.
 
-#include "device/cuda/launch.cuh"
+#include "device/cuda/short_blocks.cuh"
 #include "device/sliced_product.hpp"
 
 namespace krylith::cuda {
@@ -22,6 +22,15 @@ __device__ T load_once(const T* address) {
     }
 }
 
+/// The entries of a row that a thread takes at a time.
+inline constexpr int batch = Slice::leading_count;
+
+template <class Work>
+__device__ __forceinline__ void each_of_batch(const Work& work) {
+#pragma unroll
+    for (int k = 0; k < batch; ++k) work(k);
+}
+
 /// One row of a product, with each of the vectors.
 template <bool Ghosts, class S, class Finish>
 class RowProduct {
@@ -29,32 +38,21 @@ class RowProduct {
     using Fetched = decltype(std::declval<typename Each::One>().fetch(0));
 
 public:
-    static constexpr int batch = Slice::leading_count;
-
     __device__ RowProduct(const SlicedProduct<S>& product, const Finish& finish, LocalIndex row)
         : product_(product), finish_(finish), row_(row) {
         if constexpr (Each::most == 1) fetched_[0] = finish.fetch(row);
         correction_ = product.diagonal_correction != nullptr ? load_once(product.diagonal_correction + row) : S{0};
     }
 
-    /// Adds up to eight entries. All their loads are under way before the first is needed.
-    template <class Column, class Value>
-    __device__ __forceinline__ void add(int count, Column column_of, Value value_of) {
-        LocalIndex columns[batch];
-        S entries[batch];
-#pragma unroll
-        for (int k = 0; k < batch; ++k) columns[k] = k < count ? column_of(k) : 0;
-#pragma unroll
-        for (int k = 0; k < batch; ++k) entries[k] = k < count ? value_of(k) : S{0};
+    /// Adds eight entries, of which those past the row's end are zeros in valid columns. The callers load them without
+    /// a branch, so that all loads are under way before the first is needed.
+    __device__ __forceinline__ void add(const LocalIndex (&columns)[batch], const S (&entries)[batch]) {
 #pragma unroll
         for (int j = 0; j < Each::most; ++j) {
             const Operand<S> x = product_.x.vector(present(j));
             S factors[batch];
-#pragma unroll
-            for (int k = 0; k < batch; ++k)
-                factors[k] = k >= count ? S{0} : Ghosts ? x[columns[k]] : x.owned[columns[k]];
-#pragma unroll
-            for (int k = 0; k < batch; ++k) sums_[j] += widen(entries[k]) * widen(factors[k]);
+            each_of_batch([&](int k) { factors[k] = Ghosts ? x[columns[k]] : x.owned[columns[k]]; });
+            each_of_batch([&](int k) { sums_[j] += widen(entries[k]) * widen(factors[k]); });
         }
     }
 
@@ -67,7 +65,7 @@ public:
         }
 #pragma unroll
         for (int j = 0; j < Each::most; ++j) {
-            if (j == present(j))
+            if (j == 0 || j < product_.x.vectors)
                 finish_row(Each::finish(finish_, j), row_, sums_[j], fetched_[j], Each::sums(&totals, j));
         }
     }
@@ -84,17 +82,51 @@ private:
     Wide<S> sums_[Each::most] = {};
 };
 
-/// The blocks that a multiprocessor is to hold, which limits their registers.
-template <class S, class Finish>
-inline constexpr int product_blocks = VectorsOf<Finish>::most > 1 ? 2
-                                      : !is_complex<S>            ? 4
-                                      : is_single<S>              ? 3
-                                                                  : 2;
+template <bool Ghosts, class S, class Finish>
+__device__ __forceinline__ void multiply_lane(const SlicedProduct<S>& product, const Finish& finish, const Slice& slice,
+                                              int lane, ResultOf<Finish>& sums) {
+    const LocalIndex row = slice.first_row + lane;
+    RowProduct<Ghosts, S, Finish> sum(product, finish, row);
+    const S* values = product.values + slice.values + lane;
+    const LocalIndex* indices = product.indices + slice.indices;
+    const int last = slice.width - 1;
+    LocalIndex columns[batch];
+    const auto add = [&](int done) {
+        S entries[batch];
+        each_of_batch(
+            [&](int k) { entries[k] = done + k <= last ? load_once(values + (done + k) * slice_rows) : S{0}; });
+        sum.add(columns, entries);
+    };
+    if (slice.layout == SliceLayout::diagonals) {
+        each_of_batch([&](int k) { columns[k] = column_on_diagonal(row, slice.leading[k], product.x.count); });
+        if (last >= 0) add(0);
+#pragma unroll 1
+        for (int done = batch; done <= last; done += batch) {
+            each_of_batch(
+                [&](int k) { columns[k] = column_on_diagonal(row, indices[min(done + k, last)], product.x.count); });
+            add(done);
+        }
+    } else if (last >= 0) {
+        // The next batch's words are fetched while this one is multiplied.
+        const ColumnCode code(slice);
+        LocalIndex coded[batch];
+        const auto fetch_words = [&](int done) {
+            each_of_batch([&](int k) { coded[k] = load_once(indices + code.word(min(done + k, last)) + lane); });
+        };
+        fetch_words(0);
+#pragma unroll 1
+        for (int done = 0; done <= last; done += batch) {
+            each_of_batch([&](int k) { columns[k] = code.column(min(done + k, last), coded[k]); });
+            if (done + batch <= last) fetch_words(done + batch);
+            add(done);
+        }
+    }
+    sum.finish(sums);
+}
 
 template <bool Ghosts, class S, class Finish>
-__global__ void __launch_bounds__(block_size, product_blocks<S, Finish>)
+__global__ void __launch_bounds__(block_size, is_complex<S> ? (is_single<S> ? 3 : 2) : 4)
     multiply_slices(const int* skip, SlicedProduct<S> product, Finish finish, Meeting meet) {
-    constexpr int batch = Slice::leading_count;
     constexpr int header_words = sizeof(Slice) / sizeof(int);
     const int lane = threadIdx.x % warp_size;
     const int warps = gridDim.x * block_warps;
@@ -115,56 +147,52 @@ __global__ void __launch_bounds__(block_size, product_blocks<S, Finish>)
         Slice slice;
         memcpy(&slice, words, sizeof slice);
         header = fetch_header(s + warps);
-        if (!slice.holds(lane)) continue;
-
-        const LocalIndex row = slice.first_row + lane;
-        RowProduct<Ghosts, S, Finish> sum(product, finish, row);
-        const S* values = product.values + slice.values + lane;
-        const LocalIndex* indices = product.indices + slice.indices;
-        const auto add = [&](int done, auto column_of) {
-            sum.add(slice.width - done, column_of, [&](int k) { return load_once(values + (done + k) * slice_rows); });
-        };
-        if (slice.layout == SliceLayout::diagonals) {
-            add(0, [&](int k) { return column_on_diagonal(row, slice.leading[k], product.x.count); });
-#pragma unroll 1
-            for (int done = batch; done < slice.width; done += batch) {
-                add(done, [&](int k) { return column_on_diagonal(row, indices[done + k], product.x.count); });
-            }
-        } else {
-            const ColumnCode code(slice);
-#pragma unroll 1
-            for (int done = 0; done < slice.width; done += batch) {
-                add(done,
-                    [&](int k) { return code.column(done + k, load_once(indices + code.word(done + k) + lane)); });
-            }
-        }
-        sum.finish(sums);
+        if (slice.holds(lane)) multiply_lane<Ghosts>(product, finish, slice, lane, sums);
     }
     merge_in_grid<Finish>(sums, meet);
 }
 
+/// The same for several vectors, whose addresses a loop over slices would have to keep in registers.
+template <bool Ghosts, class S, class Finish>
+__global__ void __launch_bounds__(block_size, 2)
+    multiply_slices_by_several(const int* skip, SlicedProduct<S> product, Finish finish, ShortBlock block) {
+    if (skipped(skip)) return;
+    ResultOf<Finish> sums{};
+    const int lane = threadIdx.x % warp_size;
+    if (const int s = block.index() * block_warps + threadIdx.x / warp_size; s < product.count) {
+        const Slice slice = product.slices[s];
+        if (slice.holds(lane)) multiply_lane<Ghosts>(product, finish, slice, lane, sums);
+    }
+    leave_sums<Finish>(sums, block);
+}
+
 template <class S, class Finish>
-__global__ void __launch_bounds__(block_size,
-                                  is_single<S>&& VectorsOf<Finish>::most == 1 ? 5 : product_blocks<S, Finish>)
-    multiply_band(const int* skip, SlicedProduct<S> product, Finish finish, Meeting meet,
+__global__ void __launch_bounds__(block_size, VectorsOf<Finish>::most > 1 ? 2
+                                              : is_single<S>              ? 6
+                                                                          : 5)
+    multiply_band(const int* skip, SlicedProduct<S> product, Finish finish, ShortBlock block,
                   const __grid_constant__ Band band) {
     if (skipped(skip)) return;
     prepare(finish);
     ResultOf<Finish> sums{};
-    const unsigned threads = gridDim.x * block_size;
-    for (unsigned next = band.first_row + blockIdx.x * block_size + threadIdx.x; next < band.end_row; next += threads) {
-        const auto row = static_cast<LocalIndex>(next);
+    if (const unsigned place = block.index() * block_size + threadIdx.x; place < band.end_row - band.first_row) {
+        const auto row = static_cast<LocalIndex>(band.first_row + place);
         RowProduct<false, S, Finish> sum(product, finish, row);
 #pragma unroll 1
-        for (int done = 0; done < band.width; done += sum.batch) {
-            sum.add(
-                band.width - done,
-                [&](int k) { return column_on_diagonal(row, band.offsets[done + k], product.x.count); },
-                [&](int k) { return product.values[band.upper_position(row, done + k)]; });
+        for (int done = 0; done < band.width; done += batch) {
+            LocalIndex columns[batch];
+            S entries[batch];
+            each_of_batch([&](int k) {
+                const int diagonal = min(done + k, band.width - 1);
+                columns[k] = column_on_diagonal(row, band.offsets[diagonal], product.x.count);
+                entries[k] = product.values[band.upper_position(row, diagonal)];
+            });
+            each_of_batch([&](int k) { entries[k] = done + k < band.width ? entries[k] : S{0}; });
+            sum.add(columns, entries);
         }
         sum.finish(sums);
     }
-    merge_in_grid<Finish>(sums, meet);
+    leave_sums<Finish>(sums, block);
 }
 
 struct AddWords {
@@ -199,16 +227,34 @@ __global__ void __launch_bounds__(block_size)
     merge_in_grid<Finish>(sums, meet);
 }
 
-template <auto Kernel, class S, class Finish, class... More>
+template <auto Kernel, class S, class Finish>
 void start_product(Queue& queue, const int* skip, Index blocks, const SlicedProduct<S>& product, const Finish& finish,
-                   ResultOf<Finish>* result, const More&... more) {
+                   ResultOf<Finish>* result) {
     // Blocks that stay to the end would keep NCCL's kernels from starting.
-    static const int tune =
-        getenv(sizeof...(More) ? "WB" : "WS") ? atoi(getenv(sizeof...(More) ? "WB" : "WS")) : 1;  // TUNE
-    const int waves = product.overlaps_messages ? 16 : tune;
+    const int waves = product.overlaps_messages ? 16 : 1;
     Kernel<<<grid_for(blocks, waves * resident_blocks<Kernel>(queue)), block_size, 0, queue.stream()>>>(
-        skip, product, finish, meeting(queue, result, product.continues_sums), more...);
+        skip, product, finish, meeting(queue, result, product.continues_sums));
     check(cudaGetLastError(), "launching a sparse product");
+}
+
+template <auto Kernel, class S, class Finish, class... More>
+void start_in_short_blocks(Queue& queue, const int* skip, Index blocks, const SlicedProduct<S>& product,
+                           const Finish& finish, ResultOf<Finish>* result, const More&... more) {
+    launch_short_blocks<Finish>(
+        queue, skip, blocks, meeting(queue, result, product.continues_sums), [&](unsigned grid, ShortBlock block) {
+            Kernel<<<grid, block_size, 0, queue.stream()>>>(skip, product, finish, block, more...);
+        });
+}
+
+template <bool Ghosts, class S, class Finish>
+void start_slices(Queue& queue, const int* skip, Index blocks, const SlicedProduct<S>& product, const Finish& finish,
+                  ResultOf<Finish>* result) {
+    if constexpr (VectorsOf<Finish>::most > 1) {
+        start_in_short_blocks<multiply_slices_by_several<Ghosts, S, Finish>>(queue, skip, blocks, product, finish,
+                                                                             result);
+    } else {
+        start_product<multiply_slices<Ghosts, S, Finish>>(queue, skip, blocks, product, finish, result);
+    }
 }
 
 template <class S, class Finish>
@@ -218,7 +264,7 @@ void launch_product(Queue& queue, const int* skip, const SlicedProduct<S>& produ
     const Index blocks = ceil_divide(product.count, block_warps);
     if constexpr (!is_complex<S>) {
         if (const Band* band = product.symmetric_band; band != nullptr) {
-            return start_product<multiply_band<S, Finish>>(queue, skip, blocks, product, finish, result, *band);
+            return start_in_short_blocks<multiply_band<S, Finish>>(queue, skip, blocks, product, finish, result, *band);
         }
     }
     if (product.long_rows) {
@@ -229,9 +275,9 @@ void launch_product(Queue& queue, const int* skip, const SlicedProduct<S>& produ
                                                                      Each::finish(finish, j), Each::sums(result, j));
         }
     } else if (product.x.count > product.x.owned_count) {
-        start_product<multiply_slices<true, S, Finish>>(queue, skip, blocks, product, finish, result);
+        start_slices<true>(queue, skip, blocks, product, finish, result);
     } else {
-        start_product<multiply_slices<false, S, Finish>>(queue, skip, blocks, product, finish, result);
+        start_slices<false>(queue, skip, blocks, product, finish, result);
     }
 }
 

@@ -72,7 +72,9 @@ LocalCsr<T> smoothed(Device& device, const Grid<T>& grid, const T* weights, cons
     const bool filters = grid.block_size == 1 && grid.near_null.block().columns == 0;
     const double omega = prolongator_damping / sweep_damping;
     const Buffer<T> values(device, grid.a.values.size());
-    device.run(grid.a.rows(), ProlongatorSmoother<T>{grid.a.view(), weights, omega, filters, values.data()});
+    const RowLanes lanes(device);
+    device.run(grid.a.rows() * lanes.count(),
+               ProlongatorSmoother<T>{lanes, grid.a.view(), weights, omega, filters, values.data()});
     return multiply<T>(device, {grid.a.offsets.data(), grid.a.columns.data(), values.data()}, grid.a.rows(), tentative,
                        columns);
 }

@@ -14,7 +14,7 @@ KRYLITH_KERNEL(amg::ColumnsToNodes)
     KRYLITH_ROW_KERNEL(amg::FindNeighbours<T>)       \
     KRYLITH_ROW_KERNEL(amg::RelativeMagnitudes<T>)   \
     KRYLITH_ROW_KERNEL(amg::SweepWeights<T>)         \
-    KRYLITH_ROW_KERNEL(amg::ProlongatorSmoother<T>)  \
+    KRYLITH_KERNEL(amg::ProlongatorSmoother<T>)      \
     KRYLITH_KERNEL(amg::TentativeRows<T>)            \
     KRYLITH_KERNEL(amg::OrthonormaliseAggregates<T>) \
     KRYLITH_ROW_KERNEL(amg::NoiseFloor<T>)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "device/row_lanes.hpp"
 #include "precond/amg/aggregation_kernels.hpp"
 
 namespace krylith::amg {
@@ -22,32 +23,32 @@ struct SweepWeights {
     }
 };
 
-/// The values of I - ω W A, on the pattern of A. With `filters`, weak couplings are added to the diagonal, so
-/// that they make no entries in the prolongator and constants are still interpolated exactly.
+/// Over the lanes of rows: the values of I - ω W A, on the pattern of A. With `filters`, weak couplings are added to
+/// the diagonal, so that they make no entries in the prolongator and constants are still interpolated exactly.
 template <class T>
 struct ProlongatorSmoother {
+    RowLanes lanes;
     CsrView<T> a;
     const T* weights;
     double omega;
     bool filters;
     T* values;
 
-    KRYLITH_HD void operator()(Index row) const {
+    KRYLITH_HD void operator()(Index element) const {
+        const Index row = lanes.row(element);
+        const Index first = a.offsets[row];
+        const Index end = a.offsets[row + 1];
         const RowSizes<T> sizes(a, row);
         const T factor = -omega * weights[row];
         T lumped = sizes.diagonal;
-        Index diagonal = -1;
-        for (Index k = a.offsets[row], end = a.offsets[row + 1]; k < end; ++k) {
-            const T value = a.values[k];
-            if (a.columns[k] == row) {
-                diagonal = k;
-                continue;
-            }
-            const bool kept = !filters || sizes.is_strong(value);
-            if (!kept) lumped += value;
-            values[k] = kept && !sizes.is_dominant() ? factor * value : T{0};
+        for (Index k = first; k < end && filters; ++k) {
+            if (a.columns[k] != row && !sizes.is_strong(a.values[k])) lumped += a.values[k];
         }
-        if (diagonal >= 0) values[diagonal] = T{1} + factor * lumped;
+        for (Index k = first + lanes.lane(element); k < end; k += lanes.count()) {
+            const T value = a.values[k];
+            const bool kept = (!filters || sizes.is_strong(value)) && !sizes.is_dominant();
+            values[k] = a.columns[k] == row ? T{1} + factor * lumped : kept ? factor * value : T{0};
+        }
     }
 };
 

@@ -62,11 +62,11 @@ std::string summary(const ScaleStudy& study) {
                               return step ? milliseconds(step->seconds()) : "-";
                           });
         if (share.ranks != study.ranks || study.measured.empty()) continue;
-        check =
-            std::string("\n") + table_row(study, fmt::format("Measured on {} ranks", study.ranks), [&](std::size_t i) {
-                return study.measured[i] && predict(study, i, share) ? milliseconds(study.measured[i]->seconds_per_step)
-                                                                     : "-";
-            });
+        check += '\n';
+        check += table_row(study, fmt::format("Measured on {} ranks", study.ranks), [&](std::size_t i) {
+            return study.measured[i] && predict(study, i, share) ? milliseconds(study.measured[i]->seconds_per_step)
+                                                                 : "-";
+        });
         check += table_row(study, "modelled / measured", [&](std::size_t i) {
             const auto step = predict(study, i, share);
             if (!step || !study.measured[i]) return std::string("-");

@@ -111,19 +111,19 @@ void multiply_slice(const SlicedProduct<S>& product, const Slice& slice, const O
                     ResultOf<Finish>* partial) {
     std::array<Wide<S>, slice_rows> sums;
     slice_sums(product, slice, x, sums.data());
-    ResultOf<Finish> of_slice{};  // apart, so that it stays in registers
-    const auto finish_lane = [&](int lane) {
-        const LocalIndex row = slice.first_row + lane;
-        finish_row(finish, row, sums[lane], finish.fetch(row), &of_slice);
-    };
-    if (slice.lanes == ~0U) {
-        for (int lane = 0; lane < slice_rows; ++lane) finish_lane(lane);
-    } else {
-        for (int lane = 0; lane < slice_rows; ++lane) {
-            if (slice.holds(lane)) finish_lane(lane);
+    constexpr int chains = 4;  // of additions, which the processor overlaps
+    std::array<ResultOf<Finish>, chains> of_slice{};
+    for (int first = 0; first < slice_rows; first += chains) {
+        const bool whole = (slice.lanes >> first & 0xfU) == 0xfU;
+        for (int chain = 0; chain < chains; ++chain) {
+            const LocalIndex row = slice.first_row + first + chain;
+            if (whole || slice.holds(first + chain))
+                finish_row(finish, row, sums[first + chain], finish.fetch(row), &of_slice[chain]);
         }
     }
-    if constexpr (SumKernel<Finish>) merge_into<Finish>(*partial, of_slice);
+    if constexpr (SumKernel<Finish>) {
+        for (const ResultOf<Finish>& part : of_slice) merge_into<Finish>(*partial, part);
+    }
 }
 
 template <class S, class Finish>

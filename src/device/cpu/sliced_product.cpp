@@ -5,67 +5,96 @@
 namespace krylith::cpu {
 namespace {
 
-template <class S, class Load>
-[[gnu::always_inline]] inline void add_column(const S* __restrict values, Wide<S>* __restrict sums,
-                                              const Load& x_of_lane) {
-    for (int lane = 0; lane < slice_rows; ++lane) sums[lane] += widen(values[lane]) * widen(x_of_lane(lane));
-}
-
 template <class S>
-[[gnu::always_inline]] inline void add_diagonals(const Slice& slice, const S* values, const LocalIndex* offsets,
-                                                 const Operand<S>& x, Wide<S>* sums) {
-    for (int k = 0; k < slice.width; ++k, values += slice_rows) {
-        if (const Index first = Index{slice.first_row} + offsets[k];
-            first >= 0 && first + slice_rows <= x.owned_count) {
-            add_column(values, sums, [run = x.owned + first](int lane) { return run[lane]; });
+using Lanes = std::array<S, slice_rows>;
+
+/// The sums of a slice. They stay in registers, so whatever does not lie in one piece is first brought together.
+template <class S>
+class SliceSums {
+public:
+    [[gnu::always_inline]] SliceSums(const SlicedProduct<S>& product, const Slice& slice, const Operand<S>& x)
+        : product_(product), slice_(slice), x_(x) {}
+
+    [[gnu::always_inline]] void write(Wide<S>* to) const {
+        Lanes<Wide<S>> sums;
+#pragma GCC unroll 32
+        for (Wide<S>& sum : sums) sum = 0;
+        Lanes<S> values;
+        Lanes<S> factors;
+        const auto add = [&](const S* a, const S* b) __attribute__((always_inline)) {
+#pragma omp simd
+            for (int lane = 0; lane < slice_rows; ++lane) sums[lane] += widen(a[lane]) * widen(b[lane]);
+        };
+        const LocalIndex* indices = product_.indices + slice_.indices;
+        if (slice_.layout == SliceLayout::diagonals) {
+            for (int k = 0; k < slice_.width; ++k) add(values_of(k), on_diagonal(indices[k], factors));
         } else {
-            add_column(values, sums,
-                       [&](int lane) { return x[column_on_diagonal(slice.first_row + lane, offsets[k], x.count)]; });
+            const ColumnCode code(slice_);
+            for (int k = 0; k < slice_.width; ++k) add(values_of(k), in_columns(code, k, indices, factors));
         }
+        if (const S* correction = product_.diagonal_correction; correction != nullptr) {
+            const LocalIndex rows = std::min(slice_rows, x_.owned_count - slice_.first_row);
+            const S* lanes = correction + slice_.first_row;
+            if (rows < slice_rows) std::fill(std::copy_n(lanes, rows, values.begin()), values.end(), S{0});
+            add(rows < slice_rows ? values.data() : lanes, on_diagonal(0, factors));
+        }
+        std::ranges::copy(sums, to);
     }
-}
 
-template <class S>
-[[gnu::always_inline]] inline void add_columns(const Slice& slice, const S* values, const LocalIndex* words,
-                                               const Operand<S>& x, Wide<S>* sums) {
-    const ColumnCode code(slice);
-    std::array<LocalIndex, slice_rows> columns;
-    for (int k = 0; k < slice.width; ++k, values += slice_rows) {
+private:
+    /// The processor does not fetch ahead across pages by itself. Reading a band by its upper half would leave gaps,
+    /// and measures slower.
+    [[gnu::always_inline]] const S* values_of(int k) const {
+        const S* values = product_.values + slice_.values + Index{k} * slice_rows;
+        const Index ahead = Index{slice_.width} * slice_rows * (slice_.width < 16 ? 4 : 1);
+        for (int lane = 0; lane < slice_rows; lane += 64 / sizeof(S)) __builtin_prefetch(values + ahead + lane);
+        return values;
+    }
+
+    [[gnu::always_inline]] const S* on_diagonal(LocalIndex offset, Lanes<S>& room) const {
+        const Index first = Index{slice_.first_row} + offset;
+        if (first >= 0 && first + slice_rows <= x_.owned_count) return x_.owned + first;
+        if (first >= x_.owned_count && first + slice_rows <= x_.count) return x_.ghosts + (first - x_.owned_count);
+        for (int lane = 0; lane < slice_rows; ++lane)
+            room[lane] = x_[column_on_diagonal(slice_.first_row + lane, offset, x_.count)];
+        return room.data();
+    }
+
+    [[gnu::always_inline]] const S* in_columns(const ColumnCode& code, int k, const LocalIndex* words,
+                                               Lanes<S>& room) const {
+        Lanes<LocalIndex> columns;
         for (int lane = 0; lane < slice_rows; ++lane) columns[lane] = code.column(k, words[code.word(k) + lane]);
-        if (x.count == x.owned_count) {
-            add_column(values, sums, [&](int lane) { return x.owned[columns[lane]]; });
+        if (x_.count == x_.owned_count) {
+            for (int lane = 0; lane < slice_rows; ++lane) room[lane] = x_.owned[columns[lane]];
         } else {
-            add_column(values, sums, [&](int lane) { return x[columns[lane]]; });
+            for (int lane = 0; lane < slice_rows; ++lane) room[lane] = x_[columns[lane]];
         }
+        return room.data();
     }
+
+    const SlicedProduct<S>& product_;
+    const Slice& slice_;
+    const Operand<S>& x_;
+};
+
+template <class S>
+Wide<S> long_row_sum(const SlicedProduct<S>& product, const Slice& row, const Operand<S>& x) {
+    const S* correction = product.diagonal_correction;
+    Wide<S> sum = correction != nullptr ? widen(correction[row.first_row]) * widen(x.owned[row.first_row]) : Wide<S>{0};
+    for (LocalIndex k = 0; k < row.width; ++k)
+        sum += widen(product.values[row.values + k]) * widen(x[product.indices[row.indices + k]]);
+    return sum;
 }
 
 }  // namespace
 
 template <class S>
 void slice_sums(const SlicedProduct<S>& product, const Slice& slice, const Operand<S>& x, Wide<S>* sums) {
-    with_wide_registers([&]() __attribute__((always_inline)) {
-        const S* values = product.values + slice.values;
-        const LocalIndex* indices = product.indices + slice.indices;
-        std::fill_n(sums, slice_rows, Wide<S>{0});
-        if (const S* correction = product.diagonal_correction; correction != nullptr) {
-            const S* own = x.owned + slice.first_row;
-            if (slice.lanes == ~0U) {
-                add_column(correction + slice.first_row, sums, [own](int lane) { return own[lane]; });
-            } else {
-                for (int lane = 0; lane < slice_rows; ++lane) {
-                    if (slice.holds(lane)) sums[lane] = widen(correction[slice.first_row + lane]) * widen(own[lane]);
-                }
-            }
-        }
-        if (slice.layout == SliceLayout::long_row) {
-            for (LocalIndex k = 0; k < slice.width; ++k) sums[0] += widen(values[k]) * widen(x[indices[k]]);
-        } else if (slice.layout == SliceLayout::diagonals) {
-            add_diagonals(slice, values, indices, x, sums);
-        } else {
-            add_columns(slice, values, indices, x, sums);
-        }
-    });
+    if (slice.layout == SliceLayout::long_row) {
+        sums[0] = long_row_sum(product, slice, x);
+    } else {
+        with_wide_registers([&]() __attribute__((always_inline)) { SliceSums<S>(product, slice, x).write(sums); });
+    }
 }
 
 #define INSTANTIATE(S) template void slice_sums(const SlicedProduct<S>&, const Slice&, const Operand<S>&, Wide<S>*);

@@ -3,6 +3,8 @@
 // The sparse product on the GPU: a warp for each slice, a thread for each row of a band, a block for each long row.
 // A .cu file names each way of finishing a row with KRYLITH_PRODUCT_KERNEL.
 
+#include <climits>
+
 #include "device/cuda/short_blocks.cuh"
 #include "device/sliced_product.hpp"
 
@@ -195,6 +197,49 @@ __global__ void __launch_bounds__(block_size, VectorsOf<Finish>::most > 1 ? 2
     leave_sums<Finish>(sums, block);
 }
 
+/// A band of one batch has so little in a row that a thread takes two at a time, and works out only once where its
+/// lane's values lie.
+template <class S, class Finish>
+__global__ void __launch_bounds__(block_size, 3)
+    multiply_narrow_band(const int* skip, SlicedProduct<S> product, Finish finish, Meeting meet,
+                         const __grid_constant__ Band band) {
+    if (skipped(skip)) return;
+    prepare(finish);
+    ResultOf<Finish> sums{};
+    const int lane = threadIdx.x % warp_size;
+    const int pitch = band.width * slice_rows;
+    int distances[batch];  // from the row's first value to each in the upper half
+    each_of_batch([&](int k) {
+        const int other = lane + band.offsets[k];
+        distances[k] = other >= lane ? k * slice_rows
+                                     : (other >> 5) * pitch + (band.width - 1 - k) * slice_rows + (other & 31) - lane;
+    });
+    const auto start_row = [&](unsigned place) {
+        const auto row = static_cast<LocalIndex>(band.first_row + place);
+        const S* values = product.values + band.values + Index{place / slice_rows} * pitch + lane;
+        RowProduct<false, S, Finish> sum(product, finish, row);
+        LocalIndex columns[batch];
+        S entries[batch];
+        each_of_batch([&](int k) {
+            const bool in_band = static_cast<int>(place) + band.offsets[k] >= 0;
+            columns[k] = column_on_diagonal(row, band.offsets[k], product.x.count);
+            entries[k] = k < band.width ? values[in_band ? distances[k] : k * slice_rows] : S{0};
+        });
+        sum.add(columns, entries);
+        return sum;
+    };
+    const unsigned rows = band.end_row - band.first_row;
+    for (unsigned place = 2 * blockIdx.x * block_size + threadIdx.x; place < rows;
+         place += 2 * gridDim.x * block_size) {
+        const bool pair = place + block_size < rows;
+        auto first = start_row(place);
+        auto second = start_row(pair ? place + block_size : place);
+        first.finish(sums);
+        if (pair) second.finish(sums);
+    }
+    merge_in_grid<Finish>(sums, meet);
+}
+
 struct AddWords {
     __device__ static double merge(double a, double b) { return a + b; }
 };
@@ -227,13 +272,13 @@ __global__ void __launch_bounds__(block_size)
     merge_in_grid<Finish>(sums, meet);
 }
 
-template <auto Kernel, class S, class Finish>
+template <auto Kernel, class S, class Finish, class... More>
 void start_product(Queue& queue, const int* skip, Index blocks, const SlicedProduct<S>& product, const Finish& finish,
-                   ResultOf<Finish>* result) {
+                   ResultOf<Finish>* result, const More&... more) {
     // Blocks that stay to the end would keep NCCL's kernels from starting.
     const int waves = product.overlaps_messages ? 16 : 1;
     Kernel<<<grid_for(blocks, waves * resident_blocks<Kernel>(queue)), block_size, 0, queue.stream()>>>(
-        skip, product, finish, meeting(queue, result, product.continues_sums));
+        skip, product, finish, meeting(queue, result, product.continues_sums), more...);
     check(cudaGetLastError(), "launching a sparse product");
 }
 
@@ -264,6 +309,12 @@ void launch_product(Queue& queue, const int* skip, const SlicedProduct<S>& produ
     const Index blocks = ceil_divide(product.count, block_warps);
     if constexpr (!is_complex<S>) {
         if (const Band* band = product.symmetric_band; band != nullptr) {
+            if constexpr (Each::most == 1) {
+                if (band->width <= batch && band->offsets[band->width - 1] < INT_MAX / (2 * batch)) {
+                    return start_product<multiply_narrow_band<S, Finish>>(queue, skip, ceil_divide<Index>(blocks, 2),
+                                                                          product, finish, result, *band);
+                }
+            }
             return start_in_short_blocks<multiply_band<S, Finish>>(queue, skip, blocks, product, finish, result, *band);
         }
     }

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <array>
 #include <cstring>
 
 namespace krylith {
@@ -34,15 +35,20 @@ std::optional<int> gpu_holding(const void* address) {
     constexpr int memory_type = 2;     // CU_POINTER_ATTRIBUTE_MEMORY_TYPE
     constexpr int device_ordinal = 9;  // CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
     constexpr int device_memory = 2;   // CU_MEMORYTYPE_DEVICE
-    int value = 0;
-    const auto fetch = [&](int attribute) { return ask_driver("cuPointerGetAttribute", &value, attribute, address); };
-    if (address != nullptr && fetch(memory_type) && value == device_memory && fetch(device_ordinal)) return value;
-    return {};
+    std::array attributes{memory_type, device_ordinal};
+    int type = 0;
+    int ordinal = 0;
+    std::array<void*, 2> answers{&type, &ordinal};
+    // Unlike the call for one attribute, this takes host memory without an error, which a sanitizer would report.
+    ask_driver("cuPointerGetAttributes", 2U, attributes.data(), answers.data(), address);
+    return type == device_memory ? std::optional(ordinal) : std::nullopt;
 }
 
 std::optional<int> current_gpu() {
+    void* context = nullptr;
     int ordinal = 0;
-    if (ask_driver("cuCtxGetDevice", &ordinal)) return ordinal;
+    ask_driver("cuCtxGetCurrent", &context);
+    if (context != nullptr && ask_driver("cuCtxGetDevice", &ordinal)) return ordinal;
     return {};
 }
 

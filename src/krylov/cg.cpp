@@ -21,7 +21,7 @@ public:
           count_(problem.right_hand_sides),
           a_(problem.a.template scaled<S>(nullptr)),
           r_(device_, rows_, count_),
-          defers_(is_single<S> && problem.preconditioner == nullptr),
+          defers_((is_single<S> || count_ > 1) && problem.preconditioner == nullptr),
           directions_(device_, rows_, count_ * (defers_ ? deferred_steps + 1 : 1)),
           p_(directions_.part(0, count_)),
           q_(device_, rows_, count_),
@@ -156,14 +156,11 @@ private:
 
     void enqueue(Index steps) override {
         if (is_single<S> && replacements_.due(state())) recompute_residual(true);
-        if constexpr (is_single<S>) {
-            static_assert(steps_in_graph % (2 * deferred_steps) == 0);
-            const Index deferred = defers_ ? steps / steps_in_graph * steps_in_graph : 0;
-            int number = 0;
-            repeat(deferred, problem_.capturable(), [&] { deferred_step(number++); });
-            steps -= deferred;
-        }
-        repeat(steps, problem_.capturable(), [this] { step(); });
+        static_assert(steps_in_graph % (2 * deferred_steps) == 0);
+        const Index deferred = defers_ ? steps / steps_in_graph * steps_in_graph : 0;
+        int number = 0;
+        repeat(deferred, problem_.capturable(), [&] { deferred_step(number++); });
+        repeat(steps - deferred, problem_.capturable(), [this] { step(); });
     }
 
     Problem<S> problem_;
@@ -171,7 +168,7 @@ private:
     int count_;
     std::shared_ptr<Operator<S>> a_;
     Vectors<S> r_;
-    bool defers_;  ///< x is the widest vector by far, so it pays to pass over it less often
+    bool defers_;  ///< where the passes over x weigh enough to repay the memory
     Vectors<S> directions_;
     Block<S> p_;  ///< the first of them, between runs of deferred steps
     Vectors<S> q_;

@@ -9,6 +9,8 @@ namespace krylith {
 #define INSTANTIATE_CG(S, C)                                            \
     KRYLITH_SIDE_BY_SIDE_KERNEL(InGroups<S, cg::UpdateResidual<S, C>>)  \
     KRYLITH_SIDE_BY_SIDE_KERNEL(InGroups<S, cg::UpdateDirection<S, C>>) \
+    KRYLITH_SIDE_BY_SIDE_KERNEL(InGroups<S, cg::NextDirection<S, C>>)   \
+    KRYLITH_SIDE_BY_SIDE_KERNEL(cg::TakeOwedSteps<S, C>)                \
     KRYLITH_KERNEL(cg::AdoptResidual<S, C>)
 
 #define INSTANTIATE_COCG(S)          \
@@ -16,13 +18,6 @@ namespace krylith {
     KRYLITH_KERNEL(cg::BilinearForm<S>)
 INSTANTIATE_COCG(ComplexDouble)
 INSTANTIATE_COCG(ComplexFloat)
-
-#define INSTANTIATE_DEFERRED(S, C)                                    \
-    KRYLITH_SIDE_BY_SIDE_KERNEL(InGroups<S, cg::NextDirection<S, C>>) \
-    KRYLITH_SIDE_BY_SIDE_KERNEL(cg::TakeOwedSteps<S, C>)
-INSTANTIATE_DEFERRED(float, double)
-INSTANTIATE_DEFERRED(ComplexFloat, double)
-INSTANTIATE_DEFERRED(ComplexFloat, ComplexDouble)
 
 #define INSTANTIATE(S)        \
     INSTANTIATE_CG(S, double) \

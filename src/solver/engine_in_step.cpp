@@ -12,7 +12,7 @@ bool Engine<T>::can_go_in_step(int count) const {
     if ((continuity_ != nullptr && continuity_->takes) || (may_repartition_ && halo_is_large())) return false;
     const PreconditionerKind kind = ladder_.rung().preconditioner;
     if (!is_diagonal(kind) && kind != PreconditionerKind::amg) return false;
-    constexpr int vectors_for_each = 7;
+    constexpr int vectors_for_each = 9;
     const double bytes = vectors_for_each * count * work_.rows * sizeof(T);
     return context_.ranks().all(2 * bytes < static_cast<double>(context_.device().free_bytes()));
 }
@@ -28,12 +28,12 @@ std::optional<HeadStart<T>> Engine<T>::go_ahead(const T* b, const T* x, int left
     Vectors<T> guesses = upload(KnownVectors<T>{x, count});
     context_.device().wait();
     seconds.upload += watch.lap();
-    HeadStart<T> ahead =
-        driver_->go_in_step(sides.block(), std::move(guesses), left - 1, [&](Status status, const Outlook& outlook) {
-            status.right_hand_side = tally_.finished;
-            stopped_ = (monitor && monitor(status)) || pause(std::nullopt);
-            return !stopped_ && !Ladder(ladder_).objection(outlook);
-        });
+    HeadStart<T> ahead = driver_->go_in_step(sides.block(), std::move(guesses), (left - 1) / count,
+                                             [&](Status status, const Outlook& outlook) {
+                                                 status.right_hand_side = tally_.finished;
+                                                 stopped_ = (monitor && monitor(status)) || pause(std::nullopt);
+                                                 return !stopped_ && !Ladder(ladder_).objection(outlook);
+                                             });
     plan_ = driver_->tuner().choice();
     seconds.solve += watch.lap();
     return ahead;

@@ -197,10 +197,14 @@ __global__ void __launch_bounds__(block_size, VectorsOf<Finish>::most > 1 ? 2
     leave_sums<Finish>(sums, block);
 }
 
-/// A band of one batch has so little in a row that a thread takes two at a time, and works out only once where its
-/// lane's values lie.
+/// The rows of a narrow band that a thread takes at a time, to have enough bytes under way.
+template <class Finish>
+inline constexpr int narrow_rows = VectorsOf<Finish>::most == 1 ? 2 : 1;
+
+/// A band of one batch has so little in a row that finding the values would take longer than reading them. So each
+/// thread works out once where those of its lane lie.
 template <class S, class Finish>
-__global__ void __launch_bounds__(block_size, 3)
+__global__ void __launch_bounds__(block_size, narrow_rows<Finish> + 1)
     multiply_narrow_band(const int* skip, SlicedProduct<S> product, Finish finish, Meeting meet,
                          const __grid_constant__ Band band) {
     if (skipped(skip)) return;
@@ -229,13 +233,17 @@ __global__ void __launch_bounds__(block_size, 3)
         return sum;
     };
     const unsigned rows = band.end_row - band.first_row;
-    for (unsigned place = 2 * blockIdx.x * block_size + threadIdx.x; place < rows;
-         place += 2 * gridDim.x * block_size) {
-        const bool pair = place + block_size < rows;
+    constexpr unsigned tile = narrow_rows<Finish> * block_size;
+    for (unsigned place = blockIdx.x * tile + threadIdx.x; place < rows; place += gridDim.x * tile) {
         auto first = start_row(place);
-        auto second = start_row(pair ? place + block_size : place);
-        first.finish(sums);
-        if (pair) second.finish(sums);
+        if constexpr (narrow_rows<Finish> == 2) {
+            const bool pair = place + block_size < rows;
+            auto second = start_row(pair ? place + block_size : place);
+            first.finish(sums);
+            if (pair) second.finish(sums);
+        } else {
+            first.finish(sums);
+        }
     }
     merge_in_grid<Finish>(sums, meet);
 }
@@ -309,10 +317,11 @@ void launch_product(Queue& queue, const int* skip, const SlicedProduct<S>& produ
     const Index blocks = ceil_divide(product.count, block_warps);
     if constexpr (!is_complex<S>) {
         if (const Band* band = product.symmetric_band; band != nullptr) {
-            if constexpr (Each::most == 1) {
+            // Several vectors in double precision would push one another out of the cache as the blocks drift.
+            if constexpr (Each::most == 1 || is_single<S>) {
                 if (band->width <= batch && band->offsets[band->width - 1] < INT_MAX / (2 * batch)) {
-                    return start_product<multiply_narrow_band<S, Finish>>(queue, skip, ceil_divide<Index>(blocks, 2),
-                                                                          product, finish, result, *band);
+                    return start_product<multiply_narrow_band<S, Finish>>(
+                        queue, skip, ceil_divide<Index>(blocks, narrow_rows<Finish>), product, finish, result, *band);
                 }
             }
             return start_in_short_blocks<multiply_band<S, Finish>>(queue, skip, blocks, product, finish, result, *band);

@@ -1,6 +1,7 @@
 #include "linalg/row_order.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "linalg/block_size.hpp"
 #include "linalg/row_order_kernels.hpp"

@@ -61,7 +61,6 @@ void Driver<T>::take_over(HeadStart<T>& ahead) {
     for (double& entry : norms) entry *= run.b_norm;
     norms.front() = run.residual;
     run.history = ConvergenceHistory(std::move(norms), 0, run.residual);
-    run.has_head_start = true;
 
     verified_.copy_from(x());
     context_.device().run(a_.rows(), Rescale<T>{column, x(), 0, run.b_norm});
@@ -70,6 +69,8 @@ void Driver<T>::take_over(HeadStart<T>& ahead) {
     } else {
         x_.copy_from(verified_.data());
     }
+    // One that was left far from its goal may be on another rung by now, which is not to be judged by those steps.
+    run.has_head_start = run.residual <= 10 * run.target;
 }
 
 #define INSTANTIATE(T)                                                                       \

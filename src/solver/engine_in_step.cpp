@@ -4,8 +4,8 @@
 
 namespace krylith {
 
-// A product with several vectors does the arithmetic of eight, so two would gain nothing. A snapshot holds the state
-// of one right-hand side.
+// On a GPU, a product with several vectors does the arithmetic of eight, so two would gain nothing. A snapshot holds
+// the state of one right-hand side.
 template <Scalar T>
 bool Engine<T>::can_go_in_step(int count) const {
     if (count < 3 || is_complex<T> || !traits_.sparse || stopped_ || !driver_->can_go_in_step()) return false;

@@ -42,8 +42,7 @@ public:
     }
 
 private:
-    /// The processor does not fetch ahead across pages by itself. Reading a band by its upper half would leave gaps,
-    /// and measures slower.
+    /// The processor does not fetch ahead across pages by itself.
     [[gnu::always_inline]] const S* values_of(int k) const {
         const S* values = product_.values + slice_.values + Index{k} * slice_rows;
         const Index ahead = Index{slice_.width} * slice_rows * (slice_.width < 16 ? 4 : 1);

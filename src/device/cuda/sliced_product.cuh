@@ -197,14 +197,10 @@ __global__ void __launch_bounds__(block_size, VectorsOf<Finish>::most > 1 ? 2
     leave_sums<Finish>(sums, block);
 }
 
-/// The rows of a narrow band that a thread takes at a time, to have enough bytes under way.
-template <class Finish>
-inline constexpr int narrow_rows = VectorsOf<Finish>::most == 1 ? 2 : 1;
-
-/// A band of one batch has so little in a row that finding the values would take longer than reading them. So each
-/// thread works out once where those of its lane lie.
+/// A band of one batch has so little in a row that a thread takes two at a time, and works out only once where its
+/// lane's values lie.
 template <class S, class Finish>
-__global__ void __launch_bounds__(block_size, narrow_rows<Finish> + 1)
+__global__ void __launch_bounds__(block_size, 3)
     multiply_narrow_band(const int* skip, SlicedProduct<S> product, Finish finish, Meeting meet,
                          const __grid_constant__ Band band) {
     if (skipped(skip)) return;
@@ -233,17 +229,13 @@ __global__ void __launch_bounds__(block_size, narrow_rows<Finish> + 1)
         return sum;
     };
     const unsigned rows = band.end_row - band.first_row;
-    constexpr unsigned tile = narrow_rows<Finish> * block_size;
-    for (unsigned place = blockIdx.x * tile + threadIdx.x; place < rows; place += gridDim.x * tile) {
+    for (unsigned place = 2 * blockIdx.x * block_size + threadIdx.x; place < rows;
+         place += 2 * gridDim.x * block_size) {
+        const bool pair = place + block_size < rows;
         auto first = start_row(place);
-        if constexpr (narrow_rows<Finish> == 2) {
-            const bool pair = place + block_size < rows;
-            auto second = start_row(pair ? place + block_size : place);
-            first.finish(sums);
-            if (pair) second.finish(sums);
-        } else {
-            first.finish(sums);
-        }
+        auto second = start_row(pair ? place + block_size : place);
+        first.finish(sums);
+        if (pair) second.finish(sums);
     }
     merge_in_grid<Finish>(sums, meet);
 }
@@ -317,11 +309,10 @@ void launch_product(Queue& queue, const int* skip, const SlicedProduct<S>& produ
     const Index blocks = ceil_divide(product.count, block_warps);
     if constexpr (!is_complex<S>) {
         if (const Band* band = product.symmetric_band; band != nullptr) {
-            // Several vectors in double precision would push one another out of the cache as the blocks drift.
-            if constexpr (Each::most == 1 || is_single<S>) {
+            if constexpr (Each::most == 1) {
                 if (band->width <= batch && band->offsets[band->width - 1] < INT_MAX / (2 * batch)) {
-                    return start_product<multiply_narrow_band<S, Finish>>(
-                        queue, skip, ceil_divide<Index>(blocks, narrow_rows<Finish>), product, finish, result, *band);
+                    return start_product<multiply_narrow_band<S, Finish>>(queue, skip, ceil_divide<Index>(blocks, 2),
+                                                                          product, finish, result, *band);
                 }
             }
             return start_in_short_blocks<multiply_band<S, Finish>>(queue, skip, blocks, product, finish, result, *band);

@@ -37,7 +37,6 @@ struct StoreProduct {
     S* y;
     [[nodiscard]] KRYLITH_HD int fetch(LocalIndex /*row*/) const { return 0; }
     KRYLITH_HD void operator()(LocalIndex row, Wide<S> sum, int /*nothing*/) const { y[row] = static_cast<S>(sum); }
-    [[nodiscard]] KRYLITH_HD StoreProduct shifted(Index distance) const { return {y + distance}; }
 };
 
 /// y = A x, and the real part of xᴴy

@@ -25,9 +25,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow>")
 
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
-include(cmake/Zoltan.cmake)
-include(cmake/SuperLU.cmake)
-include(cmake/Readers.cmake)
+include(cmake/Optional.cmake)
 include(cmake/Languages.cmake)
 
 add_subdirectory(src)

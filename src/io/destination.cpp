@@ -116,6 +116,33 @@ void Destination::remove() const {
     if (unlink(target_.c_str()) != 0 && errno != ENOENT) fail("cannot remove {}: {}", name_, std::strerror(errno));
 }
 
+SharedDestination::SharedDestination(const Communicator& ranks, const std::string& path,
+                                     const std::vector<std::string>& other_files)
+    : ranks_(ranks) {
+    ranks.agree([&] {
+        if (ranks.rank() != 0) return;
+        held_ = std::make_unique<Destination>(path, other_files);
+        temporary_ = held_->temporary();
+    });
+    ranks.broadcast(temporary_);
+}
+
+void SharedDestination::clear_leftovers() const {
+    if (held_) held_->clear_leftovers();
+}
+
+void SharedDestination::commit() const {
+    ranks_.agree([&] {
+        if (held_) held_->commit();
+    });
+}
+
+void SharedDestination::remove() const {
+    ranks_.agree([&] {
+        if (held_) held_->remove();
+    });
+}
+
 void flush_to_disk(const std::string& path, const std::string& name) {
     const Descriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
     if (!file || fsync(file.number()) != 0) fail("cannot write {}: {}", name, std::strerror(errno));

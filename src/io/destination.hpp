@@ -1,8 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <vector>
+
+#include "comm/communicator.hpp"
 
 namespace krylith::io {
 
@@ -23,6 +26,7 @@ public:
     void clear_leftovers() const;
     /// Flushes the temporary file to disk and gives it the final name.
     void commit() const;
+    /// Removes the file of the final name, and the leftovers.
     void remove() const;
 
 private:
@@ -30,6 +34,25 @@ private:
     std::string target_;  ///< behind any symbolic links, which stay
     std::string temporary_;
     std::filesystem::file_time_type made_;  ///< by the file server's clock
+};
+
+/// A Destination that rank 0 holds, and whose temporary file every rank may write. Construction, `commit` and `remove`
+/// are collective.
+class SharedDestination {
+public:
+    SharedDestination(const Communicator& ranks, const std::string& path, const std::vector<std::string>& other_files);
+
+    [[nodiscard]] const std::string& temporary() const { return temporary_; }
+    /// Does nothing on the other ranks.
+    void clear_leftovers() const;
+    /// Flushes only rank 0's node; another rank that has written calls `flush_to_disk` first.
+    void commit() const;
+    void remove() const;
+
+private:
+    const Communicator& ranks_;
+    std::unique_ptr<Destination> held_;  ///< on rank 0
+    std::string temporary_;
 };
 
 /// Flushes what this node has written of a file. `name` is for the message if that fails.

@@ -54,14 +54,7 @@ std::string label(const std::string& file, const std::string& name) {
 }  // namespace
 
 OutputFile::OutputFile(const Communicator& ranks, std::string path, const std::vector<std::string>& input_files)
-    : ranks_(ranks), path_(std::move(path)) {
-    ranks.agree([&] {
-        if (ranks.rank() != 0) return;
-        destination_ = std::make_unique<Destination>(path_, input_files);
-        temporary_ = destination_->temporary();
-    });
-    ranks.broadcast(temporary_);
-}
+    : ranks_(ranks), path_(std::move(path)), destination_(ranks, path_, input_files) {}
 
 /// The file is created on first use, so that a job which is killed while it solves leaves nothing behind.
 template <class Work>
@@ -70,12 +63,13 @@ void OutputFile::edit_on_first_rank(const Work& work) {
         if (ranks_.rank() != 0) return;
         const Handle access = hdf5::unlocked_access();
         if (!created_) {
-            destination_->clear_leftovers();
-            Handle file(check_write(H5Fcreate(temporary_.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access.id()), path_));
+            destination_.clear_leftovers();
+            Handle file(check_write(
+                H5Fcreate(destination_.temporary().c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access.id()), path_));
             hdf5::write_attribute(file, hdf5::version_attribute, std::array{hdf5::format_version}, path_);
             close_file(file, path_);
         }
-        Handle file = open_for_writing(temporary_, access, path_);
+        Handle file = open_for_writing(destination_.temporary(), access, path_);
         work(file);
         close_file(file, path_);
     });
@@ -113,10 +107,10 @@ void OutputFile::fill(const std::string& name, Index pieces,
         H5Pset_dxpl_mpio(transfer.id(), H5FD_MPIO_COLLECTIVE);
         Handle file;
         std::optional<Dataset> dataset;
-        ranks_.agree([&] { file = open_for_writing(temporary_, access, path_); });
+        ranks_.agree([&] { file = open_for_writing(destination_.temporary(), access, path_); });
         ranks_.agree([&] { dataset.emplace(file, name, label(path_, name), transfer.id()); });
         ranks_.agree([&] {
-            if (ranks_.rank() == 0) reserve_disk_space(temporary_, *dataset, path_);
+            if (ranks_.rank() == 0) reserve_disk_space(destination_.temporary(), *dataset, path_);
         });
         const Index rounds = ranks_.max(pieces);
         for (Index piece = 0; piece < rounds; ++piece) {
@@ -132,7 +126,7 @@ void OutputFile::fill(const std::string& name, Index pieces,
         if (pieces_of[turn] == 0) continue;
         ranks_.agree([&] {
             if (ranks_.rank() != turn) return;
-            Handle file = open_for_writing(temporary_, access, path_);
+            Handle file = open_for_writing(destination_.temporary(), access, path_);
             {
                 const Dataset dataset(file, name, label(path_, name));
                 for (Index piece = 0; piece < pieces; ++piece) write_piece(dataset, piece);
@@ -229,18 +223,12 @@ void OutputFile::commit() {
     if (!created_) edit_on_first_rank([](const Handle& /*file*/) {});
     created_ = false;
     ranks_.agree([&] {
-        if (std::exchange(filled_, false) && !destination_) flush_to_disk(temporary_, path_);
+        if (std::exchange(filled_, false) && ranks_.rank() != 0) flush_to_disk(destination_.temporary(), path_);
     });
-    ranks_.agree([&] {
-        if (destination_) destination_->commit();
-    });
+    destination_.commit();
 }
 
-void OutputFile::remove() {
-    ranks_.agree([&] {
-        if (destination_) destination_->remove();
-    });
-}
+void OutputFile::remove() { destination_.remove(); }
 
 #define INSTANTIATE(T)                                                                   \
     template void OutputFile::create<T>(const std::string&, const std::vector<Index>&);  \

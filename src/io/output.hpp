@@ -58,8 +58,7 @@ private:
 
     const Communicator& ranks_;
     std::string path_;
-    std::unique_ptr<Destination> destination_;  ///< on rank 0
-    std::string temporary_;
+    SharedDestination destination_;
     bool created_ = false;
     bool filled_ = false;  ///< by this rank, whose node may then hold data that the disk does not
 };

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <charconv>
 #include <cstring>
+#include <memory>
 
 #include "core/errors.hpp"
 #include "io/triplets.hpp"
@@ -61,31 +62,22 @@ std::string banner(const char* format) {
 }  // namespace
 
 Writer::Writer(const Communicator& ranks, std::string path, const std::vector<std::string>& input_files)
-    : ranks_(ranks), path_(std::move(path)) {
-    ranks.agree([&] {
-        if (ranks.rank() != 0) return;
-        destination_ = std::make_unique<Destination>(path_, input_files);
-        temporary_ = destination_->temporary();
-    });
-    ranks.broadcast(temporary_);
-}
+    : ranks_(ranks), path_(std::move(path)), destination_(ranks, path_, input_files) {}
 
 template <class Print>
 void Writer::write_in_turn(const std::string& header, const Print& print) {
     for (int turn = 0; turn < ranks_.size(); ++turn) {
         ranks_.agree([&] {
             if (ranks_.rank() != turn) return;
-            if (destination_) destination_->clear_leftovers();
-            Appender file(temporary_, path_);
+            destination_.clear_leftovers();
+            Appender file(destination_.temporary(), path_);
             if (turn == 0) file.text(header);
             print(file);
             file.close();
-            flush_to_disk(temporary_, path_);
+            flush_to_disk(destination_.temporary(), path_);
         });
     }
-    ranks_.agree([&] {
-        if (destination_) destination_->commit();
-    });
+    destination_.commit();
 }
 
 template <class T>

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,8 +9,9 @@
 
 namespace krylith::io::matrix_market {
 
-/// A Matrix Market file of one matrix, gzipped if its name ends in .gz. It keeps the promises of an OutputFile. Ranks
-/// write in turn, with the fewest digits that give each double back. For double and ComplexDouble.
+/// A Matrix Market file of one matrix, gzipped if its name ends in .gz. It keeps the promises of an OutputFile, and
+/// all but destruction is collective. Ranks write in turn, with the fewest digits that give each double back. For
+/// double and ComplexDouble.
 class Writer {
 public:
     Writer(const Communicator& ranks, std::string path, const std::vector<std::string>& input_files);
@@ -27,8 +27,7 @@ private:
 
     const Communicator& ranks_;
     std::string path_;
-    std::unique_ptr<Destination> destination_;  ///< on rank 0
-    std::string temporary_;
+    SharedDestination destination_;
 };
 
 }  // namespace krylith::io::matrix_market

@@ -7,7 +7,7 @@
 #include "core/errors.hpp"
 #include "io/descriptor.hpp"
 #include "io/limits.hpp"
-#include "io/triplets.hpp"
+#include "io/row_shares.hpp"
 
 namespace krylith::io::petsc {
 namespace {

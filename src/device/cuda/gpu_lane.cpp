@@ -1,5 +1,6 @@
 #include <array>
 #include <limits>
+#include <optional>
 #include <vector>
 
 #include "core/activity.hpp"
@@ -117,18 +118,18 @@ public:
         const cudaDataType type = data_type(a);
         std::size_t device_bytes = 0;
         std::size_t host_bytes = 0;
-        start_solver();
-        check(cusolverDnXgetrf_bufferSize(solver_.get(), parameters_.get(), a.rows, a.columns, type, a.data, a.stride,
-                                          type, &device_bytes, &host_bytes),
+        if (!solver_) solver_.emplace(stream_);
+        check(cusolverDnXgetrf_bufferSize(solver_->handle.get(), solver_->parameters.get(), a.rows, a.columns, type,
+                                          a.data, a.stride, type, &device_bytes, &host_bytes),
               "an LU factorisation");
         if (host_bytes > host_workspace_.size()) {
             if (!host_workspace_.empty()) device().wait();
             host_workspace_.resize(host_bytes);
         }
         char* memory = workspace_.at_least(status_bytes + device_bytes);
-        check(cusolverDnXgetrf(solver_.get(), parameters_.get(), a.rows, a.columns, type, a.data, a.stride, pivots,
-                               type, memory + status_bytes, device_bytes, host_workspace_.data(), host_bytes,
-                               reinterpret_cast<int*>(memory)),
+        check(cusolverDnXgetrf(solver_->handle.get(), solver_->parameters.get(), a.rows, a.columns, type, a.data,
+                               a.stride, pivots, type, memory + status_bytes, device_bytes, host_workspace_.data(),
+                               host_bytes, reinterpret_cast<int*>(memory)),
               "an LU factorisation");
     }
 
@@ -238,24 +239,8 @@ private:
 
     cublasHandle_t blas() {
         if (!own_stream_) return device().queue()->blas();
-        if (!blas_) {
-            cublasHandle_t handle = nullptr;
-            check(cublasCreate(&handle), "starting up");
-            blas_.reset(handle);
-            check(cublasSetStream(handle, stream_), "starting up");
-        }
+        if (!blas_) blas_ = make_blas(stream_);
         return blas_.get();
-    }
-
-    void start_solver() {
-        if (parameters_) return;
-        cusolverDnHandle_t handle = nullptr;
-        check(cusolverDnCreate(&handle), "starting up");
-        solver_.reset(handle);
-        check(cusolverDnSetStream(handle, stream_), "starting up");
-        cusolverDnParams_t parameters = nullptr;
-        check(cusolverDnCreateParams(&parameters), "starting up");
-        parameters_.reset(parameters);
     }
 
     Stream own_stream_;
@@ -266,9 +251,8 @@ private:
     std::vector<char> host_workspace_;
     std::array<Stage, 3> stages_;
     std::size_t next_stage_ = 0;
-    Owned<cublasHandle_t, cublasDestroy> blas_;
-    Owned<cusolverDnHandle_t, cusolverDnDestroy> solver_;
-    Owned<cusolverDnParams_t, cusolverDnDestroyParams> parameters_;
+    Blas blas_;
+    std::optional<DenseSolver> solver_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <cublasXt.h>
 
+#include <optional>
 #include <vector>
 
 #include "device/cuda/library_types.hpp"
@@ -44,31 +45,24 @@ public:
 
     void factor(View a) override {
         constexpr const char* what = "an LU factorisation";
-        if (!solver_) {
-            cusolverDnHandle_t handle = nullptr;
-            check(cusolverDnCreate(&handle), "starting up");
-            solver_.reset(handle);
-            check(cusolverDnSetStream(handle, queue_.stream()), "starting up");
-            cusolverDnParams_t parameters = nullptr;
-            check(cusolverDnCreateParams(&parameters), "starting up");
-            parameters_.reset(parameters);
-        }
+        if (!solver_) solver_.emplace(queue_.stream());
         std::size_t device_bytes = 0;
         std::size_t host_bytes = 0;
-        check(cusolverDnXgetrf_bufferSize(solver_.get(), parameters_.get(), a.rows, a.columns, CUDA_R_64F, a.data,
-                                          a.stride, CUDA_R_64F, &device_bytes, &host_bytes),
+        check(cusolverDnXgetrf_bufferSize(solver_->handle.get(), solver_->parameters.get(), a.rows, a.columns,
+                                          CUDA_R_64F, a.data, a.stride, CUDA_R_64F, &device_bytes, &host_bytes),
               what);
         host_workspace_.resize(host_bytes);
         pivots_ = Buffer<Index>(device_, a.rows);
-        check(cusolverDnXgetrf(solver_.get(), parameters_.get(), a.rows, a.columns, CUDA_R_64F, a.data, a.stride,
-                               pivots_.data(), CUDA_R_64F, workspace_.at_least(device_bytes), device_bytes,
+        check(cusolverDnXgetrf(solver_->handle.get(), solver_->parameters.get(), a.rows, a.columns, CUDA_R_64F, a.data,
+                               a.stride, pivots_.data(), CUDA_R_64F, workspace_.at_least(device_bytes), device_bytes,
                                host_workspace_.data(), host_bytes, status_.data()),
               what);
     }
 
     void solve(View a, View b) override {
-        check(cusolverDnXgetrs(solver_.get(), parameters_.get(), CUBLAS_OP_N, a.rows, b.columns, CUDA_R_64F, a.data,
-                               a.stride, pivots_.data(), CUDA_R_64F, b.data, b.stride, status_.data()),
+        check(cusolverDnXgetrs(solver_->handle.get(), solver_->parameters.get(), CUBLAS_OP_N, a.rows, b.columns,
+                               CUDA_R_64F, a.data, a.stride, pivots_.data(), CUDA_R_64F, b.data, b.stride,
+                               status_.data()),
               "a solve with LU factors");
     }
 
@@ -107,8 +101,7 @@ private:
     Buffer<Index> pivots_;
     Cell<int> status_;
     Owned<cublasXtHandle_t, cublasXtDestroy> streaming_;
-    Owned<cusolverDnHandle_t, cusolverDnDestroy> solver_;
-    Owned<cusolverDnParams_t, cusolverDnDestroyParams> parameters_;
+    std::optional<DenseSolver> solver_;
 };
 
 }  // namespace

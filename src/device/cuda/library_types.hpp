@@ -30,6 +30,22 @@ inline cublasOperation_t operation(Op op, bool complex) {
     return op == Op::adjoint && complex ? CUBLAS_OP_C : CUBLAS_OP_T;
 }
 
+/// cuSOLVER's dense routines, on one stream.
+struct DenseSolver {
+    explicit DenseSolver(cudaStream_t stream) {
+        cusolverDnHandle_t new_handle = nullptr;
+        check(cusolverDnCreate(&new_handle), "starting up");
+        handle.reset(new_handle);
+        check(cusolverDnSetStream(new_handle, stream), "starting up");
+        cusolverDnParams_t new_parameters = nullptr;
+        check(cusolverDnCreateParams(&new_parameters), "starting up");
+        parameters.reset(new_parameters);
+    }
+
+    Owned<cusolverDnHandle_t, cusolverDnDestroy> handle;
+    Owned<cusolverDnParams_t, cusolverDnDestroyParams> parameters;
+};
+
 /// Device memory for the work of one stream. It only grows.
 class Workspace {
 public:

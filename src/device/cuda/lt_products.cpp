@@ -27,8 +27,8 @@ cublasComputeType_t compute_type(const Product& product) {
 
 void LtProducts::multiply(cublasHandle_t blas, const Product& product) {
     auto* handle = reinterpret_cast<cublasLtHandle_t>(blas);  // a cuBLAS handle holds one of cuBLASLt
-    product.c.single&& product.arithmetic == Arithmetic::split_tf32 ? multiply_split(handle, product)
-                                                                    : run(handle, product);
+    if (product.c.single && product.arithmetic == Arithmetic::split_tf32) return multiply_split(handle, product);
+    run(handle, product);
 }
 
 // With a = a₁ + a₂ and b = b₁ + b₂, one product of three times the depth sums a₂b₁ + a₁b₂ + a₁b₁. Both factors are

@@ -33,6 +33,14 @@ Event make_event() {
     return Event(event);
 }
 
+Blas make_blas(cudaStream_t stream) {
+    cublasHandle_t handle = nullptr;
+    check(cublasCreate(&handle), "starting up");
+    Blas blas(handle);
+    check(cublasSetStream(handle, stream), "starting up");
+    return blas;
+}
+
 void follow(cudaStream_t follower, cudaStream_t leader, const Event& event) {
     check(cudaEventRecord(event.get(), leader), "ordering two streams");
     check(cudaStreamWaitEvent(follower, event.get()), "ordering two streams");
@@ -58,11 +66,8 @@ cublasHandle_t Queue::blas() {
         // With a workspace of ours, cuBLAS allocates nothing inside a graph.
         constexpr std::size_t workspace_bytes = std::size_t{32} << 20U;
         blas_workspace_ = make_memory(workspace_bytes);
-        cublasHandle_t handle = nullptr;
-        check(cublasCreate(&handle), "starting up");
-        blas_.reset(handle);
-        check(cublasSetStream(handle, stream()), "starting up");
-        check(cublasSetWorkspace(handle, blas_workspace_.get(), workspace_bytes), "starting up");
+        blas_ = make_blas(stream());
+        check(cublasSetWorkspace(blas_.get(), blas_workspace_.get(), workspace_bytes), "starting up");
     }
     return blas_.get();
 }

@@ -28,10 +28,12 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>
 
 using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
 using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+using Blas = Owned<cublasHandle_t, cublasDestroy>;
 
 /// The blocks of an urgent stream start ahead of those of other streams.
 Stream make_stream(bool urgent = false);
 Event make_event();
+Blas make_blas(cudaStream_t stream);
 
 /// Makes the later work of `follower` wait for what `leader` holds now.
 void follow(cudaStream_t follower, cudaStream_t leader, const Event& event);
@@ -49,7 +51,7 @@ public:
     [[nodiscard]] int multiprocessors() const { return multiprocessors_; }
     /// Room for the partial sums of one kernel's blocks.
     [[nodiscard]] double* partials() const { return static_cast<double*>(partials_.get()); }
-    /// Counts the blocks of a kernel that have finished. Zero between kernels.
+    /// Count the blocks of a kernel that have finished, one for each vector side by side. Zero between kernels.
     [[nodiscard]] unsigned* arrivals() const { return static_cast<unsigned*>(arrivals_.get()); }
     /// Made on first use, since that takes long, and bound to the stream.
     cublasHandle_t blas();
@@ -64,7 +66,7 @@ private:
     Memory partials_;
     Memory arrivals_;
     Memory blas_workspace_;
-    Owned<cublasHandle_t, cublasDestroy> blas_;
+    Blas blas_;
 };
 
 }  // namespace krylith::cuda

@@ -48,7 +48,7 @@ public:
     void setup(const CsrRows<T, std::int32_t>& matrix, std::span<const int> owners = {});
     void setup(LinearOperator<T> matrix);
 
-    /// Whether the matrix is, so that its eigenvalues are real.
+    /// Whether the matrix is Hermitian, so that its eigenvalues are real.
     [[nodiscard]] bool hermitian() const;
 
     /// `which` is "largest-" or "smallest-", then "magnitude", "real" or "imaginary". `vectors` get this rank's rows of

@@ -56,8 +56,8 @@ struct Report {
         std::int64_t halo_values = 0;
     } communication;
 
-    /// What all GPUs copied to their hosts since the last report, or the set-up began: scalars, and results in host
-    /// arrays. It shows whether a matrix has stayed on the device.
+    /// What all GPUs copied to their hosts since the last report or the start of the last `setup`: scalars, and
+    /// results in host arrays. It shows whether a matrix has stayed on the device.
     std::int64_t bytes_to_host = 0;
 
     /// Each method and preconditioner that was tried, in order.

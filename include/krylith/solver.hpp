@@ -16,8 +16,8 @@
 namespace krylith {
 
 /// Solves A x = b on the GPUs, or else the CPUs, of a communicator. T is double or std::complex<double>.
-/// Construction, `setup`, `update`, `solve` and destruction are collective. It prints nothing. Not converging is an
-/// outcome in the Report, never an exception.
+/// Construction, `setup`, `update`, `solve` and destruction are collective, and no other member is. It prints nothing.
+/// Not converging is an outcome in the Report, never an exception.
 ///
 /// A rank works on the GPU that holds its matrix, or else on its current CUDA device, or else on one that its place on
 /// the node picks. Each call leaves the current device as it was.

@@ -62,8 +62,8 @@ public:
 
     [[nodiscard]] MessageCounts& counts() { return counts_; }
 
-    /// The ranks that have this one's colour. Every rank passes the colours of all, and their places in their
-    /// groups. Groups take long to make, so each is kept for later calls.
+    /// Collective. The ranks that have this one's colour. Every rank passes the colours of all, and their places in
+    /// their groups. Groups take long to make, so each is kept for later calls.
     Group& split(const std::vector<int>& colours, const std::vector<int>& members);
     Group& everyone();
     /// What this rank has sent through groups.
@@ -77,7 +77,8 @@ private:
     void reduce(T* values, Index count, bool beside_kernels) {
         static_assert(sizeof(T) % sizeof(double) == 0);
         ++counts_.reductions;
-        if (ranks_ > 1) sum_doubles(reinterpret_cast<double*>(values), count * sizeof(T) / 8, beside_kernels);
+        if (ranks_ > 1)
+            sum_doubles(reinterpret_cast<double*>(values), count * sizeof(T) / sizeof(double), beside_kernels);
     }
 
     virtual void sum_doubles(double* values, std::size_t count, bool beside_kernels) = 0;

@@ -13,7 +13,8 @@ enum class DeviceChoice { automatic, gpu, cpu };
 /// What one rank computes and communicates with. It must outlive all memory and graphs made from it.
 class Context {
 public:
-    /// Collective. Picks this rank's GPU by its place on the node. All ranks get the same kind of device.
+    /// Collective. Takes this rank's current GPU, or else one by its place on the node. All ranks get the same kind of
+    /// device.
     Context(MPI_Comm parent, DeviceChoice choice, bool share_gpu);
 
     [[nodiscard]] const Communicator& ranks() const { return ranks_; }

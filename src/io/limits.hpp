@@ -5,6 +5,9 @@
 
 namespace krylith::io {
 
+/// The most bytes that one byte of a deflate stream can stand for, which bounds what a compressed file may promise.
+inline constexpr Index best_deflate_ratio = 1032;
+
 /// Fails if this rank's part of `matrix` is larger than all the memory that it may use. Linux grants such a
 /// request, and kills the process once it uses it.
 void require_memory(double bytes, const StoredMatrix& matrix);

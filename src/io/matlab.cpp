@@ -180,7 +180,6 @@ Triplets<T> entries_of(const matvar_t& variable, const std::string& name) {
 }  // namespace
 
 std::vector<StoredMatrix> contents(const std::string& file) {
-    constexpr Index best_deflate_ratio = 1032;
     const Index most_entries = Descriptor::for_reading(file).size() * best_deflate_ratio;
     std::vector<StoredMatrix> found;
     const auto describe = [&](const Location& location, const matvar_t& variable) {

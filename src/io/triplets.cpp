@@ -131,16 +131,13 @@ void add_mirror_images(const Communicator& ranks, Triplets<T>& entries, Symmetry
             if (lower && row < column) {  // mirroring both triangles would double the entries off the diagonal
                 refuse(
                     "{0} has entries below the diagonal and above it (row {1}, column {2}), but its {3} names a "
-                    "symmetry; "
-                    "store one triangle, or write 'general' in the {3}",
+                    "symmetry; store one triangle, or write 'general' in the {3}",
                     name, row + 1, column + 1, stated_in);
             }
             const bool skew = symmetry == Symmetry::skew_symmetric;
             if (row != column) {
-                entries.push_back({column, row,
-                                   skew                              ? -value
-                                   : symmetry == Symmetry::hermitian ? conjugate(value)
-                                                                     : value});
+                const T image = symmetry == Symmetry::hermitian ? conjugate(value) : value;
+                entries.push_back({column, row, skew ? -image : image});
             } else if (skew && value != T(0)) {
                 refuse("{} is skew-symmetric, but its diagonal is not zero in row {}", name, row + 1);
             }

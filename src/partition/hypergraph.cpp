@@ -169,7 +169,7 @@ bool has_coupled_rows(const RowPattern& pattern) {
 }  // namespace
 
 std::vector<int> hypergraph_parts(const Communicator& ranks, const RowPattern& pattern, int parts) {
-    holders_of(ranks, pattern);
+    holders_of(ranks, pattern);  // for its checks
     if (parts <= 1 || !ranks.any(has_coupled_rows(pattern))) return row_block_parts(ranks, pattern, parts);
     if (pattern.global_rows <= parts) {
         std::vector<int> one_row_each(pattern.rows());

@@ -110,7 +110,7 @@ CsrBlock<T> Redistribution::move_matrix(std::span<const Index> offsets, std::spa
             "of its rows",
             origin_.global_rows(), ranks.sum(pattern.rows()));
     }
-    holders_of(ranks, pattern);
+    holders_of(ranks, pattern);  // for its checks
 
     HostArray<Index> lengths = allocate_together<Index>(ranks, pattern.rows());
     std::vector<Index> outgoing_entries(ranks.size());
@@ -155,11 +155,11 @@ void Redistribution::to_origin(const T* moved, T* column) const {
     }
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                                       \
+#define INSTANTIATE(T)                                                                               \
     template CsrBlock<T> Redistribution::move_matrix(std::span<const Index>, std::span<const Index>, \
                                                      std::span<const T>) const;                      \
     template void Redistribution::to_owners(const T*, T*) const;                                     \
     template void Redistribution::to_origin(const T*, T*) const;
-KRYLITH_FOR_WIDE_SCALARS(KRYLITH_INSTANTIATE)
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

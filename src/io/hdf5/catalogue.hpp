@@ -26,6 +26,7 @@ public:
     [[nodiscard]] std::string default_matrix() const;
     /// Checks all that can be checked without reading the data. `remedy` ends the message about a missing object.
     [[nodiscard]] StoredMatrix describe(const std::string& path, const std::string& remedy = "") const;
+    /// The candidates that `describe` accepts. Its refusal is passed on if it concerns /A, or if none is left.
     [[nodiscard]] std::vector<StoredMatrix> readable() const;
     /// The attribute 'row_offset' of an object, if both exist.
     [[nodiscard]] std::optional<Index> row_offset(const std::string& path) const;

@@ -19,6 +19,7 @@ Handle unlocked_access();
 
 /// Opens a file on this rank alone, and refuses one of a newer format version.
 Handle open_for_reading(const std::string& file);
+/// The same without that refusal, for a caller that judges the version itself.
 Handle open_any_version(const std::string& file);
 
 /// The files that the external links of an HDF5 file lead to. Any other file has none.

@@ -6,6 +6,7 @@
 
 #include "core/errors.hpp"
 #include "io/descriptor.hpp"
+#include "io/limits.hpp"
 #include "io/line_reader.hpp"
 #include "io/matrix_market/words.hpp"
 
@@ -64,7 +65,6 @@ void parse_sizes(std::string_view line, const std::string& place, Header& header
 }
 
 void check_promise(const Header& header, const std::string& place) {
-    constexpr Index best_deflate_ratio = 1032;
     const Index text_bytes = header.file_bytes * (header.compressed ? best_deflate_ratio : 1);
     if (header.entry_lines > text_bytes / 2) {  // a digit and a line end
         refuse("{} promises {} entries, more than a file of {} bytes can hold", place, header.entry_lines,
@@ -100,8 +100,7 @@ Header read_header(const std::string& file) {
     if (has_banner) refuse("{} ends before the line that gives the matrix's sizes", file);
     refuse(
         "{} is neither HDF5 nor Matrix Market, nor a file of PETSc or MATLAB: it starts with {}, not with a banner "
-        "such as "
-        "'%%MatrixMarket matrix coordinate real general'",
+        "such as '%%MatrixMarket matrix coordinate real general'",
         file, first_line);
 }
 

@@ -173,6 +173,7 @@ ExitStatus gemm(const Job& job) {
     const GemmOptions options(job.arguments);
     const Inputs inputs(job, options);
     std::vector<std::string> taken = inputs.files;
+    if (job.arguments.has("config")) taken.push_back(job.arguments.text("config"));
     std::optional<io::OutputFile> output;
     if (!options.plan_only) {
         output.emplace(job.ranks, job.arguments.text("output"), taken);

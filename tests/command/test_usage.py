@@ -1,7 +1,9 @@
 import re
+from pathlib import Path
 
+import numpy as np
 import pytest
-from support import krylith, refusal
+from support import krylith, refusal, write
 
 
 def test_version_is_printed_once():
@@ -34,3 +36,10 @@ def test_every_command_has_help_with_examples():
 )
 def test_a_mistake_gets_one_message(words, clue):
     assert clue in refusal(words)
+
+
+@pytest.mark.parametrize("words", ["gemm a.h5 a.h5 -o my.cfg", "gemm a.h5 a.h5 --plan --report my.cfg"])
+def test_gemm_never_overwrites_its_option_file(words):
+    write("a.h5", A=np.eye(3))
+    Path("my.cfg").write_text("device = cpu\n")
+    assert "also uses" in refusal(f"{words} --config my.cfg")

@@ -86,11 +86,9 @@ TEST(LibraryDevice, ASolverOnTheCpuRefusesArraysOnAGpu) {
 }
 
 TEST(LibraryDevice, KeepsACopyOfNullVectors) {
-    auto a = TestMatrix<double>::tridiagonal(6, -1, 2, -1);
-    for (const Index end : {0, 5}) a.rows[end].emplace_back(end, -1);
     Solver<double> solver(MPI_COMM_WORLD, on_the_test_device());
     solver.set_null_space(as_public(callers_part(std::vector<double>(6, 3))));
-    solver.setup(CallersRows(a).rows());
+    solver.setup(CallersRows(free_chain(6)).rows());
     const Buffer<double> x = callers_part(std::vector<double>(6));
     const Report report = solver.solve(as_public(callers_part<double>({2, 1, 1, 1, 1, 0})), as_public(x));
     EXPECT_TRUE(report.converged);

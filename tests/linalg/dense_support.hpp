@@ -102,7 +102,4 @@ inline std::vector<GridShape> all_grids() {
     return grids;
 }
 
-/// Ranks that share a GPU take milliseconds for each message, so they run a sample of a long list of cases.
-inline bool messages_are_slow() { return world().size() > 1 && context().device().queue() != nullptr; }
-
 }  // namespace krylith::test

@@ -12,14 +12,6 @@ using Real = TestMatrix<double>;
 
 Real chain(Index n) { return Real::tridiagonal(n, -1, 2, -1); }
 
-/// Singular: its null space is the constants.
-Real free_chain(Index n) {
-    Real a = chain(n);
-    a.rows.front().emplace_back(0, -1);
-    a.rows.back().emplace_back(n - 1, -1);
-    return a;
-}
-
 class EveryMethod : public testing::TestWithParam<const char*> {
 protected:
     static Options with(Options options = {}) {

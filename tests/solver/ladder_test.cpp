@@ -29,14 +29,6 @@ std::vector<std::string> rungs_for(const TestMatrix<T>& a, Index factor, const O
     return names;
 }
 
-/// Singular: its null space is the constants.
-Doubles free_chain(Index n) {
-    Doubles a = Doubles::tridiagonal(n, -1, 2, -1);
-    a.rows.front().emplace_back(0, -1);
-    a.rows.back().emplace_back(n - 1, -1);
-    return a;
-}
-
 TEST(Choice, FollowsFromThePropertiesOfTheMatrix) {
     const auto first = [](double below, double diagonal, double above, Index factor) {
         return rungs_for(Doubles::tridiagonal(400, below, diagonal, above), factor).front();

@@ -32,8 +32,6 @@ double length(const std::vector<T>& x) {
 
 }  // namespace
 
-bool messages_are_slow() { return context().device().queue() != nullptr && world().size() > 1; }
-
 template <class T>
 TestMatrix<T> TestMatrix<T>::dense(const std::vector<std::vector<T>>& entries) {
     TestMatrix a;
@@ -133,6 +131,12 @@ CsrBlock<T> TestMatrix<T>::local_rows() const {
         block.offsets.push_back(std::ssize(block.columns));
     }
     return block;
+}
+
+TestMatrix<double> free_chain(Index n) {
+    auto a = TestMatrix<double>::tridiagonal(n, -1, 2, -1);
+    for (const Index end : {Index{0}, n - 1}) a.rows[end].emplace_back(end, -1);
+    return a;
 }
 
 template <class T>

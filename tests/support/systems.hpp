@@ -14,9 +14,6 @@ namespace krylith::test {
 
 using WideScalars = testing::Types<double, ComplexDouble>;
 
-/// Ranks that share a GPU take milliseconds for each message, so tests of long solves leave them out.
-bool messages_are_slow();
-
 template <class T>
 struct TestMatrix {
     using Row = std::vector<std::pair<Index, T>>;
@@ -40,6 +37,9 @@ struct TestMatrix {
     [[nodiscard]] CsrBlock<T> local_rows() const;
     [[nodiscard]] System<T> on_device() const { return System<T>::from_rows(context(), local_rows()); }
 };
+
+/// The second difference with free ends. It is singular, and its null space is the constants.
+TestMatrix<double> free_chain(Index n);
 
 template <class T>
 std::vector<T> random_vector(Index n, std::uint64_t seed);

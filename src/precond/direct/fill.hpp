@@ -26,7 +26,4 @@ enum class Pivots {
 /// long as the answer is large, so it stops soon after `enough`.
 Index factor_entries(Pattern a, std::span<const int> place, Pivots pivots, Index enough);
 
-/// What this process may still allocate on the host, within the limits of its node and its job.
-double free_host_bytes();
-
 }  // namespace krylith

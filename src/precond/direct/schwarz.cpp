@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "core/normalise.hpp"
-#include "precond/direct/fill.hpp"
+#include "precond/direct/free_memory.hpp"
 #include "precond/direct/sparse_lu.hpp"
 #include "precond/direct/subdomain.hpp"
 

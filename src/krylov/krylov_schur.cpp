@@ -36,7 +36,7 @@ public:
         });
     }
 
-    EigenPairs<T> run() && {
+    RitzPairs<T> run() && {
         const MessageCounts before = context_.collectives().counts();
         device_.run(op_.rows(), FillWithNoise<T>{spare_.column(0), op_.range().first, 0});
         arnoldi_->start(spare_.column(0));
@@ -276,7 +276,7 @@ private:
     std::optional<Arnoldi<T>> arnoldi_;
     Vectors<T> spare_;
     Buffer<T> weights_;
-    EigenPairs<T> found_;
+    RitzPairs<T> found_;
     MessageCounts messages_of_checks_;
     int kept_ = 0;
     bool searching_ = false;          ///< the pairs in found_ are locked
@@ -287,11 +287,11 @@ private:
 }  // namespace
 
 template <Scalar T>
-EigenPairs<T> krylov_schur(Operator<T>& op, const EigenTask& task) {
+RitzPairs<T> krylov_schur(Operator<T>& op, const EigenTask& task) {
     return KrylovSchur<T>(op, task).run();
 }
 
-#define INSTANTIATE(T) template EigenPairs<T> krylov_schur(Operator<T>&, const EigenTask&);
+#define INSTANTIATE(T) template RitzPairs<T> krylov_schur(Operator<T>&, const EigenTask&);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

@@ -44,7 +44,7 @@ enum class EigenOutcome {
 
 /// The most wanted first. If the count ends within a conjugate pair of a real operator, its other half is added.
 template <Scalar T>
-struct EigenPairs {
+struct RitzPairs {
     std::vector<ComplexDouble> values;
     /// Of unit length. For a real operator, a pair's columns are the real and the imaginary part of its first vector.
     Vectors<T> vectors;
@@ -61,6 +61,6 @@ struct EigenPairs {
 /// Collective. The Krylov-Schur method (Stewart, 2001), which for a Hermitian operator is thick-restart Lanczos (Wu and
 /// Simon, 2000) with full reorthogonalisation. The start depends on no rank count.
 template <Scalar T>
-EigenPairs<T> krylov_schur(Operator<T>& op, const EigenTask& task);
+RitzPairs<T> krylov_schur(Operator<T>& op, const EigenTask& task);
 
 }  // namespace krylith

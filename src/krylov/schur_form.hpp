@@ -32,7 +32,6 @@ public:
     /// `h` is H above hᵀ. If `hermitian`, only its lower triangle is read.
     void compute(Block<T> h, bool hermitian, Which which);
 
-    [[nodiscard]] int order() const { return order_; }
     [[nodiscard]] T s(int i, int j) const { return entries_[order_ * (order_ + j) + i]; }
     [[nodiscard]] T b(int j) const { return entries_[2 * order_ * order_ + j]; }
     /// The first `count` columns of Q, without gaps.

@@ -2,6 +2,7 @@
 
 #include "core/errors.hpp"
 #include "device/interop.hpp"
+#include "linalg/dense/operator_kernels.hpp"
 #include "linalg/vector_kernels.hpp"
 #include "linalg/vectors.hpp"
 #include "solver/caller_kernels.hpp"
@@ -41,7 +42,7 @@ public:
     [[nodiscard]] bool capturable() const override { return a_.capturable(); }
 
     void apply(const S* x, S* y) override {
-        device_.run(in_.size(), WidenAndWeigh<S>{x, scaling_.data(), in_.data()});
+        device_.run(in_.size(), Weigh<T, S>{x, scaling_.data(), in_.data()});
         if constexpr (is_single<S>) {
             a_.apply(in_.data(), out_.data());
             device_.run(out_.size(), Convert<T, S>{out_.data(), y});

@@ -3,10 +3,8 @@
 
 namespace krylith {
 
-#define INSTANTIATE(T)                       \
-    KRYLITH_KERNEL(FillWith<T>)              \
-    KRYLITH_KERNEL(WidenAndWeigh<T>)         \
-    KRYLITH_KERNEL(WidenAndWeigh<Narrow<T>>) \
+#define INSTANTIATE(T)          \
+    KRYLITH_KERNEL(FillWith<T>) \
     KRYLITH_ROW_KERNEL(PackValues<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 

@@ -13,15 +13,6 @@ struct FillWith {
     KRYLITH_HD void operator()(Index i) const { x[i] = value; }
 };
 
-/// y = diag(weights) x in double precision; null weights are ones.
-template <class S>
-struct WidenAndWeigh {
-    const S* x;
-    const Wide<S>* weights;
-    Wide<S>* y;
-    KRYLITH_HD void operator()(Index i) const { y[i] = weights != nullptr ? weights[i] * widen(x[i]) : widen(x[i]); }
-};
-
 /// z = re + sign im i
 struct JoinParts {
     const double* re;

@@ -142,7 +142,7 @@ Eigenpairs<T> find_eigenpairs(const System<T>& system, const Settings& settings,
     task.progress = [&](Index steps, double residual, double goal) {
         if (request.observer) request.observer(clock.status(steps, residual, goal));
     };
-    EigenPairs<T> pairs = krylov_schur<T>(a, task);
+    RitzPairs<T> pairs = krylov_schur<T>(a, task);
     context.device().wait();
     report.seconds.solve = context.ranks().max(watch.lap());
 

@@ -6,7 +6,7 @@
 #include "precond/chebyshev.hpp"
 #include "precond/direct/matching.hpp"
 #include "precond/direct/schwarz.hpp"
-#include "precond/ilu.hpp"
+#include "precond/ilu/ilu.hpp"
 #include "solver/callbacks.hpp"
 
 namespace krylith {

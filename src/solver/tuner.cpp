@@ -47,13 +47,13 @@ bool Tuner::observe(const Stretch& stretch) {
     }
     if (phase_ == Phase::leading) return lead(stretch);
     if (legs_.back().cycles < trial_cycles) return false;
-    records_[on_trial_].total = stretch;
+    records_[on_trial_].timed = stretch;
     return try_next();
 }
 
 bool Tuner::lead(const Stretch& stretch) {
     if (legs_.back().cycles <= warm_up_cycles) return false;
-    records_.front().total = stretch;
+    records_.front().timed = stretch;
     double trial_iterations = 0;
     for (std::size_t i = 1; i < records_.size(); ++i) {
         if (records_[i].candidate.worth_a_trial) trial_iterations += trial_cycles * records_[i].candidate.plan.restart;
@@ -95,15 +95,15 @@ bool Tuner::switch_to(const Plan& plan) {
 // Plans with one restart length search the same space, so a difference in their digits is the luck of the
 // cycle. They are pooled, and only the times compete.
 double Tuner::digits_per_second(const Record& record) const {
-    if (record.total.iterations == 0) return 0;
+    if (record.timed.iterations == 0) return 0;
     Stretch pooled;
     for (const Record& other : records_) {
         if (other.candidate.plan.restart != record.candidate.plan.restart) continue;
-        pooled.digits += other.total.digits;
-        pooled.iterations += other.total.iterations;
+        pooled.digits += other.timed.digits;
+        pooled.iterations += other.timed.iterations;
     }
-    return pooled.digits * static_cast<double>(record.total.iterations) / static_cast<double>(pooled.iterations) /
-           record.total.seconds;
+    return pooled.digits * static_cast<double>(record.timed.iterations) / static_cast<double>(pooled.iterations) /
+           record.timed.seconds;
 }
 
 bool Tuner::fall_back() {
@@ -128,7 +128,7 @@ void Tuner::explain(Report& report) const {
     if (records_.size() == 1) return;
     for (const Record& record : records_) {
         report.trials.push_back({record.candidate.plan.name(), record.candidate.modelled_seconds,
-                                 record.total.iterations, record.total.seconds, digits_per_second(record)});
+                                 record.timed.iterations, record.timed.seconds, digits_per_second(record)});
     }
 }
 

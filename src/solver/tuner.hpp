@@ -45,7 +45,7 @@ private:
 
     struct Record {
         Candidate candidate;
-        Stretch total{};
+        Stretch timed{};  ///< the one cycle that counts
     };
 
     bool lead(const Stretch& stretch);

@@ -1,4 +1,4 @@
-#include "precond/ilu.hpp"
+#include "precond/ilu/ilu.hpp"
 
 #include <numeric>
 

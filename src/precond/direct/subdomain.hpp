@@ -12,8 +12,6 @@ public:
     Fetch(const Communicator& ranks, const RowPartition& partition, std::vector<Index> wanted)
         : ranks_(ranks), plan_(ranks, partition, std::move(wanted)) {}
 
-    [[nodiscard]] const HaloPlan& plan() const { return plan_; }
-
     /// The wanted entries, given this rank's own.
     template <class T>
     [[nodiscard]] HostArray<T> gather(const T* own) const {

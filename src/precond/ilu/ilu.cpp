@@ -1,7 +1,7 @@
 // Incomplete LU without fill (Meijerink and van der Vorst, 1977), as L D U. On a Hermitian matrix U is Lᴴ.
 // Where a definite preconditioner is wanted and a pivot loses its sign, the diagonal is enlarged until none
 // does (Manteuffel, 1980). The host finds the order, and the device does all work on the values.
-#include "precond/ilu.hpp"
+#include "precond/ilu/ilu.hpp"
 
 #include <numeric>
 

@@ -15,7 +15,7 @@ struct NamedMatrix {
 NamedMatrix chosen_matrix(const Job& job, const Context& context, const char* usual_problem);
 Index chosen_cells(const Job& job, const Context& context);
 
-/// The benchmarks of `krylith bench`. Rank 0 prints each one's table.
+/// The benchmarks of `krylith bench`. Each is collective, and rank 0 prints its table.
 void bench_sparse(const Job& job, const Context& context);
 void bench_basis(const Job& job, const Context& context);
 void bench_scale(const Job& job, const Context& context);

@@ -116,7 +116,8 @@ ExitStatus find(const Job& job, const Request& request, const io::StoredMatrix& 
 ExitStatus eigs(const Job& job) {
     const Settings settings(options_from(job.arguments));
     const std::string which = job.arguments.optional_text("which").value_or("largest-magnitude");
-    if (job.arguments.has("which")) which_from(which, job.arguments.label("which"));  // refuses before any work
+    // Both refuse a bad value before any work.
+    if (job.arguments.has("which")) which_from(which, job.arguments.label("which"));
     repeat_count(job.arguments);
     const io::StoredMatrix matrix = find_square_matrix(job, "MATRIX");
     const Index count = job.arguments.integer("count", 1, most_eigenpairs, std::min(usual_count, matrix.rows));

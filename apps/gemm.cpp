@@ -73,6 +73,7 @@ struct Arrangement {
     std::array<Layout, 3> layouts;
 };
 
+/// A Role is numbered by the dimension, of m, n and k, that its operand lacks.
 char letter(Role operand) { return "BAC"[operand]; }
 
 std::string plan_text(const GemmPlan& plan) {

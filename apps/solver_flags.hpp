@@ -17,7 +17,7 @@ std::vector<Flag> with_solver_options(std::vector<Flag> own, const std::vector<s
 /// The same, and --report, --config, --repeat and --quiet.
 std::vector<Flag> with_common_flags(std::vector<Flag> own, const std::vector<std::string_view>& options = {});
 
-/// The solver options that the user gave. A partition from a file is left out.
+/// The solver options that the user gave, but for those that name a file.
 Options options_from(const Arguments& arguments);
 /// The file that --partition or --null-space names in place of one of its words.
 std::optional<io::Location> named_file(const Arguments& arguments, const std::string& option);
@@ -29,9 +29,11 @@ double median(std::vector<double> values);
 Flag layout_flag();
 io::Orientation layout_from(const Arguments& arguments);
 
+// All that follows is collective.
+
 /// The matrix that an operand or a flag names.
 io::StoredMatrix find_named_matrix(const Job& job, const std::string& name);
-/// The matrix that an operand names, which must be square.
+/// The same, which must be square.
 io::StoredMatrix find_square_matrix(const Job& job, const std::string& operand);
 
 /// --rhs, or /b beside the matrix. Nothing for `--rhs ones`.
@@ -49,7 +51,7 @@ std::optional<std::vector<int>> read_owners(const Job& job, Index global_rows, I
 /// first.
 class Outputs {
 public:
-    /// `operands` name the input files; those of --rhs, --x0, --partition and --config are added.
+    /// Refuses an output that is also an input: a file that `operands` name, or that one of the common flags does.
     Outputs(const Job& job, const std::vector<std::string>& operands);
 
     /// Adds /partition to the output.

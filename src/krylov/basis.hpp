@@ -107,6 +107,7 @@ private:
     int next_ = 0;
 };
 
+/// Not collective.
 template <Scalar S>
 std::unique_ptr<Basis<S>> make_basis(const BasisSetup<S>& setup);
 

@@ -48,7 +48,7 @@ double step_seconds(const Plan& plan, const Workload& work, const MachineRates& 
 
 /// The device memory that a plan needs beside the matrix and the driver's vectors.
 double plan_bytes(const Plan& plan, const Workload& work);
-/// The driver's vectors and the preconditioner.
+/// The driver's vectors and Jacobi's diagonal.
 double driver_bytes(const Workload& work);
 /// The most device memory that a whole solve holds at once, for a matrix of that many entries.
 double solve_bytes(const Plan& plan, const Workload& work, double entries);

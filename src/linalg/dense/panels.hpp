@@ -35,6 +35,7 @@ public:
         bool buffered;  ///< even if there is no one to share with
     };
 
+    /// Not collective.
     Panels(Group& group, Lane& lane, const Description& description);
 
     /// Whether a panel is simply a part of the member's own share.

@@ -27,7 +27,7 @@ void csr_product(Device& device, const CsrFactors<T>& factors, Index* counts, Cs
 }
 
 /// While `product` has no offsets, writes the length of each of its rows to `counts`. Otherwise fills its
-/// rows, sorted by column unless they are very long. Each sum is taken in the order of the left row. Waits.
+/// rows, sorted by column unless they are very long. Each sum is taken in a fixed order. Waits.
 template <class T>
 void csr_product(Device& device, const CsrFactors<T>& factors, Index* counts, CsrView<T> product) {
     if constexpr (with_cuda) {

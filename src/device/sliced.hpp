@@ -77,16 +77,6 @@ struct Band {
     Index values = 0;  ///< where its values start
     int width = 0;
     LocalIndex offsets[most_diagonals] = {};
-
-    [[nodiscard]] KRYLITH_HD Index position(LocalIndex row, int k) const {
-        const auto place = static_cast<std::uint32_t>(row - first_row);
-        return values + Index{place / slice_rows} * (width * slice_rows) + (k * slice_rows + place % slice_rows);
-    }
-
-    [[nodiscard]] KRYLITH_HD Index upper_position(LocalIndex row, int k) const {
-        const bool mirrored = offsets[k] < 0 && row + offsets[k] >= first_row;
-        return position(mirrored ? row + offsets[k] : row, mirrored ? width - 1 - k : k);
-    }
 };
 
 }  // namespace krylith

@@ -38,6 +38,7 @@ struct SlicedProduct {
     const Slice* slices;
     LocalIndex count;
     bool long_rows;
+    bool mostly_in_threes;       ///< a hint that the slices' runs are multiples of three
     const Band* symmetric_band;  ///< in host memory: these very slices, if their upper half will do
     const LocalIndex* indices;
     const S* values;
@@ -48,6 +49,7 @@ struct SlicedProduct {
 };
 
 /// Finishes a product with several vectors. `Finish::shifted(distance)` is the same for vectors that far on.
+/// Its `prepare` is never called.
 template <class Finish>
 struct ForEachVector {
     Finish first;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Kernels that lay out the pattern of a CSR matrix in slices, one slice to a thread.
+// Kernels that lay out the pattern of a CSR matrix in slices, most with one slice to a thread.
 
 #include <algorithm>
 
@@ -8,13 +8,16 @@
 
 namespace krylith {
 
+/// Bit i is set if a row's columns come in runs of i + 1.
+using RunLengths = std::uint8_t;
+inline constexpr RunLengths any_run = 0xff;
+
 /// The rows of one slice, in CSR form.
 struct SliceRows {
     /// Wider rows would leave a warp running long after the others.
     static constexpr Index widest = 1024;
     /// What a row stored on its own costs beyond its entries, in entries.
     static constexpr Index long_row_penalty = 400;
-    static constexpr int longest_run = 8;
 
     const Index* offsets;  ///< of the first row
     const LocalIndex* columns;
@@ -61,28 +64,18 @@ struct SliceRows {
         return found;
     }
 
-    /// Finds the shortest code for the columns of the slice's rows.
-    KRYLITH_HD void choose_code(Slice& slice) const {
+    /// Finds the shortest code for the columns of the slice's rows. `runs` has their results of FindRuns.
+    KRYLITH_HD void choose_code(Slice& slice, const RunLengths* runs) const {
         LocalIndex lowest = std::numeric_limits<LocalIndex>::max();
         LocalIndex highest = 0;
-        int run = 0;  // divides the length of every stretch of consecutive columns
+        unsigned common = any_run;
         for (int lane = 0; lane < count; ++lane) {
             if (!slice.holds(lane) || length(lane) == 0) continue;
-            const Index end = offsets[lane + 1];
             lowest = std::min(lowest, columns[offsets[lane]]);
-            highest = std::max(highest, columns[end - 1]);
-            for (Index k = offsets[lane], start = k; k < end && run != 1; ++k) {
-                if (k + 1 < end && columns[k + 1] == columns[k] + 1) continue;
-                for (auto other = static_cast<int>(k + 1 - start); other != 0;) {  // std::gcd fails on a GPU
-                    const int rest = run % other;
-                    run = other;
-                    other = rest;
-                }
-                start = k + 1;
-            }
+            highest = std::max(highest, columns[offsets[lane + 1] - 1]);
+            common &= runs[lane];
         }
-        slice.run = longest_run;
-        while (run % slice.run != 0) --slice.run;
+        for (slice.run = 0; common != 0; common >>= 1U) ++slice.run;
         slice.leading[0] = std::min(lowest, highest);
         slice.layout = highest - slice.leading[0] <= 0xffff ? SliceLayout::near_columns : SliceLayout::columns;
     }
@@ -137,14 +130,35 @@ struct BandPlan {
     [[nodiscard]] KRYLITH_HD bool holds(LocalIndex row) const { return row >= first_row && row < end_row; }
 };
 
-/// Slices outside a band wait for the halo like those that need it, so that the band is multiplied as one.
-struct PlanSlices {
+/// Over rows, but for those of the band.
+struct FindRuns {
     CsrPattern csr;
     BandPlan band;
+    RunLengths* runs;
+
+    KRYLITH_HD void operator()(Index row) const {
+        if (band.holds(static_cast<LocalIndex>(row))) return;
+        unsigned found = any_run;
+        unsigned stretch = 1;
+        for (Index k = csr.offsets[row], end = csr.offsets[row + 1]; k < end && found != 1; ++k, ++stretch) {
+            if (k + 1 < end && csr.columns[k + 1] == csr.columns[k] + 1) continue;
+            for (unsigned run = 2; run <= 8; ++run) found &= stretch % run == 0 ? ~0U : ~(1U << (run - 1));
+            stretch = 0;
+        }
+        runs[row] = static_cast<RunLengths>(found);
+    }
+};
+
+/// Slices outside a band wait for the halo like those that need it, so that the band is multiplied as one.
+struct PlanSlices {
+    using Sums = double;  ///< the slices whose columns come in threes
+    CsrPattern csr;
+    BandPlan band;
+    const RunLengths* runs;
     Slice* plans;
     SliceTotals needs;
 
-    KRYLITH_HD void operator()(Index s) const {
+    KRYLITH_HD void operator()(Index s, Sums& in_threes) const {
         const SliceRows rows = csr.slice(s);
         Slice slice{0, 0, rows.first_row, band.width, ~0U >> (slice_rows - rows.count), SliceLayout::diagonals, 1, {}};
         Index long_rows = 0;
@@ -165,6 +179,7 @@ struct PlanSlices {
             choose_layout(rows, slice);
         }
         plans[s] = slice;
+        in_threes += slice.layout != SliceLayout::diagonals && slice.run % 3 == 0 ? 1 : 0;
         // Rounded so that every slice starts on a memory sector.
         needs.values[s] = (slice.width + ceil_divide<Index>(long_entries, slice_rows)) * slice_rows;
         needs.indices[s] = ceil_divide<Index>(index_count(slice) + long_entries, 8) * 8;
@@ -174,7 +189,7 @@ struct PlanSlices {
 
     /// Diagonals are worth as much padding as the columns would take room.
     KRYLITH_HD void choose_layout(const SliceRows& rows, Slice& slice) const {
-        rows.choose_code(slice);
+        rows.choose_code(slice, runs + rows.first_row);
         if (csr.rows != csr.owned_columns) return;
         const auto worthwhile = static_cast<int>(slice.width + ceil_divide<Index>(index_count(slice), 2 * slice_rows));
         LocalIndex diagonals[most_diagonals];

@@ -21,7 +21,11 @@ SlicedPattern::SlicedPattern(Device& device, const Buffer<Index>& offsets, const
     const Buffer<Index> values_before(device, slice_count + 1);
     const Buffer<Index> indices_before(device, slice_count + 1);
     const SliceTotals totals{values_before.data(), indices_before.data(), boundary_before.data(), long_before.data()};
-    device.run(slice_count, PlanSlices{csr, band_plan, plans.data(), totals});
+    const Buffer<RunLengths> runs(device, rows);
+    device.run(rows, FindRuns{csr, band_plan, runs.data()});
+    const double in_threes =
+        evaluate(device, slice_count, PlanSlices{csr, band_plan, runs.data(), plans.data(), totals});
+    mostly_in_threes = 2 * in_threes > slice_count;
 
     value_count = device.scan(totals.values, slice_count);
     boundary_count = static_cast<LocalIndex>(device.scan(totals.boundary_slices, slice_count));

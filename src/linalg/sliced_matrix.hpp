@@ -25,6 +25,7 @@ struct SlicedPattern {
     LocalIndex boundary_count = 0;
     LocalIndex long_count = 0;
     Index value_count = 0;
+    bool mostly_in_threes = false;
     Band band;  ///< if it has a width, its slices are the interior ones
     Buffer<Index> boundary_before;
     Buffer<Index> long_before;
@@ -95,6 +96,7 @@ private:
         return {.slices = pattern_->slices.data() + first,
                 .count = count,
                 .long_rows = !interior && first == pattern_->slice_count,
+                .mostly_in_threes = pattern_->mostly_in_threes,
                 .symmetric_band = nullptr,
                 .indices = pattern_->indices.data(),
                 .values = values_.data(),

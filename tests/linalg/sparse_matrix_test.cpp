@@ -42,11 +42,28 @@ protected:
                 TestMatrix<T>::grid(61, 1, 0),
                 banded,
                 wrapped,
+                mirrored(2100, {1, 45, 130}),
+                mirrored(4001, {1, 2, 5, 31, 32, 33, 70, 200, 201, 320}),
                 in_blocks(900, 3),
+                in_blocks(600, 6),
                 in_blocks(1000, 2),
                 in_blocks(70000, 1),
                 TestMatrix<T>::irregular(1300),
                 TestMatrix<T>::dense({{5}})};
+    }
+
+    /// A symmetric band with these diagonals above the main one.
+    static TestMatrix<T> mirrored(Index n, const std::vector<Index>& offsets) {
+        TestMatrix<T> a{std::vector<typename TestMatrix<T>::Row>(n)};
+        for (Index i = 0; i < n; ++i) {
+            a.rows[i].emplace_back(i, 3 + noise(i, i));
+            for (const Index offset : offsets) {
+                if (i + offset >= n) continue;
+                a.rows[i].emplace_back(i + offset, noise(i, offset));
+                a.rows[i + offset].emplace_back(i, noise(i, offset));
+            }
+        }
+        return a;
     }
 
     /// Dense blocks in random places, a few more in some rows than in others.
@@ -204,13 +221,6 @@ TEST(SparseMatrix, OnlyASymmetricBandIsReadByItsUpperHalf) {
     const auto is_mirrored = [](const TestMatrix<double>& a) {
         const System<double> system = a.on_device();
         const SlicedMatrix<double>& local = dynamic_cast<SparseMatrix<double>&>(system.matrix()).local();
-        const Band& band = local.pattern().band;
-        std::vector<double> values(local.pattern().value_count);
-        context().device().download(values.data(), local.values(), values.size() * sizeof(double));
-        for (LocalIndex row = band.first_row; row < band.end_row && local.is_mirrored(); ++row) {
-            for (int k = 0; k < band.width; ++k)
-                EXPECT_EQ(values[band.upper_position(row, k)], values[band.position(row, k)]);
-        }
         return world().all(local.is_mirrored() || system.matrix().rows() == 0);
     };
     EXPECT_TRUE(is_mirrored(TestMatrix<double>::grid(150, 1, 0)));

@@ -1,9 +1,7 @@
 // Where the right rows are short, a single thread makes each short row of the product, in a plain list.
-// A group of lanes makes each other row in a hash table. It takes the left row's entries in turn
-// and shares out the right row's, whose columns differ, so sums need no atomics and keep their order.
-// A table is in shared memory if the row fits there, and otherwise in the group's part of a workspace.
-#include <cooperative_groups.h>
-
+// A warp makes each other row in a hash table. Teams of its lanes take one right row each and find their slots all at
+// once. They then add in turn, so that sums need no atomics and keep a fixed order.
+// A table is in shared memory if the row fits there, and otherwise in the warp's part of a workspace.
 #include "device/buffer.hpp"
 #include "device/csr_product.hpp"
 #include "device/cuda/launch.cuh"
@@ -11,17 +9,15 @@
 namespace krylith::cuda {
 namespace {
 
-namespace groups = cooperative_groups;
-
 constexpr LocalIndex vacant = -1;
-constexpr int slots_per_lane = 8;
 constexpr int list_threads = 64;
 constexpr Index longest_sorted_row = 2048;  ///< sorting by counting is quadratic
 
 /// A power of two that leaves a quarter of the table vacant.
-__host__ __device__ Index slots_for(Index entries, Index least) {
-    while (3 * least < 4 * entries) least *= 2;
-    return least;
+__host__ __device__ Index slots_for(Index entries) {
+    Index slots = warp_size;
+    while (3 * slots < 4 * entries) slots *= 2;
+    return slots;
 }
 
 template <class T>
@@ -47,13 +43,13 @@ struct LongestRow {
     using Maxima = double;
     CsrFactors<T> factors;
     const Index* offsets;
-    const Index* counts;  ///< if not null, rows that have a count are left out
+    const Index* counts;  ///< without offsets, rows that have a count are left out
 
     __device__ void operator()(Index row, Maxima& longest) const {
         Index entries = 0;
         if (offsets != nullptr) {
             entries = offsets[row + 1] - offsets[row];
-        } else if (counts == nullptr || counts[row] < 0) {
+        } else if (counts[row] < 0) {
             for (Index k = factors.left.offsets[row]; k < factors.left.offsets[row + 1]; ++k) {
                 const Index* right = factors.right.offsets + factors.left.columns[k];
                 entries += right[1] - right[0];
@@ -63,17 +59,21 @@ struct LongestRow {
     }
 };
 
-/// Enters a row of the product. Returns its length, or -1 as soon as the table could fill up.
-template <bool Fills, class Group, class T>
-__device__ __forceinline__ Index accumulate(const Group& group, const CsrFactors<T>& factors, Index row,
-                                            const Table<T>& table) {
-    const int lane = group.thread_rank();
-    const int lanes = group.size();
-    for (Index slot = lane; slot < table.slots; slot += lanes) table.columns[slot] = vacant;
-    group.sync();
+/// Enters a row of the product, with teams of 2^`shift` lanes. Unless it fills, it returns the row's length, or -1 as
+/// soon as the table could fill up.
+template <bool Fills, class T>
+__device__ __forceinline__ Index accumulate(const CsrFactors<T>& factors, Index row, int shift, const Table<T>& table) {
+    const int lane = threadIdx.x % warp_size;
+    const int team = lane >> shift;
+    const int teams = warp_size >> shift;
+    for (Index slot = lane; slot < table.slots; slot += warp_size) {
+        table.columns[slot] = vacant;
+        if constexpr (Fills) table.sums[slot] = 0;
+    }
+    __syncwarp();
     Index length = 0;
     const Index end = factors.left.offsets[row + 1];
-    for (Index first = factors.left.offsets[row]; first < end; first += lanes) {
+    for (Index first = factors.left.offsets[row]; first < end; first += warp_size) {
         T own_factor = 0;
         Index own_start = 0;
         LocalIndex own_count = 0;
@@ -82,39 +82,45 @@ __device__ __forceinline__ Index accumulate(const Group& group, const CsrFactors
             own_start = right[0];
             own_count = static_cast<LocalIndex>(right[1] - own_start);
         }
-        for (unsigned waiting = group.ballot(own_count > 0); waiting != 0; waiting &= waiting - 1) {
-            const int turn = __ffs(waiting) - 1;
-            const Index start = group.shfl(own_start, turn);
-            const LocalIndex count = group.shfl(own_count, turn);
-            [[maybe_unused]] const T factor = from_parts<T>(
-                group.shfl(real(own_factor), turn), is_complex<T> ? group.shfl(imaginary(own_factor), turn) : 0);
-            for (LocalIndex done = 0; done < count; done += lanes) {
-                if (!Fills && length + lanes > table.slots) return -1;
+        const int turns = warp_size - __clz(__ballot_sync(whole_warp, own_count > 0));
+        for (int turn = 0; turn < turns; turn += teams) {
+            const auto of_team = [&](auto value) { return __shfl_sync(whole_warp, value, turn + team); };
+            const Index start = of_team(own_start);
+            const LocalIndex count = of_team(own_count);
+            [[maybe_unused]] T factor = 0;
+            if constexpr (Fills)
+                factor = from_parts<T>(of_team(real(own_factor)), is_complex<T> ? of_team(imaginary(own_factor)) : 0);
+            for (int k = lane - (team << shift); __any_sync(whole_warp, k < count); k += 1 << shift) {
+                if (!Fills && length + warp_size > table.slots) return -1;
+                [[maybe_unused]] const T term = Fills && k < count ? factor * factors.right.values[start + k] : T{0};
                 bool is_new = false;
-                if (done + lane < count) {
-                    const Index k = start + done + lane;
-                    const T term = Fills ? factor * factors.right.values[k] : T{0};
-                    const unsigned slot = table.find(factors.right.columns[k], is_new);
-                    if (Fills) table.sums[slot] = is_new ? term : table.sums[slot] + term;
+                [[maybe_unused]] const unsigned slot =
+                    k < count ? table.find(factors.right.columns[start + k], is_new) : 0;
+                if constexpr (Fills) {
+                    for (int adding = 0; adding < teams; ++adding) {
+                        if (team == adding && k < count) table.sums[slot] += term;
+                        __syncwarp();
+                    }
+                } else {
+                    length += __popc(__ballot_sync(whole_warp, is_new));
                 }
-                length += __popc(group.ballot(is_new));
-                group.sync();
             }
         }
     }
+    __syncwarp();
     return length;
 }
 
 /// Packs the table's entries at its start, then writes each at its rank among them.
-template <class Group, class T>
-__device__ __forceinline__ void write_row(const Group& group, const Table<T>& table, LocalIndex* columns, T* values) {
-    const int lane = group.thread_rank();
+template <class T>
+__device__ __forceinline__ void write_row(const Table<T>& table, LocalIndex* columns, T* values) {
+    const int lane = threadIdx.x % warp_size;
     Index length = 0;
-    for (Index first = 0; first < table.slots; first += group.size()) {
+    for (Index first = 0; first < table.slots; first += warp_size) {
         const LocalIndex column = table.columns[first + lane];
-        const T sum = column != vacant ? table.sums[first + lane] : T{0};
-        const unsigned held = group.ballot(column != vacant);
-        group.sync();
+        const T sum = table.sums[first + lane];
+        const unsigned held = __ballot_sync(whole_warp, column != vacant);
+        __syncwarp();
         if (column != vacant) {
             const Index place = length + __popc(held & ((1U << lane) - 1));
             table.columns[place] = column;
@@ -122,8 +128,8 @@ __device__ __forceinline__ void write_row(const Group& group, const Table<T>& ta
         }
         length += __popc(held);
     }
-    group.sync();
-    for (Index k = lane; k < length; k += group.size()) {
+    __syncwarp();
+    for (Index k = lane; k < length; k += warp_size) {
         const LocalIndex column = table.columns[k];
         Index place = k;
         if (length <= longest_sorted_row) {
@@ -134,10 +140,8 @@ __device__ __forceinline__ void write_row(const Group& group, const Table<T>& ta
         columns[place] = column;
         values[place] = table.sums[k];
     }
-    group.sync();
+    __syncwarp();
 }
-
-__device__ void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 /// Leaves the rows of more than `Capacity` entries alone, but for a count of -1.
 template <bool Fills, int Capacity, class T>
@@ -201,63 +205,77 @@ __global__ void __launch_bounds__(list_threads)
     }
 }
 
-/// `listed` is the capacity of multiply_short_rows if that ran first, or else zero.
-template <bool Fills, int Lanes, class T>
+/// `listed` is the length up to which an earlier kernel has done the rows. Without a workspace, a row that outgrows
+/// shared memory gets a count of -1.
+template <bool Fills, class T>
 __global__ void __launch_bounds__(block_size)
-    multiply_rows(CsrFactors<T> factors, int listed, Table<T> workspace, Index* counts, CsrView<T> product) {
-    constexpr int shared_slots = Lanes * slots_per_lane * (Fills ? 1 : 2);
-    constexpr int block_groups = block_size / Lanes;
-    __shared__ LocalIndex shared_columns[block_groups][shared_slots];
-    __shared__ T shared_sums[block_groups][Fills ? shared_slots : 1];
-    const auto group = groups::tiled_partition<Lanes>(groups::this_thread_block());
-    const int in_block = threadIdx.x / Lanes;
-    const Index in_grid = Index{blockIdx.x} * block_groups + in_block;
+    multiply_rows(CsrFactors<T> factors, int listed, int shift, Table<T> workspace, Index* counts, CsrView<T> product) {
+    constexpr int shared_slots = Fills ? 256 : 512;
+    __shared__ LocalIndex shared_columns[block_warps][shared_slots];
+    __shared__ T shared_sums[block_warps][Fills ? shared_slots : 1];
+    const int in_block = threadIdx.x / warp_size;
+    const Index in_grid = Index{blockIdx.x} * block_warps + in_block;
     const auto small = [&](Index slots) { return Table<T>{shared_columns[in_block], shared_sums[in_block], slots}; };
     const auto large = [&](Index slots) {
         return Table<T>{workspace.columns + in_grid * workspace.slots,
                         Fills ? workspace.sums + in_grid * workspace.slots : nullptr, slots};
     };
-    for (Index row = in_grid; row < factors.rows; row += Index{gridDim.x} * block_groups) {
+    const auto make_row = [&](Index row) {
         if constexpr (Fills) {
             const Index start = product.offsets[row];
-            if (product.offsets[row + 1] - start <= listed) continue;
-            const Index slots = slots_for(product.offsets[row + 1] - start, Lanes);
+            const Index slots = slots_for(product.offsets[row + 1] - start);
             // Two calls, so that the compiler knows which memory each works in.
             const auto fill = [&](const Table<T>& table) {
-                accumulate<true>(group, factors, row, table);
-                write_row(group, table, product.columns + start, product.values + start);
+                accumulate<true>(factors, row, shift, table);
+                write_row(table, product.columns + start, product.values + start);
             };
             slots <= shared_slots ? fill(small(slots)) : fill(large(slots));
         } else {
-            if (listed > 0 && counts[row] >= 0) continue;
-            Index length = accumulate<false>(group, factors, row, small(shared_slots));
-            for (Index slots = 4 * shared_slots; length < 0; slots *= 4) {
-                length = accumulate<false>(group, factors, row, large(min(slots, workspace.slots)));
+            Index length = workspace.slots == 0 ? accumulate<false>(factors, row, shift, small(shared_slots)) : -1;
+            for (Index slots = 4 * shared_slots; length < 0 && workspace.slots > 0; slots *= 4) {
+                length = accumulate<false>(factors, row, shift, large(min(slots, workspace.slots)));
             }
-            if (group.thread_rank() == 0) counts[row] = length;
+            if (threadIdx.x % warp_size == 0) counts[row] = length;
         }
+    };
+    // Most rows may be done already, so each lane looks at one of those that are the warp's.
+    const Index warps = Index{gridDim.x} * block_warps;
+    for (Index first = in_grid; first < factors.rows; first += warps * warp_size) {
+        const Index row = first + threadIdx.x % warp_size * warps;
+        const bool open = row < factors.rows && (Fills ? product.offsets[row + 1] - product.offsets[row] > listed
+                                                       : listed == 0 || counts[row] < 0);
+        for (unsigned waiting = __ballot_sync(whole_warp, open); waiting != 0; waiting &= waiting - 1)
+            make_row(first + (__ffs(waiting) - 1) * warps);
     }
 }
 
-template <bool Fills, int Lanes, class T>
-void start_groups(Device& device, const CsrFactors<T>& factors, int listed, Index* counts, CsrView<T> product) {
-    constexpr Index block_groups = block_size / Lanes;
+template <bool Fills, class T>
+void start_warps(Device& device, const CsrFactors<T>& factors, int listed, Index* counts, CsrView<T> product) {
     constexpr Index workspace_bytes = Index{1} << 28;
-    constexpr auto kernel = multiply_rows<Fills, Lanes, T>;
+    constexpr auto kernel = multiply_rows<Fills, T>;
     Queue& queue = *device.queue();
+    int shift = 2;  // a team takes a right row in about two passes
+    while (shift < 5 && 2.5 * (1 << shift) < factors.right_row_length) ++shift;
+    const auto grid_of = [&](Index most) {
+        return grid_for(ceil_divide<Index>(factors.rows, block_warps),
+                        std::clamp<Index>(most, 1, resident_blocks<kernel>(queue)));
+    };
+    if constexpr (!Fills) {
+        // The bound on a row is so loose that a workspace for it would leave few warps. So they first try without.
+        kernel<<<grid_of(factors.rows), block_size, 0, queue.stream()>>>(factors, std::exchange(listed, 1), shift, {},
+                                                                         counts, product);
+    }
     const Cell<double> longest(device);
-    launch(queue, nullptr, factors.rows, LongestRow<T>{factors, product.offsets, listed > 0 ? counts : nullptr},
-           longest.data());
+    launch(queue, nullptr, factors.rows, LongestRow<T>{factors, product.offsets, counts}, longest.data());
     const auto entries = static_cast<Index>(longest.get());
-    if (listed > 0 && entries <= listed) return;
-    const Index slots = slots_for(entries + Lanes, Lanes);
-    const Index block_bytes = block_groups * slots * (sizeof(LocalIndex) + (Fills ? sizeof(T) : 0));
-    const Index most = std::clamp<Index>(workspace_bytes / block_bytes, 1, resident_blocks<kernel>(queue));
-    const unsigned grid = grid_for(ceil_divide(factors.rows, block_groups), most);
-    const Buffer<LocalIndex> columns(device, grid * block_groups * slots);
+    if (entries <= listed) return;
+    const Index slots = slots_for(entries + warp_size);
+    const unsigned grid =
+        grid_of(workspace_bytes / (block_warps * slots * (sizeof(LocalIndex) + (Fills ? sizeof(T) : 0))));
+    const Buffer<LocalIndex> columns(device, grid * block_warps * slots);
     const Buffer<T> sums(device, Fills ? columns.size() : 0);
-    kernel<<<grid, block_size, 0, queue.stream()>>>(factors, listed, {columns.data(), sums.data(), slots}, counts,
-                                                    product);
+    kernel<<<grid, block_size, 0, queue.stream()>>>(factors, listed, shift, {columns.data(), sums.data(), slots},
+                                                    counts, product);
     check(cudaGetLastError(), "launching a product of sparse matrices");
 }
 
@@ -265,14 +283,14 @@ template <bool Fills, int Capacity, class T>
 void start_lists(Device& device, const CsrFactors<T>& factors, Index* counts, CsrView<T> product) {
     const auto grid = static_cast<unsigned>(ceil_divide<Index>(factors.rows, list_threads));
     multiply_short_rows<Fills, Capacity><<<grid, list_threads, 0, device.queue()->stream()>>>(factors, counts, product);
-    start_groups<Fills, 8>(device, factors, Capacity, counts, product);
+    start_warps<Fills>(device, factors, Capacity, counts, product);
 }
 
 template <bool Fills, class T>
 void start(Device& device, const CsrFactors<T>& factors, Index* counts, CsrView<T> product) {
-    if (factors.right_row_length > 8) return start_groups<Fills, warp_size>(device, factors, 0, counts, product);
     // With few rows, threads would leave most of the GPU idle.
-    if (factors.rows < 2048) return start_groups<Fills, 8>(device, factors, 0, counts, product);
+    if (factors.right_row_length > 8 || factors.rows < 2048)
+        return start_warps<Fills>(device, factors, 0, counts, product);
     if (factors.right_row_length <= 1) return start_lists<Fills, 12>(device, factors, counts, product);
     start_lists<Fills, Fills ? 20 : 28>(device, factors, counts, product);
 }

@@ -15,15 +15,36 @@ struct ShortBlock {
     [[nodiscard]] __device__ unsigned index() const { return first + blockIdx.x; }
 };
 
+/// While a lane has an even number of words it trades half of them with its partner, which saves most shuffles.
 template <class K>
 __device__ void leave_sums(const ResultOf<K>& mine, const ShortBlock& block) {
-    using Rule = Reduction<K>;
-    if constexpr (Rule::words > 0) {
-        double words[Rule::words];
+    if constexpr (constexpr int count = Reduction<K>::words; count > 0) {
+        constexpr int shares = count & -count;  // of the words, among the lanes
+        static_assert(shares <= warp_size);
+        __shared__ double of_warp[block_warps][count];
+        const int lane = threadIdx.x % warp_size;
+        double words[count];
         memcpy(words, &mine, sizeof words);
-        merge_in_block<Rule>(words);
-        if (threadIdx.x != 0) return;
-        for (int w = 0; w < Rule::words; ++w) block.partials[w * gridDim.x + blockIdx.x] = words[w];
+        int held = count;
+#pragma unroll
+        for (int distance = warp_size / 2; distance > 0; distance /= 2) {
+            const int traded = held % 2 == 0 ? held /= 2 : 0;
+            const bool upper = (lane & distance) != 0;
+#pragma unroll
+            for (int w = 0; w < count; ++w) {
+                if (w >= held) break;
+                words[w] = (upper ? words[w + traded] : words[w]) +
+                           __shfl_xor_sync(whole_warp, upper ? words[w] : words[w + traded], distance);
+            }
+        }
+        constexpr int sharing = warp_size / shares;
+        for (int w = 0; w < count / shares && lane % sharing == 0; ++w)
+            of_warp[threadIdx.x / warp_size][lane / sharing * (count / shares) + w] = words[w];
+        __syncthreads();
+        if (threadIdx.x >= count) return;
+        double sum = 0;
+        for (const auto& warp : of_warp) sum += warp[threadIdx.x];
+        block.partials[threadIdx.x * gridDim.x + blockIdx.x] = sum;
     }
 }
 

@@ -2,7 +2,9 @@
 
 #include "commands.hpp"
 #include "core/errors.hpp"
+#include "inputs.hpp"
 #include "krylov_run.hpp"
+#include "outputs.hpp"
 #include "progress_line.hpp"
 #include "solver/basis_study.hpp"
 #include "solver_flags.hpp"

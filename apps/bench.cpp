@@ -4,6 +4,7 @@
 
 #include "commands.hpp"
 #include "core/errors.hpp"
+#include "inputs.hpp"
 #include "models/grid_problems.hpp"
 #include "solver/settings.hpp"
 #include "solver_flags.hpp"

@@ -7,6 +7,7 @@
 #include "core/errors.hpp"
 #include "doctor_report.hpp"
 #include "models/grid_problems.hpp"
+#include "outputs.hpp"
 #include "partition/hypergraph.hpp"
 #include "partition/quality.hpp"
 #include "scale_report.hpp"

@@ -4,6 +4,7 @@
 
 #include "commands.hpp"
 #include "core/errors.hpp"
+#include "inputs.hpp"
 #include "io/input.hpp"
 #include "io/matrix_market/writer.hpp"
 #include "io/output.hpp"
@@ -27,7 +28,7 @@ CsrBlock<T> read_canonical(const Communicator& ranks, const io::StoredMatrix& so
 
 template <class T>
 DenseBlock<T> read_dense(const Communicator& ranks, const io::StoredMatrix& source) {
-    const io::RowRange rows = io::even_share(ranks, source.rows);
+    const io::RowShare rows = io::even_share(ranks, source.rows);
     return io::read_rows<T>(ranks, source, rows.first, rows.end - rows.first);
 }
 

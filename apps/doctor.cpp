@@ -3,6 +3,7 @@
 #include "commands.hpp"
 #include "core/errors.hpp"
 #include "doctor_report.hpp"
+#include "outputs.hpp"
 #include "solver_flags.hpp"
 
 namespace krylith::app {

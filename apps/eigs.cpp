@@ -3,7 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "commands.hpp"
+#include "inputs.hpp"
 #include "krylov_run.hpp"
+#include "outputs.hpp"
 #include "progress_line.hpp"
 #include "solver/callbacks.hpp"
 #include "solver/eigenpairs.hpp"

@@ -5,6 +5,7 @@
 #include "commands.hpp"
 #include "core/errors.hpp"
 #include "gemm_options.hpp"
+#include "inputs.hpp"
 #include "io/block_cyclic.hpp"
 #include "io/input.hpp"
 #include "io/limits.hpp"

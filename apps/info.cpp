@@ -2,6 +2,7 @@
 
 #include "commands.hpp"
 #include "core/errors.hpp"
+#include "inputs.hpp"
 #include "io/input.hpp"
 #include "partition/hypergraph.hpp"
 #include "partition/quality.hpp"

@@ -5,7 +5,9 @@
 #include <nlohmann/json.hpp>
 
 #include "core/stopwatch.hpp"
+#include "inputs.hpp"
 #include "matrix_input.hpp"
+#include "outputs.hpp"
 #include "solve_report.hpp"
 #include "solver/memory_need.hpp"
 #include "solver/system.hpp"

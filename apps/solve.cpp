@@ -4,6 +4,8 @@
 #include "commands.hpp"
 #include "core/errors.hpp"
 #include "dense_input.hpp"
+#include "inputs.hpp"
+#include "outputs.hpp"
 #include "precond/direct/sparse_lu.hpp"
 #include "progress_line.hpp"
 #include "solve_keeper.hpp"

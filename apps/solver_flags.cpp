@@ -1,8 +1,6 @@
 #include "solver_flags.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "core/errors.hpp"
 #include "solver/option_table.hpp"
@@ -73,101 +71,6 @@ io::Orientation layout_from(const Arguments& arguments) {
     if (!word) return io::Orientation::unknown;
     if (word != "csr" && word != "csc") refuse("--layout must be csr or csc, not '{}'", *word);
     return word == "csr" ? io::Orientation::rows : io::Orientation::columns;
-}
-
-io::StoredMatrix find_named_matrix(const Job& job, const std::string& name) {
-    return io::find_matrix(job.ranks, io::Location::parse(job.arguments.text(name)), layout_from(job.arguments));
-}
-
-io::StoredMatrix find_square_matrix(const Job& job, const std::string& operand) {
-    io::StoredMatrix matrix = find_named_matrix(job, operand);
-    if (matrix.rows != matrix.columns || matrix.rows == 0) {
-        refuse("{} has {} rows and {} columns, but the matrix must be square and not empty", matrix.location.name(),
-               matrix.rows, matrix.columns);
-    }
-    return matrix;
-}
-
-std::optional<io::StoredMatrix> find_right_hand_side(const Job& job, const io::StoredMatrix& matrix) {
-    const std::optional<std::string> named = job.arguments.optional_text("rhs");
-    if (named == "ones") return {};
-    const io::Location location = named ? io::Location::parse(*named) : io::Location{matrix.location.file, "/b"};
-    return io::find_vectors(job.ranks, location, "/b", matrix.rows);
-}
-
-template <class T>
-DenseBlock<T> read_right_hand_side(const Job& job, const std::optional<io::StoredMatrix>& stored, Index global_rows,
-                                   Index first_row, Index rows) {
-    if (stored) return io::read_rows<T>(job.ranks, *stored, first_row, rows);
-    DenseBlock<T> ones{global_rows, first_row, rows, 1, {}};
-    job.ranks.agree([&] { ones.values.assign(rows, T{1}); });
-    return ones;
-}
-
-#define INSTANTIATE(T)                                                                                            \
-    template DenseBlock<T> read_right_hand_side(const Job&, const std::optional<io::StoredMatrix>&, Index, Index, \
-                                                Index);
-KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
-
-std::optional<std::vector<int>> read_owners(const Job& job, Index global_rows, Index first_row, Index rows) {
-    const std::optional<io::Location> location = named_file(job.arguments, "partition");
-    if (!location) return {};
-    const io::StoredMatrix stored = io::find_vectors(job.ranks, *location, "/partition", global_rows);
-    const std::string name = stored.location.name();
-    if (stored.complex) refuse("{} is complex, but a partition holds a rank for each row", name);
-    const DenseBlock<double> block = io::read_rows<double>(job.ranks, stored, first_row, rows);
-    if (block.columns != 1) refuse("{} has {} columns, but a partition has one", name, block.columns);
-    std::vector<int> owners;
-    int highest = 0;
-    job.ranks.agree([&] {
-        for (const double owner : block.values) {
-            if (owner < 0 || owner >= job.ranks.size() || owner != std::floor(owner)) {
-                refuse(
-                    "{}[{}] is {}, but this job's ranks are 0 to {}; run on as many ranks as the partition was made "
-                    "for",
-                    name, first_row + std::ssize(owners), owner, job.ranks.size() - 1);
-            }
-            highest = std::max(highest, owners.emplace_back(static_cast<int>(owner)));
-        }
-    });
-    highest = job.ranks.max(highest);
-    if (highest + 1 < job.ranks.size() && job.ranks.rank() == 0) {
-        fmt::print(stderr, "krylith: {} gives rows to {} of the {} ranks only\n", name, highest + 1, job.ranks.size());
-    }
-    return owners;
-}
-
-Outputs::Outputs(const Job& job, const std::vector<std::string>& operands) {
-    const Arguments& arguments = job.arguments;
-    std::vector<std::string> taken;
-    std::vector<std::string> names = operands;
-    names.insert(names.end(), {"rhs", "x0", "near-null"});
-    for (const std::string& name : names) {
-        if (arguments.has(name)) taken.push_back(io::Location::parse(arguments.text(name)).file);
-    }
-    for (const char* option : {"partition", "null-space"}) {
-        if (const auto location = named_file(arguments, option)) taken.push_back(location->file);
-    }
-    if (arguments.has("config")) taken.push_back(arguments.text("config"));
-    const auto open = [&](auto& output, const std::string& flag) {
-        if (!arguments.has(flag)) return;
-        output.emplace(job.ranks, arguments.text(flag), taken);
-        taken.push_back(arguments.text(flag));
-    };
-    open(data, "output");
-    open(report_, "report");
-    open(config, "save-config");
-    open(checkpoint, "checkpoint");
-}
-
-void Outputs::write_owners(const std::vector<int>& owners, Index global_rows, Index first_row) {
-    data->write_rows("/partition",
-                     DenseBlock<Index>{global_rows, first_row, std::ssize(owners), 1, {owners.begin(), owners.end()}},
-                     1);
-}
-
-void Outputs::write_report(const nlohmann::ordered_json& report) {
-    if (report_) report_->commit(report.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
 }
 
 }  // namespace krylith::app

@@ -84,6 +84,14 @@ void Communicator::agree(const std::function<void()>& local_work) const {
     throw MachineError(message, true);
 }
 
+void Communicator::require_same(const std::string& mine, const char* what) const {
+    std::string first = mine;
+    broadcast(first);
+    agree([&] {
+        if (mine != first) refuse("rank {} has {} than rank 0; all ranks must pass the same", rank_, what);
+    });
+}
+
 Index Communicator::sum_before(Index value) const {
     Index before = 0;
     wait_in("a running sum over ranks", MPI_Exscan, &value, &before, 1, MPI_INT64_T, MPI_SUM, handle_);

@@ -40,6 +40,9 @@ public:
     /// error of the lowest such rank.
     void agree(const std::function<void()>& local_work) const;
 
+    /// Refuses on every rank if one has another text than rank 0, saying that it has `what`.
+    void require_same(const std::string& mine, const char* what) const;
+
     template <class T>
     [[nodiscard]] T sum(T value) const {
         return reduced(value, MPI_SUM);

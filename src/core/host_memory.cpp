@@ -8,6 +8,7 @@
 #include <cmath>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <string>
 
 namespace krylith {
@@ -57,6 +58,16 @@ MemoryLimit process_limit() {
             static_cast<std::uint64_t>(getpid())};
 }
 
+/// From a file of lines such as "VmRSS: 1234 kB".
+std::optional<double> bytes_in(const char* path, const char* key) {
+    std::ifstream file(path);
+    double kilobytes = 0;
+    for (std::string word; file >> word;) {
+        if (word == key && file >> kilobytes) return 1024 * kilobytes;
+    }
+    return {};
+}
+
 }  // namespace
 
 const char* MemoryLimit::origin() const {
@@ -69,6 +80,15 @@ std::vector<MemoryLimit> memory_limits() {
     return {{MemoryLimit::installed, in_bytes(static_cast<double>(sysconf(_SC_PHYS_PAGES))), 0},
             control_group_limit(),
             process_limit()};
+}
+
+double free_host_bytes() {
+    const double resident = bytes_in("/proc/self/status", "VmRSS:").value_or(0);
+    double bytes = bytes_in("/proc/meminfo", "MemAvailable:").value_or(HUGE_VAL);
+    for (const MemoryLimit& limit : memory_limits()) {
+        bytes = std::min(bytes, limit.bytes - (limit.kind == MemoryLimit::control_group ? resident : 0));
+    }
+    return std::max(bytes, 0.0);
 }
 
 }  // namespace krylith

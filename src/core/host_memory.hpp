@@ -21,4 +21,7 @@ struct MemoryLimit {
 /// One of each kind, with infinite bytes where there is none. That of the process is what `ulimit` has left.
 std::vector<MemoryLimit> memory_limits();
 
+/// What this process may still allocate, within the limits of its node and its job.
+double free_host_bytes();
+
 }  // namespace krylith

@@ -39,6 +39,11 @@ public:
     /// Null on the CPU. For code that calls NVIDIA's libraries.
     [[nodiscard]] cuda::Queue* queue() const { return queue_; }
 
+    /// Whether its memory is the host's.
+    [[nodiscard]] bool works_in_host_memory() const { return queue_ == nullptr; }
+    /// Whether it multiplies a symmetric band by the upper half. See device/sliced.hpp.
+    [[nodiscard]] bool mirrors_bands() const { return queue_ != nullptr; }
+
     // Memory. Use it through Buffer.
 
     void* allocate(std::size_t bytes);

@@ -81,7 +81,7 @@ public:
 
     /// Calls `take(k, the entries of rows up to and including the kth)`, and gives their total.
     template <class Take>
-    Index sum_row_lengths(const Object& object, RowRange rows, const Take& take) const {
+    Index sum_row_lengths(const Object& object, RowShare rows, const Take& take) const {
         Index sum = 0;
         integers(object.row_lengths + rows.first * index_bytes_, rows.end - rows.first, [&](Index k, Index length) {
             if (length < 0 || length > size_ / index_bytes_ - sum) {
@@ -234,7 +234,7 @@ private:
 };
 
 /// Collective. The offsets of `rows` among all entries; the ranks' rows follow each other.
-HostArray<Index> read_offsets(const Communicator& ranks, const File& file, const Object& object, RowRange rows) {
+HostArray<Index> read_offsets(const Communicator& ranks, const File& file, const Object& object, RowShare rows) {
     HostArray<Index> offsets;
     ranks.agree([&] {
         offsets.assign(rows.end - rows.first + 1, 0);
@@ -265,8 +265,8 @@ CsrBlock<T> read_csr(const Communicator& ranks, const StoredMatrix& matrix) {
     const Object object = scanner.find(matrix.location.path);
     const File& file = scanner.file();
     const Index columns = object.matrix.columns;
-    const RowRange even = even_share(ranks, object.matrix.rows);
-    const RowRange mine = balance_rows(ranks, object.matrix.entries + object.matrix.rows, even.first,
+    const RowShare even = even_share(ranks, object.matrix.rows);
+    const RowShare mine = balance_rows(ranks, object.matrix.entries + object.matrix.rows, even.first,
                                        read_offsets(ranks, file, object, even));
     CsrBlock<T> block{object.matrix.rows, columns, mine.first, read_offsets(ranks, file, object, mine), {}, {}};
     ranks.agree([&] {

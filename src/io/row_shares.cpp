@@ -6,7 +6,7 @@
 
 namespace krylith::io {
 
-RowRange balance_rows(const Communicator& ranks, Index cost, Index first_row, const HostArray<Index>& offsets) {
+RowShare balance_rows(const Communicator& ranks, Index cost, Index first_row, const HostArray<Index>& offsets) {
     // Each rank counts those of its rows that lie before each cut.
     std::vector<Index> starts(ranks.size() + 1);
     for (int rank = 0; rank <= ranks.size(); ++rank) {

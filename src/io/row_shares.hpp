@@ -8,8 +8,7 @@
 
 namespace krylith::io {
 
-/// By its end, where an operator's krylith::RowRange has a count.
-struct RowRange {
+struct RowShare {
     Index first;
     Index end;
 };
@@ -20,13 +19,13 @@ inline Index cost_before(int rank, int ranks, Index total) {
     return total / ranks * rank + total % ranks * rank / ranks;
 }
 
-inline RowRange even_share(const Communicator& ranks, Index count) {
+inline RowShare even_share(const Communicator& ranks, Index count) {
     return {cost_before(ranks.rank(), ranks.size(), count), cost_before(ranks.rank() + 1, ranks.size(), count)};
 }
 
 /// Collective. This rank's rows, if each is to get about as many entries. The ranks pass the offsets of consecutive
 /// rows among all entries; `cost` is the matrix's entries plus its rows.
-RowRange balance_rows(const Communicator& ranks, Index cost, Index first_row, const HostArray<Index>& offsets);
+RowShare balance_rows(const Communicator& ranks, Index cost, Index first_row, const HostArray<Index>& offsets);
 
 /// Allocates the entries of a block whose offsets count among all those of `matrix`, and makes the offsets start at 0.
 /// Gives the position of the block's first entry.

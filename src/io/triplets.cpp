@@ -10,7 +10,7 @@ namespace {
 
 /// Collective. Cuts between buckets of rows: a histogram of single rows would grow with the whole matrix.
 template <class T>
-RowRange balanced_rows(const Communicator& ranks, const Triplets<T>& entries, Index rows) {
+RowShare balanced_rows(const Communicator& ranks, const Triplets<T>& entries, Index rows) {
     if (ranks.size() == 1 || rows == 0) return {0, rows};
     const Index most_buckets = std::max<Index>(1 << 16, Index{64} * ranks.size());
     int shift = 0;
@@ -32,8 +32,8 @@ RowRange balanced_rows(const Communicator& ranks, const Triplets<T>& entries, In
 /// Which ranks want a row. The ranges may overlap and leave gaps.
 class Recipients {
 public:
-    explicit Recipients(const std::vector<RowRange>& ranges) {
-        for (const RowRange& range : ranges) cuts_.insert(cuts_.end(), {range.first, range.end});
+    explicit Recipients(const std::vector<RowShare>& ranges) {
+        for (const RowShare& range : ranges) cuts_.insert(cuts_.end(), {range.first, range.end});
         std::sort(cuts_.begin(), cuts_.end());
         cuts_.erase(std::unique(cuts_.begin(), cuts_.end()), cuts_.end());
         ranks_.resize(cuts_.size() + 1);
@@ -69,7 +69,7 @@ Triplets<T> to_triplets(const CsrBlock<T>& block) {
 }
 
 template <class T>
-Triplets<T> deliver(const Communicator& ranks, Triplets<T> entries, RowRange wanted) {
+Triplets<T> deliver(const Communicator& ranks, Triplets<T> entries, RowShare wanted) {
     if (ranks.size() == 1) {
         std::erase_if(entries, [&](const auto& entry) { return entry.row < wanted.first || entry.row >= wanted.end; });
         return entries;
@@ -94,7 +94,7 @@ Triplets<T> deliver(const Communicator& ranks, Triplets<T> entries, RowRange wan
 
 template <class T>
 CsrBlock<T> assemble_sparse(const Communicator& ranks, Triplets<T> entries, Index rows, Index columns) {
-    const RowRange mine = balanced_rows(ranks, entries, rows);
+    const RowShare mine = balanced_rows(ranks, entries, rows);
     entries = deliver(ranks, std::move(entries), mine);
     CsrBlock<T> block;
     block.global_rows = rows;
@@ -174,7 +174,7 @@ void make_canonical(CsrBlock<T>& block) {
 
 #define INSTANTIATE(T)                                                                                             \
     template Triplets<T> to_triplets(const CsrBlock<T>&);                                                          \
-    template Triplets<T> deliver(const Communicator&, Triplets<T>, RowRange);                                      \
+    template Triplets<T> deliver(const Communicator&, Triplets<T>, RowShare);                                      \
     template CsrBlock<T> assemble_sparse(const Communicator&, Triplets<T>, Index, Index);                          \
     template void add_mirror_images(const Communicator&, Triplets<T>&, Symmetry, const std::string&, const char*); \
     template void make_canonical(CsrBlock<T>&);

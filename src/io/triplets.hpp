@@ -20,7 +20,7 @@ Triplets<T> to_triplets(const CsrBlock<T>& block);
 
 /// Collective. Sends each entry to every rank that wants its row. Entries keep their order.
 template <class T>
-Triplets<T> deliver(const Communicator& ranks, Triplets<T> entries, RowRange wanted);
+Triplets<T> deliver(const Communicator& ranks, Triplets<T> entries, RowShare wanted);
 
 /// Collective. The rows of the matrix whose entries lie on any ranks, split so that each rank gets about as many.
 template <class T>

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "linalg/block_size_kernels.hpp"
 #include "linalg/local_csr.hpp"
-#include "linalg/nodes.hpp"
 
 namespace krylith {
 

@@ -1,4 +1,5 @@
 #include "device/cuda/launch.cuh"
+#include "linalg/block_size_kernels.hpp"
 #include "linalg/nodes.hpp"
 #include "linalg/row_order_kernels.hpp"
 #include "linalg/vector_kernels.hpp"

@@ -123,7 +123,7 @@ public:
     [[nodiscard]] ProductCost cost() const override {
         const SlicedPattern& pattern = local_.pattern();
         const Band& band = pattern.band;
-        const bool halves = local_.is_mirrored() && this->context().device().queue() != nullptr;
+        const bool halves = local_.is_mirrored() && this->context().device().mirrors_bands();
         return {entries_, pattern.value_count, static_cast<Index>(pattern.indices.bytes() + pattern.slices.bytes()),
                 pattern.ghost_count, halves ? Index{band.end_row - band.first_row} * (band.width / 2) : 0};
     }

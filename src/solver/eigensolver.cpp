@@ -57,7 +57,7 @@ struct Eigensolver<T>::State {
     template <class V>
     EigenReport solve(const char* name, int count, std::string_view which, std::optional<std::span<V>> vectors) {
         return session.call(name, [&] {
-            require_same(session.ranks(), fmt::format("{} {}", count, which), "another count or which");
+            session.ranks().require_same(fmt::format("{} {}", count, which), "another count or which");
             const System<Inner>& a = ready_system();
             constexpr bool wants_real = std::is_same_v<V, double>;
             if (wants_real && (is_complex<Inner> || !hermitian)) {
@@ -153,7 +153,7 @@ BasisReport<T> Eigensolver<T>::basis(std::span<const T> start, int size, std::sp
     State& state = state_of(state_);
     Session& session = state.session;
     return session.call("basis", [&] {
-        require_same(session.ranks(), std::to_string(size), "another size");
+        session.ranks().require_same(std::to_string(size), "another size");
         state.admit({"the starting vector", start}, 1);
         std::optional<InnerScalar<T>*> wanted;
         if (session.ranks().any(!vectors.empty()) && size > 0) {

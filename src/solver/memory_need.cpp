@@ -35,7 +35,7 @@ int ranks_on_this_gpu(const Communicator& ranks) {
 
 std::vector<Share> shares_of(const Context& context, const MemoryNeed& need, double held) {
     const Communicator node = context.ranks().node();
-    const bool on_gpu = context.device().queue() != nullptr;
+    const bool on_gpu = !context.device().works_in_host_memory();
     std::vector<Share> shares;
     for (const MemoryLimit& limit : memory_limits()) {
         const auto sharing = std::ranges::count(node.gather_all(limit.owner), limit.owner);

@@ -93,7 +93,7 @@ struct Multiplier::State {
           grid(arrangement),
           host(communicator, DeviceChoice::cpu, false) {
         const Communicator& ranks = session.ranks();
-        require_same(ranks, fmt::format("{} {} {}", grid.rows, grid.columns, grid.column_major), "another grid");
+        ranks.require_same(fmt::format("{} {} {}", grid.rows, grid.columns, grid.column_major), "another grid");
         if (grid.rows < 1 || Index{grid.rows} * grid.columns != ranks.size()) {
             refuse("a grid of {} x {} does not hold the {} ranks of the communicator", grid.rows, grid.columns,
                    ranks.size());
@@ -161,17 +161,16 @@ void Multiplier::gemm(char op_a, char op_b, T alpha, const BlockCyclic<const T>&
     State& state = state_of(state_);
     state.session.call("gemm", [&] {
         const Communicator& ranks = state.session.ranks();
-        require_same(ranks, std::string{op_a, op_b} + global_facts(a) + global_facts(b) + global_facts(c),
-                     "other operations or descriptors");
+        ranks.require_same(std::string{op_a, op_b} + global_facts(a) + global_facts(b) + global_facts(c),
+                           "other operations or descriptors");
         GemmTask<S> task{from_parts<S>(std::real(alpha), std::imag(alpha)),
                          {},
                          {},
                          from_parts<S>(std::real(beta), std::imag(beta)),
                          {}};
-        require_same(ranks,
-                     fmt::format("{} {} {} {} {} {}", sizeof(S), is_complex<S>, real(task.alpha), imaginary(task.alpha),
-                                 real(task.beta), imaginary(task.beta)),
-                     "another alpha, beta or scalar type");
+        ranks.require_same(fmt::format("{} {} {} {} {} {}", sizeof(S), is_complex<S>, real(task.alpha),
+                                       imaginary(task.alpha), real(task.beta), imaginary(task.beta)),
+                           "another alpha, beta or scalar type");
         ranks.agree([&] {
             task.a = view_of<S>(a, "A", state.grid, ranks.rank());
             task.b = view_of<S>(b, "B", state.grid, ranks.rank());

@@ -21,7 +21,7 @@ Communicator ranks_of(MPI_Comm communicator) {
 }
 
 Settings agreed_settings(const Communicator& ranks, const Options& options, const std::string& kind) {
-    require_same(ranks, kind, "another class or scalar type");
+    ranks.require_same(kind, "another class or scalar type");
     std::optional<Settings> settings;
     ranks.agree([&] { settings.emplace(options); });
     settings->check_same_on(ranks);
@@ -39,14 +39,6 @@ void agree(MPI_Comm communicator, const std::function<void()>& local_work) {
         } catch (...) {
             fail("the work threw what is no std::exception");
         }
-    });
-}
-
-void require_same(const Communicator& ranks, const std::string& mine, const char* what) {
-    std::string first = mine;
-    ranks.broadcast(first);
-    ranks.agree([&] {
-        if (mine != first) refuse("rank {} has {} than rank 0; all ranks must pass the same", ranks.rank(), what);
     });
 }
 

@@ -27,9 +27,6 @@ struct Argument {
 };
 using ArgumentList = std::initializer_list<Argument>;
 
-/// Collective. Refuses unless `mine` is the same on all ranks, saying that a rank has `what`.
-void require_same(const Communicator& ranks, const std::string& mine, const char* what);
-
 /// The state behind a public class, which a move leaves null.
 template <class State>
 State& state_of(const std::unique_ptr<State>& state) {

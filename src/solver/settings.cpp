@@ -126,11 +126,7 @@ Settings::Settings(const Options& given)
 void Settings::check_same_on(const Communicator& ranks) const {
     std::string mine;
     for (const OptionSpec& option : option_table()) mine += options.get(option.name) + "\n";
-    std::string first = mine;
-    ranks.broadcast(first);
-    ranks.agree([&] {
-        if (mine != first) refuse("rank {} has other options than rank 0; all ranks must pass the same", ranks.rank());
-    });
+    ranks.require_same(mine, "other options");
 }
 
 bool Settings::allow(const Plan& plan) const {

@@ -33,7 +33,7 @@ public:
     /// Both make a new matrix, and do nothing unless the rows can move.
     void move_rows(std::span<const int> owners);
     void move_rows_by_hypergraph();
-    /// The first if there are owners, and else the second if the settings name it.
+    /// The first if there are owners, and else the second if the settings name it. Later moves keep their block size.
     void move_rows_as_told(std::optional<std::span<const int>> owners, const Settings& settings);
 
     /// The matrix with other values, from the user's rows with the offsets and columns that they first had. It is

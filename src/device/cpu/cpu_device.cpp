@@ -1,9 +1,9 @@
 #include <fmt/core.h>
-#include <sys/sysinfo.h>
 
 #include <numeric>
 
 #include "core/host_array.hpp"
+#include "core/host_memory.hpp"
 #include "device/cpu/parallel_copy.hpp"
 #include "device/create.hpp"
 
@@ -13,18 +13,20 @@ namespace {
 /// Runs each piece of work at once, on the host's own memory.
 class CpuDevice final : public Device {
 public:
-    explicit CpuDevice(int thread_count) : Device(thread_count, nullptr) {}
+    explicit CpuDevice(int thread_count) : Device(thread_count, nullptr) {
+        for (const MemoryLimit& limit : memory_limits()) {
+            if (limit.kind != MemoryLimit::process) allowed_ = std::min(allowed_, limit.bytes);
+        }
+    }
 
     [[nodiscard]] std::string description() const override {
         return fmt::format("CPU, {} thread{}", threads(), threads() == 1 ? "" : "s");
     }
 
-    /// Files in the page cache give way, so the measure is the memory installed.
+    /// Files in the page cache give way, so the measure is the memory installed, or that of the job's control group.
     [[nodiscard]] std::size_t free_bytes() const override {
-        struct sysinfo machine {};
-        sysinfo(&machine);
-        const std::size_t installed = machine.totalram * machine.mem_unit;
-        return installed - std::min(installed, peak_bytes());
+        const auto allowed = static_cast<std::size_t>(allowed_);
+        return allowed - std::min(allowed, peak_bytes());
     }
 
     void upload(void* to, const void* from, std::size_t bytes) override { copy(to, from, bytes); }
@@ -60,6 +62,8 @@ public:
 private:
     void* allocate_bytes(std::size_t bytes) override { return allocate_host(bytes); }
     void release_bytes(void* memory) noexcept override { release_host(memory); }
+
+    double allowed_ = HUGE_VAL;
 };
 
 }  // namespace

@@ -89,7 +89,7 @@ public:
     }
 
     /// Of the slices in the range, and of the one after them.
-    [[nodiscard]] HostArray<Index> offsets(RowRange slices) const {
+    [[nodiscard]] HostArray<Index> offsets(RowShare slices) const {
         const Dataset dataset = open(arrays_.offsets);
         const Index base = arrays_.base;
         const Index entries = arrays_.matrix.entries;
@@ -169,12 +169,12 @@ private:
 template <class T>
 CsrBlock<T> read_slices(const Communicator& ranks, const Source& source) {
     const Arrays& arrays = source.arrays();
-    const RowRange even = even_share(ranks, arrays.slices);
+    const RowShare even = even_share(ranks, arrays.slices);
     CsrBlock<T> block;
     block.global_rows = arrays.slices;
     block.global_columns = arrays.minor_count();
     ranks.agree([&] { block.offsets = source.offsets(even); });
-    const RowRange mine = balance_rows(ranks, arrays.matrix.entries + arrays.slices, even.first, block.offsets);
+    const RowShare mine = balance_rows(ranks, arrays.matrix.entries + arrays.slices, even.first, block.offsets);
     block.first_row = mine.first;
     ranks.agree([&] {
         if (mine.first != even.first || mine.end != even.end) block.offsets = source.offsets(mine);
@@ -185,7 +185,7 @@ CsrBlock<T> read_slices(const Communicator& ranks, const Source& source) {
 
 /// Each entry has its major index as the row.
 template <class T>
-Triplets<T> read_coordinates(const Source& source, RowRange share) {
+Triplets<T> read_coordinates(const Source& source, RowShare share) {
     constexpr Index batch = 1 << 20;
     const Arrays& arrays = source.arrays();
     Triplets<T> entries;
@@ -223,7 +223,7 @@ CsrBlock<T> read_csr(const Communicator& ranks, const StoredMatrix& matrix) {
 }
 
 template <class T>
-CsrBlock<T> read_csr_rows(const StoredMatrix& matrix, RowRange rows) {
+CsrBlock<T> read_csr_rows(const StoredMatrix& matrix, RowShare rows) {
     const Source source(matrix);
     CsrBlock<T> block{matrix.rows, matrix.columns, rows.first, source.offsets(rows), {}, {}};
     source.entries(block);
@@ -285,7 +285,7 @@ void read_dense(const StoredMatrix& matrix, DenseBlock<T>& block) {
 
 #define INSTANTIATE(T)                                                       \
     template CsrBlock<T> read_csr(const Communicator&, const StoredMatrix&); \
-    template CsrBlock<T> read_csr_rows(const StoredMatrix&, RowRange);       \
+    template CsrBlock<T> read_csr_rows(const StoredMatrix&, RowShare);       \
     template Triplets<T> read_triplets(const Communicator&, const StoredMatrix&);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 #undef INSTANTIATE

@@ -11,7 +11,7 @@ CsrBlock<T> read_csr(const Communicator& ranks, const StoredMatrix& matrix);
 
 /// The same for rows that this rank names, on this rank alone.
 template <class T>
-CsrBlock<T> read_csr_rows(const StoredMatrix& matrix, RowRange rows);
+CsrBlock<T> read_csr_rows(const StoredMatrix& matrix, RowShare rows);
 
 /// Collective. This rank's share of the entries of any sparse matrix, with those that a symmetry implies.
 template <class T>

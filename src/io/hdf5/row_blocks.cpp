@@ -26,7 +26,7 @@ struct Part {
     Index single_precision;
 
     [[nodiscard]] Index end_row() const { return first_row + rows; }
-    [[nodiscard]] RowRange local_rows(RowRange global) const {
+    [[nodiscard]] RowShare local_rows(RowShare global) const {
         return {std::clamp<Index>(global.first - first_row, 0, rows),
                 std::clamp<Index>(global.end - first_row, 0, rows)};
     }
@@ -70,7 +70,7 @@ public:
         if (ranks.min(count) != ranks.max(count)) refuse("the ranks see different files that match {}", location.file);
         parts_.resize(count);
         ranks.agree([&] {
-            const RowRange mine = even_share(ranks, count);
+            const RowShare mine = even_share(ranks, count);
             for (Index k = mine.first; k < mine.end; ++k) {
                 parts_[k] = describe_part({files_[k], location.path}, k, layout, remedy);
             }
@@ -180,7 +180,7 @@ CsrBlock<T> read_csr(const Communicator& ranks, const StoredMatrix& matrix) {
     const auto cut = [&](int rank) {
         return parts.row_at(cost_before(rank, ranks.size(), matrix.entries + matrix.rows));
     };
-    const RowRange mine{cut(ranks.rank()), cut(ranks.rank() + 1)};
+    const RowShare mine{cut(ranks.rank()), cut(ranks.rank() + 1)};
     CsrBlock<T> block;
     block.global_rows = matrix.rows;
     block.global_columns = matrix.columns;
@@ -191,7 +191,7 @@ CsrBlock<T> read_csr(const Communicator& ranks, const StoredMatrix& matrix) {
         block.columns.reserve(expected + expected / 4);
         block.values.reserve(expected + expected / 4);
         for (const Part& part : parts.all()) {
-            const RowRange rows = part.local_rows(mine);
+            const RowShare rows = part.local_rows(mine);
             if (rows.first < rows.end) append(block, hdf5::read_csr_rows<T>(parts.stored(part), rows));
         }
     });
@@ -203,7 +203,7 @@ void read_dense(const Communicator& ranks, const StoredMatrix& matrix, DenseBloc
     const Parts parts(ranks, matrix.location, Orientation::rows);
     ranks.agree([&] {
         for (const Part& part : parts.all()) {
-            const RowRange rows = part.local_rows({block.first_row, block.first_row + block.rows});
+            const RowShare rows = part.local_rows({block.first_row, block.first_row + block.rows});
             if (rows.first == rows.end) continue;
             DenseBlock<T> piece{part.rows, rows.first, rows.end - rows.first, block.columns, {}};
             piece.values.resize(piece.rows * piece.columns);

@@ -97,7 +97,7 @@ template <class T>
 void Writer::commit(const DenseBlock<T>& block) {
     // An array runs down its columns, so each value goes to the rank that writes its line.
     const Index lines = block.global_rows * block.columns;
-    const RowRange mine = even_share(ranks_, lines);
+    const RowShare mine = even_share(ranks_, lines);
     Triplets<T> entries;
     ranks_.agree([&] {
         entries.reserve(block.values.size());

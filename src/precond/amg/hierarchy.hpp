@@ -46,7 +46,8 @@ public:
 
     /// Takes other values on the finest level. False if the coarser ones do not fit them, and it is of no more use.
     bool refresh(SparseMatrix<T>& a);
-    /// What a correction from the second level is to be multiplied by, since the matrix has been scaled.
+    /// The factor for the second level's correction: 1, until `refresh` finds that the matrix has been scaled as a
+    /// whole.
     [[nodiscard]] double gain() const { return gain_; }
 
     /// Makes room in every level for that many vectors.
@@ -57,6 +58,7 @@ public:
     /// Leaves R r in the level's transfer, as its b.
     void restrict_from(Level<S>& level, Block<S> r);
 
+    /// `finish` writes to the first column of `y`, whose stride takes it to the others.
     template <class Finish>
     static void multiply(const SlicedMatrix<S>& matrix, Halo<S>& halo, Block<S> x, Block<S> y, const Finish& finish) {
         const auto run = [&](const auto& finish_all) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "core/host_memory.hpp"
 #include "core/normalise.hpp"
-#include "precond/direct/free_memory.hpp"
 #include "precond/direct/sparse_lu.hpp"
 #include "precond/direct/subdomain.hpp"
 

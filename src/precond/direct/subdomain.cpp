@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "core/errors.hpp"
-#include "precond/direct/free_memory.hpp"
+#include "core/host_memory.hpp"
 #include "precond/direct/matching.hpp"
 
 namespace krylith {

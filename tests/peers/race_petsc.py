@@ -1,6 +1,6 @@
 """Time Krylith's CPU path beside Debian's PETSc (python3-petsc4py) on two ranks.
 
-    /usr/bin/python3 tests/petsc/race.py SYSTEM.h5 cg|gmres
+    /usr/bin/python3 tests/peers/race_petsc.py SYSTEM.h5 cg|gmres
 
 Set-up plus solve to a true residual of 1e-8, the best of three runs each: with Jacobi, and Krylith's own choice against
 BoomerAMG. GMRES restarts every 30 steps.

@@ -1,0 +1,42 @@
+#include "outputs.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "solver_flags.hpp"
+
+namespace krylith::app {
+
+Outputs::Outputs(const Job& job, const std::vector<std::string>& operands) {
+    const Arguments& arguments = job.arguments;
+    std::vector<std::string> taken;
+    std::vector<std::string> names = operands;
+    names.insert(names.end(), {"rhs", "x0", "near-null"});
+    for (const std::string& name : names) {
+        if (arguments.has(name)) taken.push_back(io::Location::parse(arguments.text(name)).file);
+    }
+    for (const char* option : {"partition", "null-space"}) {
+        if (const auto location = named_file(arguments, option)) taken.push_back(location->file);
+    }
+    if (arguments.has("config")) taken.push_back(arguments.text("config"));
+    const auto open = [&](auto& output, const std::string& flag) {
+        if (!arguments.has(flag)) return;
+        output.emplace(job.ranks, arguments.text(flag), taken);
+        taken.push_back(arguments.text(flag));
+    };
+    open(data, "output");
+    open(report_, "report");
+    open(config, "save-config");
+    open(checkpoint, "checkpoint");
+}
+
+void Outputs::write_owners(const std::vector<int>& owners, Index global_rows, Index first_row) {
+    data->write_rows("/partition",
+                     DenseBlock<Index>{global_rows, first_row, std::ssize(owners), 1, {owners.begin(), owners.end()}},
+                     1);
+}
+
+void Outputs::write_report(const nlohmann::ordered_json& report) {
+    if (report_) report_->commit(report.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
+}
+
+}  // namespace krylith::app

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "command.hpp"
+#include "io/checkpoint_file.hpp"
+
+namespace krylith::app {
+
+/// The files of --output, --report, --save-config and --checkpoint. Made before the work, so that a bad path is found
+/// first. All is collective.
+class Outputs {
+public:
+    /// Refuses an output that is also an input: a file that `operands` name, or that one of the common flags does.
+    Outputs(const Job& job, const std::vector<std::string>& operands);
+
+    /// Adds /partition to the output.
+    void write_owners(const std::vector<int>& owners, Index global_rows, Index first_row);
+    void write_report(const nlohmann::ordered_json& report);
+
+    std::optional<io::OutputFile> data;
+    std::optional<io::TextOutput> config;
+    std::optional<io::CheckpointFile> checkpoint;
+
+private:
+    std::optional<io::TextOutput> report_;
+};
+
+}  // namespace krylith::app

@@ -18,6 +18,7 @@ public:
         range_ = {rows.first(context.ranks().rank()), rows.count(context.ranks().rank()), stored.rows};
     }
 
+    [[nodiscard]] const Context& host() const { return host_; }
     /// This rank's rows of vectors.
     [[nodiscard]] const RowRange& range() const { return range_; }
     /// In host memory, until they are uploaded.

@@ -120,28 +120,22 @@ public:
         dense.sparse = false;
         require_memory(dense);
         const bool direct = settings_.method.value_or(MethodKind::lu) == MethodKind::lu;
-        const bool warns = direct && (outputs_.checkpoint || job_.arguments.has("time-limit"));
-        constexpr const char* warning =
-            "dense LU runs to its end, so --checkpoint and --time-limit have no effect; --method gmres obeys them";
-        if (warns && job_.ranks.rank() == 0) fmt::print(stderr, "krylith: {}\n", warning);
-
         const Stopwatch reading;
         DenseInput<T> a(context_, stored_.a);
         read_vectors(a.range().first, a.range().count);
         resume(a.entries(), {});
         read_seconds_ = reading.seconds();
 
-        Report report = repeat([&](bool again) {
+        return conclude(repeat([&](bool again) {
             Stopwatch watch;
             auto matrix = a.upload(again);
             const double upload_seconds = job_.ranks.max(watch.lap());
-            DenseEngine<T> engine(std::move(matrix), settings_, keeper_.continuity());
+            DenseEngine<T> engine(std::move(matrix), settings_, keeper_.continuity(),
+                                  direct ? keeper_.start_factoring(a.host()) : nullptr);
             const double setup_seconds = job_.ranks.max(watch.lap());
             if (!direct) keeper_.start();
             return run(engine, upload_seconds, setup_seconds);
-        });
-        if (warns) report.notes.insert(report.notes.begin(), warning);
-        return conclude(report);
+        }));
     }
 
 private:
@@ -280,7 +274,7 @@ Command solve_command() {
         {"save-config", "FILE", "write the settings that ran, for --config to repeat"}};
     std::ranges::move(SolveClock::flags(), std::back_inserter(flags));
     return {"solve",
-            "Solve A x = b. SYSTEM is FILE or FILE:/PATH, in HDF5 or Matrix Market.",
+            "Solve A x = b. SYSTEM is FILE or FILE:/PATH, in HDF5, Matrix Market, MATLAB or PETSc.",
             {"SYSTEM"},
             with_common_flags(std::move(flags)),
             "mpirun -n 4 krylith solve system.h5 -o x.h5\n"

@@ -81,7 +81,7 @@ void SolveClock::start(double bytes) {
     since_save_.lap();
 }
 
-SolveClock::Call SolveClock::poll() {
+SolveClock::Call SolveClock::poll(double seconds_left) {
     const double batch = since_poll_.lap();
     // A batch may be twice as long as those before it.
     const double room =
@@ -92,7 +92,8 @@ SolveClock::Call SolveClock::poll() {
                       : job_.since_start.seconds() + room >= limit_ ? time_limit
                       : saves_ && since_save_.seconds() >= interval ? save
                                                                     : go_on;
-    return static_cast<Call>(job_.ranks.max(static_cast<int>(mine)));
+    const bool ends_sooner = mine > save && seconds_left + 1 < write_seconds_;
+    return static_cast<Call>(job_.ranks.max(static_cast<int>(ends_sooner ? go_on : mine)));
 }
 
 void SolveClock::saved() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "command.hpp"
 
 namespace krylith::app {
@@ -17,10 +19,12 @@ public:
     /// Why the solve stopped, in words.
     static const char* cause(Call call);
 
-    /// Before the first iteration. Stopping will mean writing about that many bytes, over all ranks.
+    [[nodiscard]] bool has_limit() const { return std::isfinite(limit_); }
+
+    /// Before the first step. Stopping will mean writing about that many bytes, over all ranks.
     void start(double bytes);
-    /// Collective, between batches of iterations.
-    Call poll();
+    /// Collective, between batches of steps. A solve that will end well before it could be saved is not stopped.
+    Call poll(double seconds_left);
     /// After the save that the last `poll` called for.
     void saved();
 

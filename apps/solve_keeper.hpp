@@ -11,7 +11,12 @@ class SolveKeeper {
 public:
     /// `x` is the block that the solve works on. Both must outlive the keeper.
     SolveKeeper(SolveClock& clock, DenseBlock<T>& x) : clock_(clock), x_(x) {
-        continuity_.pause = [this](const typename Continuity<T>::Take& take) { return pause(take); };
+        continuity_.pause = [this](const typename Continuity<T>::Take& take) {
+            return pause(HUGE_VAL, [&] {
+                checkpoint_->save(take(), x_);
+                return true;
+            });
+        };
     }
     SolveKeeper(const SolveKeeper&) = delete;
     SolveKeeper& operator=(const SolveKeeper&) = delete;
@@ -21,16 +26,33 @@ public:
         auto found = checkpoint_.emplace(file, system, options).load(x_);
         continuity_.resumed = std::move(found.snapshot);
         continuity_.takes = true;
+        factors_ = std::move(found.factors);
         note_ = std::move(found.note);
         path_ = file.path();
     }
 
     [[nodiscard]] Continuity<T>* continuity() { return &continuity_; }
 
-    /// Between the set-up and the solve.
+    /// Between the set-up and the iterations.
     void start() {
-        constexpr Index most_state_vectors = 5;
-        clock_.start(static_cast<double>(x_.global_rows * (x_.columns + most_state_vectors)) * sizeof(T));
+        constexpr Index usual_state_vectors = 5;
+        clock_.start(static_cast<double>(x_.global_rows * (2 * x_.columns + usual_state_vectors)) * sizeof(T));
+    }
+
+    /// In place of that, before dense LU. Null if nothing may stop it. `host` is a context on the CPU, and must
+    /// outlive the factors.
+    [[nodiscard]] LuContinuity<T>* start_factoring(const Context& host) {
+        if (!checkpoint_ && !clock_.has_limit()) return nullptr;
+        const Index columns = x_.columns + (checkpoint_ ? x_.global_rows : 0);
+        clock_.start(static_cast<double>(x_.global_rows * columns) * sizeof(T));
+        const auto read = [this, &host](const Layout& layout) { return checkpoint_->load_factors(host, layout); };
+        const auto save = [this, &host](const LuProgress& progress, const DistributedView<T>& entries) {
+            checkpoint_->save_factors(progress, host, entries, x_);
+        };
+        const auto pause_factoring = [this, save](double seconds_left, const typename LuContinuity<T>::Take& take) {
+            return pause(seconds_left, [&] { return take(save); });
+        };
+        return &factoring_.emplace(LuContinuity<T>{host, std::move(factors_), read, pause_factoring});
     }
 
     [[nodiscard]] bool stopped() const { return call_ > SolveClock::save; }
@@ -46,10 +68,11 @@ public:
     }
 
 private:
-    bool pause(const typename Continuity<T>::Take& take) {
-        call_ = clock_.poll();
+    /// `save` says whether it could.
+    bool pause(double seconds_left, const std::function<bool()>& save) {
+        call_ = clock_.poll(seconds_left);
         if (call_ != SolveClock::go_on && checkpoint_) {
-            checkpoint_->save(take(), x_);
+            if (!save()) call_ = SolveClock::go_on;
             clock_.saved();
         }
         return stopped();
@@ -58,6 +81,8 @@ private:
     SolveClock& clock_;
     DenseBlock<T>& x_;
     Continuity<T> continuity_;
+    std::optional<LuProgress> factors_;
+    std::optional<LuContinuity<T>> factoring_;
     std::optional<Checkpoint<T>> checkpoint_;
     SolveClock::Call call_ = SolveClock::go_on;
     std::string note_;

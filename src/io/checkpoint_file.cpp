@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "io/block_cyclic.hpp"
 #include "io/descriptor.hpp"
 #include "io/digest.hpp"
 #include "io/hdf5/catalogue.hpp"
@@ -70,15 +71,16 @@ void CheckpointFile::refuse_as_damaged(const std::string& symptom) const {
     refuse("the checkpoint {} is damaged ({}); remove it to start again", path_, symptom);
 }
 
-template <class T>
-DenseBlock<T> CheckpointFile::read(const std::string& name, const DenseBlock<T>& like) const {
+/// `read` gives the block and its digest.
+template <class Read>
+auto CheckpointFile::read_checked(const std::string& name, Index rows, Index columns, const Read& read) const {
     try {
         StoredMatrix stored;
         ranks_.agree([&] { stored = hdf5::Catalogue(path_, Orientation::unknown).describe("/" + name, ""); });
-        if (stored.sparse || stored.rows != like.global_rows || stored.columns != like.columns)
-            refuse("/{} is {} x {}, not {} x {}", name, stored.rows, stored.columns, like.global_rows, like.columns);
-        DenseBlock<T> block = read_rows<T>(ranks_, stored, like.first_row, like.rows);
-        const Digest found = digest(ranks_, block);
+        if (stored.sparse || stored.rows != rows || stored.columns != columns)
+            refuse("/{} is {} x {}, not {} x {}", name, stored.rows, stored.columns, rows, columns);
+        Digest found = 0;
+        auto block = read(stored, found);
         ranks_.agree([&] {
             if (ranks_.rank() == 0) verify(hdf5::open_for_reading(path_), name, found, path_);
         });
@@ -86,6 +88,31 @@ DenseBlock<T> CheckpointFile::read(const std::string& name, const DenseBlock<T>&
     } catch (const InputError& error) {
         refuse_as_damaged(error.what());
     }
+}
+
+template <class T>
+DenseBlock<T> CheckpointFile::read(const std::string& name, const DenseBlock<T>& like) const {
+    return read_checked(name, like.global_rows, like.columns, [&](const StoredMatrix& stored, Digest& found) {
+        DenseBlock<T> block = read_rows<T>(ranks_, stored, like.first_row, like.rows);
+        found = digest(ranks_, block);
+        return block;
+    });
+}
+
+template <class T>
+DistributedMatrix<T> CheckpointFile::read(const std::string& name, const Context& host, const Layout& layout) const {
+    return read_checked(name, layout.rows.length, layout.columns.length,
+                        [&](const StoredMatrix& stored, Digest& found) {
+                            DistributedMatrix<T> matrix = read_block_cyclic<T>(host, stored, layout);
+                            found = digest(ranks_, matrix.view());
+                            return matrix;
+                        });
+}
+
+template <class T>
+void CheckpointFile::write(const std::string& name, const Context& host, const DistributedView<T>& matrix) {
+    write_block_cyclic(host, output_, "/" + name, matrix);
+    output_.write_attribute(checksum_attribute(name), static_cast<Index>(digest(ranks_, matrix)));
 }
 
 template <class T>
@@ -101,8 +128,10 @@ void CheckpointFile::commit(const std::string& text) {
     output_.commit();
 }
 
-#define INSTANTIATE(T)                                                                           \
-    template DenseBlock<T> CheckpointFile::read(const std::string&, const DenseBlock<T>&) const; \
+#define INSTANTIATE(T)                                                                                           \
+    template DenseBlock<T> CheckpointFile::read(const std::string&, const DenseBlock<T>&) const;                 \
+    template DistributedMatrix<T> CheckpointFile::read(const std::string&, const Context&, const Layout&) const; \
+    template void CheckpointFile::write(const std::string&, const Context&, const DistributedView<T>&);          \
     template void CheckpointFile::write(const std::string&, const DenseBlock<T>&);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 

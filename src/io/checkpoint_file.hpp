@@ -3,10 +3,11 @@
 #include <optional>
 
 #include "io/output.hpp"
+#include "linalg/dense/distributed_matrix.hpp"
 
 namespace krylith::io {
 
-/// The HDF5 file of a checkpoint: a text and some blocks of vectors, each with a checksum. What they mean is the
+/// The HDF5 file of a checkpoint: a text and some dense blocks, each with a checksum. What they mean is the
 /// solver's business. All is collective.
 class CheckpointFile {
 public:
@@ -22,17 +23,24 @@ public:
     /// One of its blocks, which must have the shape of `like`. Gives the same rows.
     template <class T>
     [[nodiscard]] DenseBlock<T> read(const std::string& name, const DenseBlock<T>& like) const;
+    /// The same for a block-cyclic one; `host` is a context on the CPU.
+    template <class T>
+    [[nodiscard]] DistributedMatrix<T> read(const std::string& name, const Context& host, const Layout& layout) const;
     [[noreturn]] void refuse_as_damaged(const std::string& symptom) const;
 
     /// Adds a block to the next checkpoint, which `commit` completes with rank 0's text and puts in place of the last.
     template <class T>
     void write(const std::string& name, const DenseBlock<T>& block);
+    template <class T>
+    void write(const std::string& name, const Context& host, const DistributedView<T>& matrix);
     void commit(const std::string& text);
 
     void remove() { output_.remove(); }
 
 private:
     [[nodiscard]] std::string read_text() const;
+    template <class Read>
+    auto read_checked(const std::string& name, Index rows, Index columns, const Read& read) const;
 
     const Communicator& ranks_;
     std::string path_;

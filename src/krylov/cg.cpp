@@ -37,10 +37,14 @@ public:
 
     [[nodiscard]] double condition_estimate() const override { return squared(lanczos_.condition()); }
 
-    /// The direction. The residual follows from x.
-    [[nodiscard]] int kept_vectors() const override { return 1; }
-    void copy_kept_vector(int /*index*/, void* to) override {
-        device_.run(rows_, Convert<S, T>{p_.column(0), static_cast<T*>(to)});
+    /// The directions, and of several, which are out of date because they rest. A residual follows from its x.
+    [[nodiscard]] int kept_vectors() const override { return count_; }
+    void copy_kept_vector(int index, void* to) override {
+        device_.run(rows_, Convert<S, T>{p_.column(index), static_cast<T*>(to)});
+    }
+    [[nodiscard]] std::vector<double> kept_scalars() const override {
+        const Scalars<C> now = scalars_.get();
+        return {now.resting, now.resting + (count_ > 1 ? count_ : 0)};
     }
 
 private:
@@ -149,9 +153,12 @@ private:
         for (int j = 0; j < count_; ++j) device_.copy(p_.column(j), z_.column(j), rows_ * sizeof(S));
     }
 
-    void take_up(const KeptVector& vector, std::span<const double> /*scalars*/) override {
+    void take_up(const KeptVector& vector, std::span<const double> resting) override {
         begin();
-        device_.run(rows_, Convert<T, S>{static_cast<const T*>(vector(0)), p_.column(0)});
+        for (int j = 0; j < count_; ++j) {
+            if (count_ == 1 || resting[j] == 0)
+                device_.run(rows_, Convert<T, S>{static_cast<const T*>(vector(j)), p_.column(j)});
+        }
     }
 
     void enqueue(Index steps) override {

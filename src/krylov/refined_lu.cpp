@@ -169,17 +169,22 @@ private:
 };
 
 template <Scalar T>
-RefinedLu<T>::RefinedLu(DenseMatrix<T>& a, const Factoring& how, Timeline* timeline)
-    : a_(a), mixed_(how.single), inverse_(LuInverse<T>::make(a, how, timeline)), pivot_(inverse_->weakest_pivot()) {
-    if (mixed_ && pivot_.breaks_down()) factor_in_double();
+RefinedLu<T>::RefinedLu(DenseMatrix<T>& a, const Factoring& how, Timeline* timeline, LuContinuity<T>* continuity)
+    : a_(a), continuity_(continuity) {
+    factor(how, timeline);
+    if (mixed() && !stopped() && pivot_.breaks_down()) factor_in_double();
+}
+
+template <Scalar T>
+void RefinedLu<T>::factor(const Factoring& how, Timeline* timeline) {
+    inverse_.reset();
+    inverse_ = LuInverse<T>::make(a_, how, timeline, continuity_);
+    if (!stopped()) pivot_ = inverse_->weakest_pivot();
 }
 
 template <Scalar T>
 void RefinedLu<T>::factor_in_double() {
-    inverse_.reset();
-    inverse_ = LuInverse<T>::make(a_, Factoring::usual(a_.entries().layout(), *a_.lanes().main, false));
-    pivot_ = inverse_->weakest_pivot();
-    mixed_ = false;
+    factor(Factoring::usual(a_.entries().layout(), *a_.lanes().main, false), nullptr);
 }
 
 template <Scalar T>
@@ -191,9 +196,11 @@ auto RefinedLu<T>::solve(Block<T> b, Block<T> x, std::span<const double> targets
         const int count = std::min(batch_columns, b.columns - first);
         const Index limit = outcome.iterations + most_iterations;
         Batch batch(a_, b.part(first, count), x.part(first, count), targets.subspan(first, count), outcome, limit);
-        if (mixed_) batch.refine(*inverse_, patience, true);
-        if (mixed_ && batch.pending() > 0 && outcome.iterations < limit) factor_in_double();
-        if (!mixed_ && !pivot_.breaks_down()) batch.refine(*inverse_, restart, false);
+        if (mixed() && !stopped()) {
+            batch.refine(*inverse_, patience, true);
+            if (batch.pending() > 0 && outcome.iterations < limit) factor_in_double();
+        }
+        if (!mixed() && !stopped() && !pivot_.breaks_down()) batch.refine(*inverse_, restart, false);
         outcome.residuals.insert(outcome.residuals.end(), batch.norms().begin(), batch.norms().end());
     }
     return outcome;

@@ -20,11 +20,14 @@ public:
         Index iterations = 0;           ///< solves with the factors; one for all columns that it serves
     };
 
-    /// Factors the matrix, which must outlive it.
-    RefinedLu(DenseMatrix<T>& a, const Factoring& how, Timeline* timeline = nullptr);
+    /// Factors the matrix, which must outlive it, as must `continuity`.
+    RefinedLu(DenseMatrix<T>& a, const Factoring& how, Timeline* timeline = nullptr,
+              LuContinuity<T>* continuity = nullptr);
 
     /// Whether the factors are still in single precision.
-    [[nodiscard]] bool mixed() const { return mixed_; }
+    [[nodiscard]] bool mixed() const { return inverse_->single(); }
+    /// Whether the continuity has stopped a factorisation. `solve` then leaves x as it is.
+    [[nodiscard]] bool stopped() const { return inverse_->stopped(); }
     /// If it breaks down, the matrix is singular, and `solve` leaves x as it is.
     [[nodiscard]] const WeakestPivot& weakest_pivot() const { return pivot_; }
 
@@ -34,12 +37,13 @@ public:
 private:
     class Batch;
 
+    void factor(const Factoring& how, Timeline* timeline);
     void factor_in_double();
 
     DenseMatrix<T>& a_;
-    bool mixed_;
+    LuContinuity<T>* continuity_;
     std::unique_ptr<LuInverse<T>> inverse_;
-    WeakestPivot pivot_;
+    WeakestPivot pivot_{};
 };
 
 }  // namespace krylith

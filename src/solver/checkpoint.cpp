@@ -10,6 +10,9 @@ namespace krylith {
 
 using Json = nlohmann::json;
 
+static void to_json(Json& json, const RowMove& move) { json = {move.source, move.refill}; }
+static void from_json(const Json& json, RowMove& move) { move = {json.at(0), json.at(1)}; }
+
 namespace {
 
 /// The two ways between a value and its JSON, so that `layout` has to list each member only once.
@@ -19,6 +22,10 @@ struct Writer {
     template <class Value>
     void operator()(const char* key, const Value& value) const {
         json[key] = value;
+    }
+    template <class Value>
+    void optional(const char* key, const Value& value) const {
+        if (value != Value{}) json[key] = value;
     }
     template <class Choice>
     void word(const char* option, Choice choice) const {
@@ -50,6 +57,10 @@ struct Reader {
     void operator()(const char* key, std::vector<double>& values) const {
         values.clear();
         for (const Json& item : json.at(key)) values.push_back(number(item));
+    }
+    template <class Value>
+    void optional(const char* key, Value& value) const {
+        value = json.value(key, Value{});
     }
     template <class Choice>
     void word(const char* option, Choice& choice) const {
@@ -123,6 +134,17 @@ void layout(const auto& io, Bookmark& mark) {
     io("scalars", mark.scalars);
     io("units", mark.units);
     io("response", mark.response);
+    io.optional("split", mark.split);
+    io.optional("in_step", mark.in_step);
+    io.optional("waypoints", mark.waypoints);
+    io.optional("deflated", mark.deflated);
+}
+
+void layout(const auto& io, LuProgress& factors) {
+    io("single", factors.single);
+    io("block", factors.block);
+    io("panels", factors.panels);
+    io("moves", factors.moves);
 }
 
 void layout(const auto& io, Standing& standing) {
@@ -144,12 +166,14 @@ struct Record {
     Fingerprint system;
     std::map<std::string, std::string> options;
     Standing standing;
+    std::optional<LuProgress> factors;
 };
 
 void layout(const auto& io, Record& record) {
     layout(io.part("system"), record.system);
     io("options", record.options);
     layout(io, record.standing);
+    if (io.present("factors", record.factors)) layout(io.part("factors"), *record.factors);
 }
 
 Record parse_record(const io::CheckpointFile& file) {
@@ -204,27 +228,55 @@ typename Checkpoint<T>::Found Checkpoint<T>::load(DenseBlock<T>& x) const {
     x = file_.read("x", x);
     if (const std::string option = changed_option(record, system_, options_); !option.empty()) {
         return {{},
+                {},
                 fmt::format("--{} has changed since {} was saved, so the solve began anew, with its x as the guess",
                             option, file_.path())};
+    }
+    if (record.factors) {
+        return {
+            {},
+            record.factors,
+            fmt::format("resumed from {} after column {} of the factors", file_.path(), record.factors->moves.size())};
     }
 
     Snapshot<T> snapshot{std::move(record.standing), {}};
     const Bookmark& mark = snapshot.standing.bookmark;
-    if (mark.vectors > 0) snapshot.vectors = file_.read("state", with_rows_of(x, mark.vectors)).values;
+    if (mark.vectors > 0) snapshot.vectors = file_.read("state", with_rows_of(x, mark.all_vectors())).values;
     std::string note = fmt::format("resumed from {} after iteration {}", file_.path(),
                                    std::max<Index>(std::ssize(mark.history) - 1, 0));
-    if (x.columns > 1)
-        note += fmt::format(" of right-hand side {} of {}", snapshot.standing.tally.finished + 1, x.columns);
-    return {std::move(snapshot), note};
+    const int finished = snapshot.standing.tally.finished;
+    if (mark.in_step > 0) {
+        note += fmt::format(" of right-hand sides {} to {} of {}", finished + 1, finished + mark.in_step, x.columns);
+    } else if (x.columns > 1) {
+        note += fmt::format(" of right-hand side {} of {}", finished + 1, x.columns);
+    }
+    return {std::move(snapshot), {}, note};
 }
 
 template <class T>
 void Checkpoint<T>::save(Snapshot<T> snapshot, const DenseBlock<T>& x) {
-    const int vectors = snapshot.standing.bookmark.vectors;
+    const int vectors = snapshot.standing.bookmark.all_vectors();
     file_.write("x", x);
     if (vectors > 0) file_.write("state", with_rows_of(x, vectors, std::move(snapshot.vectors)));
+    commit(std::move(snapshot.standing), {});
+}
 
-    Record record{system_, {}, std::move(snapshot.standing)};
+template <class T>
+DistributedMatrix<T> Checkpoint<T>::load_factors(const Context& host, const Layout& layout) const {
+    return file_.template read<T>("factors", host, layout);
+}
+
+template <class T>
+void Checkpoint<T>::save_factors(const LuProgress& progress, const Context& host, const DistributedView<T>& entries,
+                                 const DenseBlock<T>& x) {
+    file_.write("x", x);
+    file_.write("factors", host, entries);
+    commit({}, progress);
+}
+
+template <class T>
+void Checkpoint<T>::commit(Standing standing, std::optional<LuProgress> factors) {
+    Record record{system_, {}, std::move(standing), std::move(factors)};
     for (const OptionSpec& option : option_table()) record.options.emplace(option.name, options_.get(option.name));
     Json json;
     layout(Writer{json}, record);

@@ -2,6 +2,7 @@
 
 #include "io/checkpoint_file.hpp"
 #include "io/digest.hpp"
+#include "linalg/dense/lu_continuity.hpp"
 #include "solver/snapshot.hpp"
 
 namespace krylith {
@@ -22,7 +23,8 @@ class Checkpoint {
 public:
     struct Found {
         std::optional<Snapshot<T>> snapshot;
-        std::string note;  ///< for the user; empty if there was no checkpoint
+        std::optional<LuProgress> factors;  ///< in its place
+        std::string note;                   ///< for the user; empty if there was no checkpoint
     };
 
     /// `file` must outlive it.
@@ -34,7 +36,14 @@ public:
     Found load(DenseBlock<T>& x) const;
     void save(Snapshot<T> snapshot, const DenseBlock<T>& x);
 
+    /// The same for a dense factorisation, as LuContinuity describes it.
+    [[nodiscard]] DistributedMatrix<T> load_factors(const Context& host, const Layout& layout) const;
+    void save_factors(const LuProgress& progress, const Context& host, const DistributedView<T>& entries,
+                      const DenseBlock<T>& x);
+
 private:
+    void commit(Standing standing, std::optional<LuProgress> factors);
+
     io::CheckpointFile& file_;
     Fingerprint system_;
     Options options_;

@@ -9,15 +9,17 @@
 namespace krylith {
 
 template <Scalar T>
-DenseEngine<T>::DenseEngine(std::unique_ptr<DenseMatrix<T>> matrix, const Settings& settings, Continuity<T>* continuity)
+DenseEngine<T>::DenseEngine(std::unique_ptr<DenseMatrix<T>> matrix, const Settings& settings, Continuity<T>* continuity,
+                            LuContinuity<T>* lu_continuity)
     : settings_(settings) {
     if (settings.method.value_or(MethodKind::lu) != MethodKind::lu) {
         iterative_.emplace(System<T>(std::move(matrix)), settings, std::nullopt, Hints<T>{.continuity = continuity});
         return;
     }
     matrix_ = std::move(matrix);
-    direct_.emplace(*matrix_, Factoring::usual(matrix_->entries().layout(), *matrix_->lanes().main,
-                                               settings.mixed.value_or(false)));
+    direct_.emplace(
+        *matrix_, Factoring::usual(matrix_->entries().layout(), *matrix_->lanes().main, settings.mixed.value_or(false)),
+        nullptr, lu_continuity);
 }
 
 template <Scalar T>
@@ -108,7 +110,9 @@ void DenseEngine<T>::describe(Report& report) const {
     // The last note says why a solve has failed.
     const WeakestPivot& pivot = direct_->weakest_pivot();
     const std::string where = fmt::format("the pivot of column {} (from 0)", pivot.column);
-    if (pivot.breaks_down()) {
+    if (direct_->stopped()) {
+        report.reason = report.converged ? "converged" : "stopped";
+    } else if (pivot.breaks_down()) {
         report.converged = false;
         report.reason = pivot.size == 0 ? "singular" : "breakdown";
         report.notes.push_back(pivot.size == 0 ? fmt::format("the matrix is singular: {} is zero", where)

@@ -9,8 +9,9 @@ namespace krylith {
 template <Scalar T>
 class DenseEngine {
 public:
-    /// `settings` and the matrix's context must outlive the engine. LU makes no use of `continuity`.
-    DenseEngine(std::unique_ptr<DenseMatrix<T>> matrix, const Settings& settings, Continuity<T>* continuity = nullptr);
+    /// All but the matrix must outlive the engine. The first continuity is for Krylov methods, the second for LU.
+    DenseEngine(std::unique_ptr<DenseMatrix<T>> matrix, const Settings& settings, Continuity<T>* continuity = nullptr,
+                LuContinuity<T>* lu_continuity = nullptr);
 
     /// As Engine::solve.
     Report solve(const T* b, T* x, int right_hand_sides, const std::function<void(const Status&)>& observer = {});

@@ -22,11 +22,13 @@ Index largest_batch_for(Index stored_values) { return std::clamp<Index>(4'000'00
 }  // namespace
 
 template <Scalar T>
-Driver<T>::Driver(Matrix<T>& a, const Settings& settings)
+Driver<T>::Driver(Matrix<T>& a, const Settings& settings, bool leaves_bookmarks)
     : a_(a),
       context_(a.context()),
       settings_(settings),
+      leaves_bookmarks_(leaves_bookmarks),
       largest_batch_(largest_batch_for(context_.ranks().max(a.cost().stored_values))),
+      waypoints_(a),
       squared_norm_(context_.device()) {}
 
 template <Scalar T>
@@ -35,8 +37,10 @@ Driver<T>::~Driver() = default;
 template <Scalar T>
 void Driver<T>::adopt(const Recipe<T>& recipe, Tuner tuner) {
     method_.reset();
-    wide_preconditioner_.reset();
-    narrow_preconditioner_.reset();
+    wide_ = {};
+    narrow_ = {};
+    waypoints_ = Waypoints<T>(a_);
+    deflates_ = false;
     spectrum_ = {};
     recipe_ = recipe;
     tuner_ = std::move(tuner);
@@ -53,26 +57,30 @@ void Driver<T>::set_null_space(NullSpace<T> space, bool named) {
 template <Scalar T>
 template <Scalar S>
 Problem<S> Driver<T>::problem() const {
-    Operator<S>* preconditioner = nullptr;
-    if constexpr (is_single<S>) {
-        preconditioner = narrow_preconditioner_.get();
-    } else {
-        preconditioner = wide_preconditioner_.get();
-    }
-    if (several_b_.columns == 0) return {a_, b_.data(), x_.data(), scaling_.data(), preconditioner};
+    const auto& [plain, deflated] = std::get<const Preconditioner<S>&>(std::tie(wide_, narrow_));
+    Operator<S>* preconditioner = deflated ? deflated.get() : plain.get();
+    if (!in_step()) return {a_, b_.data(), x_.data(), scaling_.data(), preconditioner};
     return {
         a_, several_b_.data, several_x_.data, scaling_.data(), preconditioner, several_b_.columns, several_b_.stride};
 }
 
 template <Scalar T>
 template <Scalar S>
-void Driver<T>::make_preconditioner_as(std::unique_ptr<Operator<S>>& preconditioner) {
-    if (preconditioner) return;
-    wide_preconditioner_.reset();
-    narrow_preconditioner_.reset();
-    preconditioner = make_preconditioner<S>(a_, recipe_);
-    const auto* factored = dynamic_cast<const HostSolve<S>*>(preconditioner.get());
-    if (factored != nullptr && factored->findings().condition > 0) findings_.factors = factored->findings();
+void Driver<T>::make_preconditioner_as(Preconditioner<S>& preconditioner) {
+    preconditioner.deflated.reset();
+    if (!preconditioner.plain) {
+        wide_ = {};
+        narrow_ = {};
+        preconditioner.plain = make_preconditioner<S>(a_, recipe_);
+        const auto* factored = dynamic_cast<const HostSolve<S>*>(preconditioner.plain.get());
+        if (factored != nullptr && factored->findings().condition > 0) findings_.factors = factored->findings();
+    }
+    if (deflates_ && recipe_.definite) {
+        preconditioner.deflated = waypoints_.deflate_definite(*preconditioner.plain);
+    } else if constexpr (!is_single<S>) {
+        if (deflates_) preconditioner.deflated = waypoints_.deflate(*preconditioner.plain);
+    }
+    deflates_ = preconditioner.deflated != nullptr;
 }
 
 /// Keeps the preconditioner, unless the precision has changed.
@@ -81,9 +89,9 @@ void Driver<T>::make_method() {
     const Plan& plan = tuner_->plan();
     method_.reset();
     if (plan.mixed) {
-        make_preconditioner_as(narrow_preconditioner_);
+        make_preconditioner_as(narrow_);
     } else {
-        make_preconditioner_as(wide_preconditioner_);
+        make_preconditioner_as(wide_);
     }
     if (!has_vectors_) {  // only now, since a preconditioner's set-up needs more memory than it keeps
         context_.ranks().agree([&] {
@@ -220,6 +228,8 @@ Outcome Driver<T>::end(Stop stop) {
     outcome.history = run.history.norms();
     for (double& entry : outcome.history) entry /= run.b_norm;
     run_.reset();
+    waypoints_ = Waypoints<T>(a_);
+    if (std::exchange(deflates_, false)) make_method();
     return outcome;
 }
 
@@ -259,6 +269,9 @@ Stop Driver<T>::iterate(Run& run, const Observer& observer) {
     const auto start = [&] {
         const Goal goal{run.target, run.history.iterations(), settings_.max_iterations};
         if (!resume_method(goal)) method_->start(goal);
+        const double opening = method_->state().residual;
+        if (in_step() && iterations() == 0 && std::isfinite(opening)) run.history = ConvergenceHistory(opening);
+        leave_waypoint();
     };
     const MessageCounts& counts = context_.collectives().counts();
     for (start(); method_->state().stop == running;) {
@@ -273,6 +286,7 @@ Stop Driver<T>::iterate(Run& run, const Observer& observer) {
         const Progress& state = method_->state();
         run.history.catch_up(state);
         if (state.stop != running) break;
+        leave_waypoint();
         if (state.residual < 0.5 * run.best_estimate) {
             best_.copy_from(x());
             run.best_estimate = state.residual;
@@ -298,7 +312,10 @@ Index Driver<T>::batch_size(const Run& run) const {
     constexpr Index smallest = 4;
     const Index done = run.history.attempt_iterations();
     const double left = std::min(run.history.iterations_to(run.target) + 1, static_cast<double>(largest_batch_));
-    const Index wanted = std::clamp(static_cast<Index>(left), smallest, std::max(smallest, done));
+    Index wanted = std::clamp(static_cast<Index>(left), smallest, std::max(smallest, done));
+    // A long solve has its waypoints evenly spaced. That holds without bookmarks too, so that they alter nothing.
+    if (has_use_for_waypoints() && done >= 32)
+        wanted = std::min(wanted, std::max(2 * smallest, done / Waypoints<T>::most));
     return std::min({wanted, settings_.max_iterations - run.history.iterations(), a_.range().global});
 }
 

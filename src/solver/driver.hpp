@@ -11,6 +11,7 @@
 #include "solver/ladder.hpp"
 #include "solver/preconditioners.hpp"
 #include "solver/tuner.hpp"
+#include "solver/waypoints.hpp"
 
 namespace krylith {
 
@@ -36,7 +37,8 @@ struct Findings {
 template <class T>
 struct HeadStart {
     Vectors<T> x;
-    std::vector<double> history;  ///< of the largest residual
+    std::vector<std::pair<int, double>> units{};  ///< the power of two and the factor that take each back to the user's
+    std::vector<double> history{};                ///< of the largest residual
     int taken = 0;
 };
 
@@ -50,8 +52,16 @@ public:
     /// Called after each batch. Returning false breaks the attempt off.
     using Observer = std::function<bool(const Status& status, const Outlook& outlook)>;
 
-    /// `a` and `settings` must outlive the driver.
-    Driver(Matrix<T>& a, const Settings& settings);
+    /// Both pass a vector of a bookmark, in device memory.
+    using Keep = std::function<void(int index, const T* vector)>;
+    using Fetch = std::function<void(int index, T* vector)>;
+    struct Resumption {
+        Bookmark mark;
+        Fetch fetch;
+    };
+
+    /// `a` and `settings` must outlive the driver. One that is to leave bookmarks keeps waypoints for them.
+    Driver(Matrix<T>& a, const Settings& settings, bool leaves_bookmarks);
     ~Driver();
 
     /// Sets up a preconditioner and a method in place of the last, and keeps b and x.
@@ -77,23 +87,22 @@ public:
     /// Whether the method takes several right-hand sides at once.
     [[nodiscard]] bool can_go_in_step() const;
     /// Between right-hand sides: runs the method on several, which share each pass over the matrix, until it stops.
-    /// They and their guesses come in the user's units. Overwrites `b`.
-    HeadStart<T> go_in_step(Block<T> b, Vectors<T> guesses, int later_solves, const Observer& observer);
+    /// They and the guesses in `ahead` come in the user's units. Overwrites `b`.
+    void go_in_step(Block<T> b, HeadStart<T>& ahead, int later_solves, std::optional<Resumption> from,
+                    const Observer& observer);
+    [[nodiscard]] bool in_step() const { return several_b_.columns > 0; }
     /// After `begin`, for each of those in turn: takes its iterate, if that is better than the guess.
     void take_over(HeadStart<T>& ahead);
 
-    /// Both pass a vector of a bookmark, in device memory.
-    using Keep = std::function<void(int index, const T* vector)>;
-    using Fetch = std::function<void(int index, T* vector)>;
-
-    /// For the observer. Neither alters the course of the solve. The iterate is in the user's units, and lasts until
-    /// the next call.
+    /// For the observer. None alters the course of the solve. An iterate is in the user's units, and lasts until the
+    /// next call; one of a head start is null unless it is finite.
     [[nodiscard]] const T* best_so_far();
+    [[nodiscard]] const T* iterate_of(const HeadStart<T>& ahead, int column);
     [[nodiscard]] Bookmark bookmark(const Keep& keep);
     /// The most vectors that a bookmark now has.
-    [[nodiscard]] int state_vectors() const { return method_->kept_vectors() > 0 ? method_->kept_vectors() + 1 : 0; }
+    [[nodiscard]] int bookmark_vectors() const;
     /// After `begin`, with that iterate as the guess: the next attempt goes on with the one that left the bookmark.
-    void resume(const Bookmark& mark, Fetch fetch);
+    void resume(Resumption from);
 
     /// Of the right-hand side under way.
     [[nodiscard]] Index iterations() const;
@@ -111,9 +120,15 @@ public:
 private:
     struct Run;
 
+    template <Scalar S>
+    struct Preconditioner {
+        std::unique_ptr<Operator<S>> plain;
+        std::unique_ptr<Operator<S>> deflated;  ///< stands in for it, if the waypoints are in use
+    };
+
     void make_method();
     template <Scalar S>
-    void make_preconditioner_as(std::unique_ptr<Operator<S>>& preconditioner);
+    void make_preconditioner_as(Preconditioner<S>& preconditioner);
     template <Scalar S>
     [[nodiscard]] Problem<S> problem() const;
 
@@ -123,21 +138,28 @@ private:
     double true_residual(const Run& run);
     double settle_on_best(Run& run);
     double rounding_level();
+    [[nodiscard]] bool has_use_for_waypoints() const;
+    void leave_waypoint();
+    [[nodiscard]] int state_vectors() const;
     [[nodiscard]] std::array<int, 2> units() const;
     [[nodiscard]] double response_to_b();
+    [[nodiscard]] Index split() const;
     /// False if there is nothing to resume, or if the method has to start anew.
     bool resume_method(const Goal& goal);
 
     Matrix<T>& a_;
     const Context& context_;
     const Settings& settings_;
+    bool leaves_bookmarks_;
     Index largest_batch_;
     std::optional<NullSpace<T>> null_space_;
     Recipe<T> recipe_;
     std::optional<Tuner> tuner_;
     Buffer<T> scaling_;
-    std::unique_ptr<Operator<T>> wide_preconditioner_;
-    std::unique_ptr<Operator<Narrow<T>>> narrow_preconditioner_;
+    Preconditioner<T> wide_;
+    Preconditioner<Narrow<T>> narrow_;
+    Waypoints<T> waypoints_;
+    bool deflates_ = false;  ///< by the waypoints, which then stay as they are
     bool has_vectors_ = false;
     Buffer<T> b_;
     Buffer<T> x_;

@@ -18,14 +18,46 @@ double response(Operator<S>& preconditioner, const Wide<S>* b) {
     return std::sqrt(context.ranks().sum(evaluate(context.device(), rows, SquaredNorm<S>{pair.column(1)})));
 }
 
+// Directions that were made with another preconditioner would do more harm than a restart, which the waypoints then
+// make up for.
+bool changes_with_partition(PreconditionerKind kind) {
+    return kind == PreconditionerKind::ilu || kind == PreconditionerKind::amg || kind == PreconditionerKind::schwarz;
+}
+
 }  // namespace
 
-// ILU, Schwarz and multigrid change with the partition. Directions that were made with another preconditioner
-// would do more harm than a restart.
 template <Scalar T>
 double Driver<T>::response_to_b() {
-    if (wide_preconditioner_) return response(*wide_preconditioner_, b());
-    return narrow_preconditioner_ ? response(*narrow_preconditioner_, b()) : 0;
+    const T* side = in_step() ? several_b_.data : b();
+    if (wide_.plain) return response(*wide_.plain, side);
+    return narrow_.plain ? response(*narrow_.plain, side) : 0;
+}
+
+template <Scalar T>
+Index Driver<T>::split() const {
+    if (!changes_with_partition(recipe_.kind)) return 0;
+    return context_.ranks().sum(a_.rows() > 0 ? 1 + static_cast<Index>(scramble(a_.range().first) >> 32U) : 0);
+}
+
+template <Scalar T>
+bool Driver<T>::has_use_for_waypoints() const {
+    const bool can_deflate = recipe_.definite ? recipe_.hermitian : tuner_->plan().method == MethodKind::bicgstab;
+    return changes_with_partition(recipe_.kind) && can_deflate && !in_step();
+}
+
+template <Scalar T>
+void Driver<T>::leave_waypoint() {
+    if (leaves_bookmarks_ && has_use_for_waypoints() && !deflates_) waypoints_.add(iterations(), x());
+}
+
+template <Scalar T>
+int Driver<T>::state_vectors() const {
+    return method_->kept_vectors() > 0 ? method_->kept_vectors() + (in_step() ? 0 : 1) : 0;
+}
+
+template <Scalar T>
+int Driver<T>::bookmark_vectors() const {
+    return state_vectors() + static_cast<int>(waypoints_.iterations().size());
 }
 
 template <Scalar T>
@@ -64,30 +96,37 @@ Bookmark Driver<T>::bookmark(const Keep& keep) {
     mark.attempt_start = run.history.iterations() - run.history.attempt_iterations();
     mark.attempt_residual = run.history.attempt_residual() / run.b_norm;
     mark.condition = std::max(findings_.iteration_condition, method_->condition_estimate());
+    mark.in_step = several_b_.columns;
     if (state_vectors() == 0) return mark;
 
+    const int first_kept = state_vectors() - method_->kept_vectors();
     for (int index = 0; index < state_vectors(); ++index) {
-        if (index > 0) method_->copy_kept_vector(index - 1, residual_.data());
-        const T* vector = index == 0 ? x() : residual_.data();
+        if (index >= first_kept) method_->copy_kept_vector(index - first_kept, residual_.data());
+        const T* vector = index < first_kept ? x() : residual_.data();
         if (!std::isfinite(norm(context_, vector, a_.rows()))) return mark;
         keep(index, vector);
     }
+    mark.waypoints = waypoints_.iterations();
+    for (int j = 0; j < std::ssize(mark.waypoints); ++j) keep(state_vectors() + j, waypoints_.iterate(j));
+    mark.deflated = deflates_;
     mark.vectors = state_vectors();
     mark.scalars = method_->kept_scalars();
     mark.units = units();
     mark.response = response_to_b();
+    mark.split = split();
     return mark;
 }
 
 template <Scalar T>
-void Driver<T>::resume(const Bookmark& mark, Fetch fetch) {
+void Driver<T>::resume(Resumption from) {
     Run& run = *run_;
+    const Bookmark& mark = from.mark;
     findings_.iteration_condition = std::max(findings_.iteration_condition, mark.condition);
     if (mark.history.empty()) return;
     std::vector<double> norms = mark.history;
     for (double& entry : norms) entry *= run.b_norm;
     run.history = ConvergenceHistory(std::move(norms), mark.attempt_start, mark.attempt_residual * run.b_norm);
-    run.resumption = {mark, std::move(fetch)};
+    run.resumption = std::move(from);
 }
 
 template <Scalar T>
@@ -97,20 +136,26 @@ bool Driver<T>::resume_method(const Goal& goal) {
     const Bookmark& mark = resumption.mark;
     if (mark.vectors == 0 || mark.vectors != state_vectors() || mark.scalars.size() != method_->kept_scalars().size())
         return false;
-    const double slack = narrow_preconditioner_ ? 1e-5 : 1e-8;
     if (mark.units != units()) return false;
-    if (!(std::abs(response_to_b() - mark.response) <= slack * mark.response)) {
-        findings_.restarted_on_resume = true;
-        // CG lowers the error at every step, even while its residual stays above that of the guess.
-        if (tuner_->plan().method == MethodKind::cg) resumption.fetch(0, x());
-        return false;
-    }
-
-    resumption.fetch(0, x());
-    const auto kept_vector = [&](int index) {
-        resumption.fetch(index + 1, residual_.data());
+    const auto fetched = [&](int index) {
+        resumption.fetch(index, residual_.data());
         return residual_.data();
     };
+    for (int j = 0; j < std::ssize(mark.waypoints); ++j) waypoints_.add(mark.waypoints[j], fetched(mark.vectors + j));
+
+    const double slack = narrow_.plain ? 1e-5 : 1e-8;
+    const bool changed = (mark.split != 0 && mark.split != split()) ||
+                         !(std::abs(response_to_b() - mark.response) <= slack * mark.response);
+    // CG lowers the error at every step, even while its residual stays above that of the guess.
+    if (!in_step() && (!changed || tuner_->plan().method == MethodKind::cg)) resumption.fetch(0, x());
+    deflates_ = has_use_for_waypoints() && (changed || mark.deflated);
+    if (deflates_ && changed) waypoints_.add(iterations(), x());
+    if (deflates_) make_method();
+    findings_.restarted_on_resume |= changed;
+    if (changed || (mark.deflated && !(deflates_ && waypoints_.iterations() == mark.waypoints))) return false;
+
+    const int first_kept = mark.vectors - method_->kept_vectors();
+    const auto kept_vector = [&](int index) { return fetched(first_kept + index); };
     method_->resume(goal, kept_vector, mark.scalars);
     // Rounding may have parted the method's residual from the true one, which its state then does not fit.
     const Progress& state = method_->state();
@@ -119,10 +164,13 @@ bool Driver<T>::resume_method(const Goal& goal) {
     return false;
 }
 
-#define INSTANTIATE(T)                                       \
-    template const T* Driver<T>::best_so_far();              \
-    template Bookmark Driver<T>::bookmark(const Keep&);      \
-    template void Driver<T>::resume(const Bookmark&, Fetch); \
+#define INSTANTIATE(T)                                      \
+    template const T* Driver<T>::best_so_far();             \
+    template Bookmark Driver<T>::bookmark(const Keep&);     \
+    template int Driver<T>::bookmark_vectors() const;       \
+    template bool Driver<T>::has_use_for_waypoints() const; \
+    template void Driver<T>::leave_waypoint();              \
+    template void Driver<T>::resume(Resumption);            \
     template bool Driver<T>::resume_method(const Goal&);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 

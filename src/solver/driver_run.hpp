@@ -20,14 +20,9 @@ struct Driver<T>::Run {
     std::optional<Buffer<T>> whole_b{};  ///< if x is to be judged by that part too
     Buffer<T> set_aside{};               ///< an x that was no good to go on from
     double set_aside_residual = HUGE_VAL;
-    bool has_head_start = false;  ///< which counts towards the first attempt
-    Stopwatch watch{};            ///< of the attempt, as far as this process has run it
-    Index timed_from = 0;         ///< the iterations before that
-
-    struct Resumption {
-        Bookmark mark;
-        Fetch fetch;
-    };
+    bool has_head_start = false;           ///< which counts towards the first attempt
+    Stopwatch watch{};                     ///< of the attempt, as far as this process has run it
+    Index timed_from = 0;                  ///< the iterations before that
     std::optional<Resumption> resumption;  ///< until the method has started
 };
 

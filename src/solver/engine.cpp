@@ -117,7 +117,7 @@ void Engine<T>::prepare(Known known) {
     Matrix<T>& a = system_.matrix();
     work_ = workload_of(a);
     near_null_ = std::move(known.near_null);
-    driver_.emplace(a, settings_);
+    driver_.emplace(a, settings_, continuity_ != nullptr && continuity_->takes);
     reordered_preconditioner_ = user_preconditioner_ ? system_.in_our_order(*user_preconditioner_) : nullptr;
     if (known.null_space) {
         driver_->set_null_space(std::move(*known.null_space), true);
@@ -191,7 +191,7 @@ bool Engine<T>::set_up_rung() {
 /// Makes attempts on one right-hand side until one succeeds or none is left. Gives `running` for a new partition,
 /// or if the monitor stops it.
 template <Scalar T>
-Stop Engine<T>::climb(T* x, const Monitor& monitor) {
+Stop Engine<T>::climb(const Monitor& monitor) {
     while (true) {
         std::optional<std::string> objection;
         const Stop stop = driver_->attempt([&](Status status, const Outlook& outlook) {
@@ -203,7 +203,7 @@ Stop Engine<T>::climb(T* x, const Monitor& monitor) {
                 if (repartition_pays(outlook.all_left())) return false;
             }
             objection = ladder_.objection(outlook);
-            stopped_ = !objection && pause(x);
+            stopped_ = !objection && pause(true);
             return !objection && !stopped_;
         });
         may_repartition_ = false;
@@ -270,25 +270,26 @@ Report Engine<T>::solve(const T* b, T* x, int right_hand_sides, const Monitor& m
     Report report;
     tally_ = resumed_ ? resumed_->standing.tally : Tally();
     abandoned_.clear();
-    std::optional<HeadStart<T>> ahead;
+    ahead_.reset();
     while (tally_.finished < right_hand_sides) {
         const int column = tally_.finished;
         const Index start = column * system_.user_rows();
+        x_ = x + start;
         if (!driver_->ready() && !set_up_rung()) throw MachineError(attempts_.back().ending, true);
-        if (!ahead) ahead = go_ahead(b + start, x + start, right_hand_sides - column, monitor, report.seconds);
+        if (!ahead_) go_ahead(b + start, right_hand_sides - column, monitor, report.seconds);
         Stopwatch watch;
         system_.upload(b + start, driver_->b());
-        system_.upload(x + start, driver_->x());
+        system_.upload(x_, driver_->x());
         context_.device().wait();
         report.seconds.upload += watch.lap();
 
         driver_->begin(right_hand_sides - column - 1);
-        if (resumed_) resume_driver();
-        if (ahead) {
-            driver_->take_over(*ahead);
-            if (ahead->taken == ahead->x.block().columns) ahead.reset();
+        if (resumed_) driver_->resume(resumption());
+        if (ahead_) {
+            driver_->take_over(*ahead_);
+            if (ahead_->taken == ahead_->x.block().columns) ahead_.reset();
         }
-        const Stop stop = stopped_ ? running : climb(x + start, monitor);  // later columns are only measured
+        const Stop stop = stopped_ ? running : climb(monitor);  // later columns are only measured
         Outcome outcome = driver_->end(stop);
         tally_.messages += driver_->take_messages();
         if (stop == running && !stopped_) {
@@ -308,12 +309,13 @@ Report Engine<T>::solve(const T* b, T* x, int right_hand_sides, const Monitor& m
         context_.device().wait();
         report.seconds.solve += watch.lap();
 
-        system_.download(driver_->x(), x + start);
+        system_.download(driver_->x(), x_);
         report.seconds.download += watch.lap();
         outcome.history.insert(outcome.history.begin(), abandoned_.begin(), abandoned_.end());
         abandoned_.clear();
         tally_.add(std::move(outcome));
-        if (!stopped_ && tally_.finished < right_hand_sides) stopped_ = pause(std::nullopt);
+        x_ += system_.user_rows();
+        if (!stopped_ && !ahead_ && tally_.finished < right_hand_sides) stopped_ = pause(false);
     }
     describe(report);
     diagnose(report, tally_.worst_failure, driver_->findings(), traits_, given_);

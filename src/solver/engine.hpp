@@ -56,7 +56,7 @@ private:
     void prepare(Known known);
     [[nodiscard]] Tuner tuner_for(const Rung& rung);
     bool set_up_rung();
-    Stop climb(T* x, const Monitor& monitor);
+    Stop climb(const Monitor& monitor);
     void record(std::string ending, Index iterations);
     [[nodiscard]] bool halo_is_large() const;
     [[nodiscard]] bool repartition_pays(double iterations_left) const;
@@ -64,14 +64,13 @@ private:
 
     [[nodiscard]] bool can_go_in_step(int count) const;
     /// Iterates on the next of the `left` right-hand sides in step, if that pays.
-    std::optional<HeadStart<T>> go_ahead(const T* b, const T* x, int left, const Monitor& monitor,
-                                         Report::Seconds& seconds);
+    void go_ahead(const T* b, int left, const Monitor& monitor, Report::Seconds& seconds);
 
     void take_up_snapshot();
-    void resume_driver();
-    /// `x` is the caller's column for the right-hand side under way, if there is one. True stops the solve.
-    bool pause(std::optional<T*> x);
-    [[nodiscard]] Snapshot<T> snapshot(std::optional<T*> x);
+    [[nodiscard]] typename Driver<T>::Resumption resumption();
+    /// Within a right-hand side, or between two. True stops the solve.
+    bool pause(bool within);
+    [[nodiscard]] Snapshot<T> snapshot(bool within);
 
     const Context& context_;
     const Settings& given_;
@@ -95,6 +94,8 @@ private:
     Continuity<T>* continuity_;
     std::optional<Snapshot<T>> resumed_;  ///< until the attempt that it was taken in has ended
     Tally tally_;
+    T* x_ = nullptr;  ///< the caller's column for the first right-hand side that is not finished
+    std::optional<HeadStart<T>> ahead_;
     std::vector<double> abandoned_;  ///< the history before a new partition
     std::vector<Report::Attempt> attempts_;
     std::string first_legs_;  ///< what the tuner made of the first attempt, once that is over

@@ -4,12 +4,11 @@
 
 namespace krylith {
 
-// On a GPU, a product with several vectors does the arithmetic of eight, so two would gain nothing. A snapshot holds
-// the state of one right-hand side.
+// On a GPU, a product with several vectors does the arithmetic of eight, so two would gain nothing.
 template <Scalar T>
 bool Engine<T>::can_go_in_step(int count) const {
     if (count < 3 || is_complex<T> || !traits_.sparse || stopped_ || !driver_->can_go_in_step()) return false;
-    if ((continuity_ != nullptr && continuity_->takes) || (may_repartition_ && halo_is_large())) return false;
+    if (may_repartition_ && halo_is_large()) return false;
     const PreconditionerKind kind = ladder_.rung().preconditioner;
     if (!is_diagonal(kind) && kind != PreconditionerKind::amg) return false;
     constexpr int vectors_for_each = 9;
@@ -18,29 +17,34 @@ bool Engine<T>::can_go_in_step(int count) const {
 }
 
 template <Scalar T>
-std::optional<HeadStart<T>> Engine<T>::go_ahead(const T* b, const T* x, int left, const Monitor& monitor,
-                                                Report::Seconds& seconds) {
+void Engine<T>::go_ahead(const T* b, int left, const Monitor& monitor, Report::Seconds& seconds) {
     const int count = ceil_divide(left, ceil_divide(left, most_side_by_side));
-    if (!can_go_in_step(count)) return {};
+    std::optional<typename Driver<T>::Resumption> from;
+    if (resumed_ && !resumed_->standing.bookmark.history.empty()) {
+        if (resumed_->standing.bookmark.in_step == 0) return;
+        if (resumed_->standing.bookmark.in_step == count) from = resumption();
+        resumed_->standing.bookmark = {};  // it is of no use to one right-hand side
+    }
+    if (!can_go_in_step(count)) return;
     may_repartition_ = false;
     Stopwatch watch;
     const Vectors<T> sides = upload(KnownVectors<T>{b, count});
-    Vectors<T> guesses = upload(KnownVectors<T>{x, count});
+    ahead_ = {upload(KnownVectors<T>{x_, count})};
     context_.device().wait();
     seconds.upload += watch.lap();
-    HeadStart<T> ahead = driver_->go_in_step(sides.block(), std::move(guesses), (left - 1) / count,
-                                             [&](Status status, const Outlook& outlook) {
-                                                 status.right_hand_side = tally_.finished;
-                                                 stopped_ = (monitor && monitor(status)) || pause(std::nullopt);
-                                                 return !stopped_ && !Ladder(ladder_).objection(outlook);
-                                             });
+    driver_->go_in_step(sides.block(), *ahead_, (left - 1) / count, std::move(from),
+                        [&](Status status, const Outlook& outlook) {
+                            status.right_hand_side = tally_.finished;
+                            stopped_ = monitor && monitor(status);
+                            if (stopped_ || Ladder(ladder_).objection(outlook)) return false;
+                            stopped_ = pause(true);
+                            return !stopped_;
+                        });
     plan_ = driver_->tuner().choice();
     seconds.solve += watch.lap();
-    return ahead;
 }
 
-#define INSTANTIATE(T) \
-    template std::optional<HeadStart<T>> Engine<T>::go_ahead(const T*, const T*, int, const Monitor&, Report::Seconds&);
+#define INSTANTIATE(T) template void Engine<T>::go_ahead(const T*, int, const Monitor&, Report::Seconds&);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

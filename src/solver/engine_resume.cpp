@@ -15,27 +15,32 @@ void Engine<T>::take_up_snapshot() {
 }
 
 template <Scalar T>
-void Engine<T>::resume_driver() {
-    driver_->resume(resumed_->standing.bookmark, [this](int index, T* vector) {
-        system_.upload(resumed_->vectors.data() + index * system_.user_rows(), vector);
-    });
+typename Driver<T>::Resumption Engine<T>::resumption() {
+    return {resumed_->standing.bookmark, [this](int index, T* vector) {
+                system_.upload(resumed_->vectors.data() + index * system_.user_rows(), vector);
+            }};
 }
 
 template <Scalar T>
-bool Engine<T>::pause(std::optional<T*> x) {
-    return continuity_ != nullptr && continuity_->pause([&] { return snapshot(x); });
+bool Engine<T>::pause(bool within) {
+    return continuity_ != nullptr && continuity_->pause([&] { return snapshot(within); });
 }
 
 template <Scalar T>
-Snapshot<T> Engine<T>::snapshot(std::optional<T*> x) {
+Snapshot<T> Engine<T>::snapshot(bool within) {
     tally_.messages += driver_->take_messages();
     Snapshot<T> taken{{tally_, attempts_, first_legs_, ladder_.trail(), {}, {}}, {}};
     if (driver_->ready() && driver_->tuner().settled()) taken.standing.plan = driver_->tuner().plan();
-    if (!x) return taken;
 
     const Index rows = system_.user_rows();
-    system_.download(driver_->best_so_far(), *x);
-    context_.ranks().agree([&] { taken.vectors.resize(rows * driver_->state_vectors()); });
+    T* column = x_;
+    if (within && !driver_->in_step()) system_.download(driver_->best_so_far(), std::exchange(column, column + rows));
+    for (int j = ahead_ ? ahead_->taken : 0; ahead_ && j < ahead_->x.block().columns; ++j, column += rows) {
+        if (const T* iterate = driver_->iterate_of(*ahead_, j)) system_.download(iterate, column);
+    }
+    if (!within) return taken;
+
+    context_.ranks().agree([&] { taken.vectors.resize(rows * driver_->bookmark_vectors()); });
     Bookmark& mark = taken.standing.bookmark;
     mark = driver_->bookmark(
         [&](int index, const T* vector) { system_.download(vector, taken.vectors.data() + index * rows); });
@@ -44,10 +49,10 @@ Snapshot<T> Engine<T>::snapshot(std::optional<T*> x) {
     return taken;
 }
 
-#define INSTANTIATE(T)                           \
-    template void Engine<T>::take_up_snapshot(); \
-    template void Engine<T>::resume_driver();    \
-    template bool Engine<T>::pause(std::optional<T*>);
+#define INSTANTIATE(T)                                               \
+    template void Engine<T>::take_up_snapshot();                     \
+    template typename Driver<T>::Resumption Engine<T>::resumption(); \
+    template bool Engine<T>::pause(bool);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

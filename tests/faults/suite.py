@@ -12,7 +12,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from jobs import SOLVE, Job, endless_solve, generate, held, leftovers, resumed, run, verify
+import numpy as np
+from jobs import SOLVE, Job, endless_solve, generate, held, leftovers, report, resumed, run, verify, write
 
 CPU = "--device cpu"
 GPU = "--device gpu --share-gpu"
@@ -102,6 +103,24 @@ def resume_costs(cases=METHODS, size=32, first=(CPU, 2), then=((CPU, 2), (CPU, 3
     return table
 
 
+def dense_resumes(cases=(("double", float), ("mixed", float), ("double", complex)), relay=((CPU, 4), (CPU, 3), (CPU, 1), (CPU, 2))):
+    """Passes a dense factorisation from run to run. All but the last stop as soon as they may."""
+    chance = np.random.default_rng(1)
+    counts = Counter()
+    for precision, kind in cases:
+        a = chance.standard_normal((500, 500)) + (1j * chance.standard_normal((500, 500)) if kind is complex else 0)
+        write("system.h5", A=a, b=chance.standard_normal((500, 2)))
+        for number, (device, ranks) in enumerate(relay, 1):
+            last = number == len(relay)
+            words = f"{SOLVE} {device} --precision {precision} --time-limit {600 if last else 0}"
+            run(words, ranks, status=0 if last else 75)
+            assert resumed() == (number > 1)
+            counts[precision] += 1
+        assert verify() <= 4
+        assert report()["precision"] == precision
+    return dict(counts)
+
+
 def lost_rank(number, device=CPU, timeout=4):
     """Sends rank 1 a signal while it iterates. The job ends, and leaves a checkpoint to go on from."""
     words = f"{endless_solve()} {device}"
@@ -167,12 +186,15 @@ def between_devices():
     return {
         "from the GPU": resume_costs(cases, 16, (GPU, 1), [(GPU, 1), (CPU, 2)], [0.5]),
         "to the GPU": resume_costs(METHODS[2:3], 16, (CPU, 2), [(GPU, 1)], [0.5]),
+        "with another ILU": resume_costs(METHODS[7:8], 16, (GPU, 1), [(GPU, 2)], [0.5]),
+        "dense LU": dense_resumes(relay=[(CPU, 2), (GPU, 1), (GPU, 4), (CPU, 1), (GPU, 2)]),
     }
 
 
 CHECKS = {
     "kills": kills,
     "resume-costs": resume_costs,
+    "dense-resumes": dense_resumes,
     "killed-rank": lambda: lost_rank(signal.SIGKILL),
     "stopped-rank": lambda: lost_rank(signal.SIGSTOP),
     "failed-allocations": failed_allocations,

@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 import pytest
 import scipy.io
+import suite
 from jobs import SOLVE, report, resumed, run, verify
 from support import chain, read, refusal, write
 
@@ -98,10 +99,15 @@ def test_without_a_checkpoint_the_time_limit_leaves_the_best_x():
     assert report()["relative_residual"] == pytest.approx(max(residuals))
 
 
-def test_a_dense_system_resumes_unless_it_is_factored():
+def test_a_dense_system_resumes_its_iterations():
     write("system.h5", A=(1 + 1j) * chain(N).toarray() + np.eye(N), b=B[:, 0])
     run(f"{SOLVE} --device cpu --method bicgstab --time-limit 0", 2, status=75)
     run(f"{SOLVE} --device cpu --method bicgstab", 3)
     verify()
     assert resumed()
-    assert "dense LU runs to its end" in run(f"{SOLVE} --time-limit 0", 1)
+
+
+def test_dense_lu_resumes_on_other_grids():
+    assert suite.dense_resumes([("mixed", complex)], [(suite.CPU, 4), (suite.CPU, 1), (suite.CPU, 2)]) == {"mixed": 3}
+    assert "time limit" in run("solve system.h5 -o x.h5 --report run.json --time-limit 0", 1, status=1)
+    assert report()["relative_residual"] == 1

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "linalg/dense/redistribute.hpp"
 #include "linalg/dense_support.hpp"
 
 namespace krylith::test {
@@ -9,9 +10,7 @@ namespace {
 
 /// ‖B - A X‖ / (‖A‖ ‖X‖) entry by entry, in units of the rounding, for a matrix with entries up to 1.
 template <class T>
-double backward_error(Lanes& lanes, const Whole<T>& a, const Layout& layout, Index columns, LuSettings settings) {
-    const auto factors = distribute(context(), a, layout);
-    Lu<T> lu(context(), lanes, factors.view(), settings);
+double finish_and_solve(Lu<T>& lu, const Whole<T>& a, Index columns) {
     lu.factor();
     EXPECT_FALSE(lu.weakest_pivot().breaks_down());
     const auto b = Whole<T>::random(a.rows, columns, 2);
@@ -21,6 +20,13 @@ double backward_error(Lanes& lanes, const Whole<T>& a, const Layout& layout, Ind
     const Whole<T> x = fetch(context().device(), MatrixView<T>::packed(w.data(), a.rows, columns));
     return largest_difference(product(a, Op::none, x, Op::none), b) / largest_difference(x, Whole<T>(a.rows, columns)) /
            (epsilon<T> * static_cast<double>(a.rows));
+}
+
+template <class T>
+double backward_error(Lanes& lanes, const Whole<T>& a, const Layout& layout, Index columns, LuSettings settings) {
+    const auto factors = distribute(context(), a, layout);
+    Lu<T> lu(context(), lanes, factors.view(), settings);
+    return finish_and_solve(lu, a, columns);
 }
 
 template <class T>
@@ -70,6 +76,24 @@ TEST(Lu, ATournamentSurvivesRanksWhoseRowsAreAllZero) {
     Lanes lanes(context().device());
     const Layout layout = Layout::on_grid(n, n, messages_are_slow() ? 8 : 3, all_grids().back());
     EXPECT_EQ(backward_error(lanes, reversal, layout, 1, {.always_tournament = true}), 0);
+}
+
+TEST(Lu, GoesOnFromItsEntriesAndMovesOnAnotherGrid) {
+    const Index n = messages_are_slow() ? 21 : 45;
+    const auto a = without_diagonal<double>(n);
+    Lanes lanes(context().device());
+    for (const auto& [first, then] :
+         {std::pair(all_grids().front(), all_grids().back()), {all_grids().back(), all_grids().front()}}) {
+        const auto begun = distribute(context(), a, Layout::on_grid(n, n, 6, first));
+        Lu<double> earlier(context(), lanes, begun.view());
+        earlier.advance(3);
+        EXPECT_EQ(earlier.columns_left(), n - 18);
+        const DistributedMatrix<double> moved(context(), Layout::on_grid(n, n, 6, then));
+        redistribute<double>(context(), *lanes.main, begun.view(), moved.view());
+        Lu<double> later(context(), lanes, moved.view(), {.always_tournament = then.rows == 1});
+        later.resume(earlier.panels(), earlier.moves());
+        EXPECT_LE(finish_and_solve(later, a, 2), 4);
+    }
 }
 
 TEST(Lu, NamesTheFirstZeroPivot) {

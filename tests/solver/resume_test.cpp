@@ -8,6 +8,7 @@ namespace krylith::test {
 namespace {
 
 using Doubles = TestMatrix<double>;
+constexpr int never = 1'000'000;
 
 /// A solve that is stopped at every `period`-th pause, and goes on in a new engine. Every other engine has its rows
 /// dealt out in turn, if `scatters`.
@@ -16,6 +17,9 @@ struct Relay {
     Options options;
     int columns = 1;
     bool scatters = false;
+    int most_stops = never;
+    int stripe = 1;  ///< the rows that are dealt out together
+    bool keeps_waypoints = true;
 
     int engines = 0;
     std::vector<double> x{};
@@ -26,14 +30,15 @@ struct Relay {
         for (int j = 0; j < columns; ++j)
             std::ranges::copy(local_part(random_vector<double>(a.size(), j)), std::back_inserter(b));
         std::vector<int> owners(b.size() / columns);
-        for (int row = 0; int& owner : owners) owner = row++ % context().ranks().size();
+        for (int row = 0; int& owner : owners) owner = row++ / stripe % context().ranks().size();
         x.assign(b.size(), 0);
 
         int pauses = 0;
         Continuity<double> continuity;
+        continuity.takes = keeps_waypoints;
         continuity.pause = [&](const Continuity<double>::Take& take) {
             continuity.resumed = take();
-            return ++pauses % period == 0;
+            return ++pauses % period == 0 && engines <= most_stops;
         };
         for (engines = 1;; ++engines) {
             const bool moves = scatters && engines % 2 == 0;
@@ -50,8 +55,6 @@ struct Relay {
         }
     }
 };
-
-constexpr int never = 1'000'000;
 
 TEST(Snapshot, CostsNextToNoIterationsWhateverThePartition) {
     if (messages_are_slow()) GTEST_SKIP();
@@ -89,6 +92,45 @@ TEST(Snapshot, KeepsTheDirectionOnlyWithTheSamePreconditioner) {
     const Report report = relay.run(4);
     EXPECT_TRUE(report.converged);
     EXPECT_THAT(report.notes, testing::Contains(testing::HasSubstr("restarted")));
+}
+
+TEST(Snapshot, MakesUpForARestartWithAnotherPreconditioner) {
+    if (messages_are_slow() || context().ranks().size() == 1) GTEST_SKIP();
+    for (const double sign : {1, -1}) {
+        for (const Options& method : std::vector<Options>{{{"method", "cg"}, {"precision", "double"}},
+                                                          {{"method", "cg"}, {"precision", "mixed"}},
+                                                          {{"method", "minres"}},
+                                                          {{"method", "bicgstab"}}}) {
+            Relay relay{
+                Doubles::grid(72, 0.0001, 0).times(sign), Options(method).set("precond", "ilu"), 1, true, 1, 12 * 72};
+            const Index alone = relay.run(never).iterations;
+            const Report resumed = relay.run(6);
+            EXPECT_THAT(resumed.notes, testing::Contains(testing::HasSubstr("restarted")));
+            EXPECT_LE(resumed.iterations, 1.3 * alone);
+            relay.keeps_waypoints = false;
+            EXPECT_LT(resumed.iterations, relay.run(6).iterations) << method.get("method");
+        }
+    }
+}
+
+TEST(Snapshot, KeepsTheDirectionsOfSeveralSidesInStep) {
+    if (messages_are_slow()) GTEST_SKIP();
+    for (const char* precision : {"double", "mixed"}) {
+        const Options options{{"method", "cg"},
+                              {"cg-form", "classic"},
+                              {"precond", "jacobi"},
+                              {"precision", precision},
+                              {"partition", "rows"}};
+        Relay one{Doubles::grid(30, 0.01, 0), options};
+        Relay relay{one.a, options, 10, true};
+        const Report alone = relay.run(never);
+        EXPECT_LT(alone.communication.reductions, 3 * one.run(never).communication.reductions);
+        const Report resumed = relay.run(1);
+        EXPECT_TRUE(resumed.converged);
+        EXPECT_NEAR(resumed.iterations, alone.iterations, 3);
+        EXPECT_NEAR(resumed.residual_history[0], 1, 1e-6);
+        EXPECT_LT(resumed.communication.reductions, 1.3 * alone.communication.reductions);
+    }
 }
 
 TEST(Snapshot, KeepsTheWayUpTheLadder) {

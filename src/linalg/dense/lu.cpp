@@ -79,49 +79,76 @@ void Lu<T>::timed(const char* name, Lane& lane, const Work& work) {
     timeline_ != nullptr ? timeline_->time(name, lane, work) : work();
 }
 
+template <Scalar T>
+void Lu<T>::factor(Timeline* timeline) {
+    timeline_ = timeline;
+    advance(ceil_divide(n_, block_));
+}
+
 // The side lane updates and factors the next panel while the main lane updates the rest. That rest is in two parts,
 // near and far, so that the rows of one are exchanged while the other is multiplied.
 template <Scalar T>
-void Lu<T>::factor(Timeline* timeline) {
+void Lu<T>::advance(Index steps) {
     const Device::Phase phase(context_.device(), "lu");
-    timeline_ = timeline;
     const Index columns = a_.local.columns;
+    const Index end = std::min(panels_ + steps, ceil_divide(n_, block_));
     side_.follow(main_);
-    Panel panel = n_ > 0 ? next_panel(step(0)) : Panel{};
-    Index far = 0;
+    if (panels_ == 0 && end > 0) panel_ = next_panel(step(panels_++));
     Mark near_updated;
     Mark far_updated;
-    for (Index number = 0; (number + 1) * block_ < n_; ++number) {
-        const Step now = step(number);
-        const Step next = step(number + 1);
+    for (; panels_ < end; ++panels_) {
+        const Step now = step(panels_ - 1);
+        const Step next = step(panels_);
         side_.await(near_updated);
-        if (far < next.end_column) {
-            far = next.end_column + (columns - next.end_column) / 2 / block_ * block_;
+        if (far_ < next.end_column) {
+            far_ = next.end_column + (columns - next.end_column) / 2 / block_ * block_;
             side_.await(far_updated);
         }
-        exchange_rows(now, now.end_column, far);
+        exchange_rows(now, now.end_column, far_);
         main_.follow(side_);
-        update(main_, now, panel, next.end_column, far);
+        update(main_, now, panel_, next.end_column, far_);
         near_updated = main_.mark();
 
         side_.await(far_updated);
-        exchange_rows(now, far, columns);
+        exchange_rows(now, far_, columns);
         main_.follow(side_);
-        update(main_, now, panel, far, columns);
+        update(main_, now, panel_, far_, columns);
         far_updated = main_.mark();
 
-        update(side_, now, panel, now.end_column, next.end_column);
-        panel = next_panel(next);
+        update(side_, now, panel_, now.end_column, next.end_column);
+        panel_ = next_panel(next);
     }
     main_.follow(side_);
-    scratch_ = {};
+    if (columns_left() == 0) scratch_ = {};
+}
+
+template <Scalar T>
+void Lu<T>::resume(Index panels, std::span<const RowMove> moves) {
+    moves_.upload(moves);
+    side_.follow(main_);
+    for (; panels_ < panels; ++panels_) {
+        const Step s = step(panels_);
+        if (!has_panel(s)) continue;
+        if (tournament_) {
+            if (has_top(s)) side_.copy(own_diagonal(s), a_.local.part(s.first_row, s.first_column, s.width, s.width));
+            in_column_.broadcast(side_, own_diagonal(s), s.row_owner);
+        }
+        measure_pivots(s);
+    }
+    panel_ = share_panel(step(panels - 1));
+    main_.follow(side_);
+}
+
+template <Scalar T>
+void Lu<T>::measure_pivots(const Step& s) {
+    side_.for_each(s.width, 1, MeasurePivots<T>{own_diagonal(s), pivot_sizes_.data() + s.first_column});
 }
 
 template <Scalar T>
 auto Lu<T>::next_panel(const Step& s) -> Panel {
     if (has_panel(s)) {
         timed("panels", side_, [&] { tournament_ ? pivot_by_tournament(s) : pivot_alone(s); });
-        side_.for_each(s.width, 1, MeasurePivots<T>{own_diagonal(s), pivot_sizes_.data() + s.first_column});
+        measure_pivots(s);
     }
     Panel panel;
     timed("broadcasts", side_, [&] { panel = share_panel(s); });

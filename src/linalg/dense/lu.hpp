@@ -39,6 +39,16 @@ public:
 
     /// Collective.
     void factor(Timeline* timeline = nullptr);
+
+    /// Collective. The same in parts: each step factors one more panel.
+    void advance(Index steps);
+    [[nodiscard]] Index panels() const { return panels_; }
+    [[nodiscard]] Index columns_left() const { return n_ - step(panels_).top; }
+    /// Waits. With the entries, they are all that another grid needs in order to go on in the same blocks.
+    [[nodiscard]] std::vector<RowMove> moves() const { return moves_.download(step(panels_).top); }
+    /// Collective. Before the first step, on the entries that came with those.
+    void resume(Index panels, std::span<const RowMove> moves);
+
     /// Collective. Waits.
     [[nodiscard]] WeakestPivot weakest_pivot() const;
 
@@ -76,6 +86,7 @@ private:
     [[nodiscard]] MatrixView<T> pivot_rows(const Step& s, Index first, Index end) const;
 
     Panel next_panel(const Step& s);
+    void measure_pivots(const Step& s);
     void pivot_alone(const Step& s);
     void pivot_by_tournament(const Step& s);
     MatrixView<T> hold_tournament(const Step& s);
@@ -101,6 +112,9 @@ private:
     bool tournament_;
     bool buffered_;
     Timeline* timeline_ = nullptr;
+    Index panels_ = 0;
+    Panel panel_;    ///< the last of them, which has yet to update the columns after it
+    Index far_ = 0;  ///< the local column at which the far part starts
 
     Buffer<RowMove> moves_;
     Buffer<double> pivot_sizes_;

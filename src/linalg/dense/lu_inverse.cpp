@@ -1,6 +1,7 @@
 #include "linalg/dense/lu_inverse.hpp"
 
 #include "linalg/dense/copy_kernels.hpp"
+#include "linalg/dense/lu_pauses.hpp"
 #include "linalg/dense/operator_kernels.hpp"
 
 namespace krylith {
@@ -16,16 +17,19 @@ class Factors final : public LuInverse<Wide<F>> {
     using T = Wide<F>;
 
 public:
-    Factors(DenseMatrix<T>& a, const Factoring& how, Timeline* timeline)
+    Factors(DenseMatrix<T>& a, const Factoring& how, Timeline* timeline, LuContinuity<T>* continuity)
         : LuInverse<T>(a.context(), a.range()),
           lane_(*a.lanes().main),
-          factors_(a.context(), with_block(a.entries().layout(), how.block)),
+          factors_(continuity != nullptr && continuity->resumed
+                       ? resumed_entries<F>(a.context(), lane_, a.range().global, *continuity)
+                       : copy_of(a, continuity != nullptr ? 0 : how.block)),
           lu_(a.context(), a.lanes(), factors_.view(), how.lu) {
-        const MatrixView<T> from = a.entries().local();
-        lane_.for_each(from.rows, from.columns, ConvertEntries<F, T>{factors_.local(), from, 1});
-        lu_.factor(timeline);
+        continuity != nullptr ? factor_with_pauses<F>(a.context(), lane_, lu_, factors_.view(), *continuity)
+                              : lu_.factor(timeline);
     }
 
+    [[nodiscard]] bool single() const override { return is_single<F>; }
+    [[nodiscard]] bool stopped() const override { return lu_.columns_left() > 0; }
     [[nodiscard]] WeakestPivot weakest_pivot() const override { return lu_.weakest_pivot(); }
 
     // Only the device's own kernels touch y, since only those stop with an iteration.
@@ -56,6 +60,13 @@ public:
     }
 
 private:
+    static DistributedMatrix<F> copy_of(DenseMatrix<T>& a, Index block) {
+        DistributedMatrix<F> copy(a.context(), with_block(a.entries().layout(), block));
+        const MatrixView<T> from = a.entries().local();
+        a.lanes().main->for_each(from.rows, from.columns, ConvertEntries<F, T>{copy.local(), from, 1});
+        return copy;
+    }
+
     MatrixView<F> cleared(Index columns) {
         const Index n = this->range().global;
         if (whole_.size() < n * columns) whole_ = Buffer<F>(lane_.device(), n * columns);
@@ -85,9 +96,11 @@ Factoring Factoring::usual(const Layout& layout, const Lane& lane, bool single) 
 }
 
 template <Scalar T>
-std::unique_ptr<LuInverse<T>> LuInverse<T>::make(DenseMatrix<T>& a, const Factoring& how, Timeline* timeline) {
-    if (how.single) return std::make_unique<Factors<Narrow<T>>>(a, how, timeline);
-    return std::make_unique<Factors<T>>(a, how, timeline);
+std::unique_ptr<LuInverse<T>> LuInverse<T>::make(DenseMatrix<T>& a, const Factoring& how, Timeline* timeline,
+                                                 LuContinuity<T>* continuity) {
+    const bool single = continuity != nullptr && continuity->resumed ? continuity->resumed->single : how.single;
+    if (single) return std::make_unique<Factors<Narrow<T>>>(a, how, timeline, continuity);
+    return std::make_unique<Factors<T>>(a, how, timeline, continuity);
 }
 
 #define INSTANTIATE(T) template class LuInverse<T>;

@@ -5,6 +5,7 @@
 
 #include "linalg/dense/dense_matrix.hpp"
 #include "linalg/dense/lu.hpp"
+#include "linalg/dense/lu_continuity.hpp"
 
 namespace krylith {
 
@@ -22,10 +23,15 @@ struct Factoring {
 template <Scalar T>
 class LuInverse : public Operator<T> {
 public:
-    /// Collective. Factors the matrix, which must outlive the result.
-    static std::unique_ptr<LuInverse> make(DenseMatrix<T>& a, const Factoring& how, Timeline* timeline = nullptr);
+    /// Collective. Factors the matrix, which must outlive the result. A resumed factorisation keeps the precision
+    /// and the blocks that it had.
+    static std::unique_ptr<LuInverse> make(DenseMatrix<T>& a, const Factoring& how, Timeline* timeline = nullptr,
+                                           LuContinuity<T>* continuity = nullptr);
 
     [[nodiscard]] bool capturable() const override { return false; }
+    [[nodiscard]] virtual bool single() const = 0;
+    /// By the continuity. The factors are then of no use.
+    [[nodiscard]] virtual bool stopped() const = 0;
     /// Collective. Waits.
     [[nodiscard]] virtual WeakestPivot weakest_pivot() const = 0;
     /// Collective. y = A⁻¹ x. The rough size of each column, if given, keeps it within the range of the factors' type.

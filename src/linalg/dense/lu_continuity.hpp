@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "linalg/dense/distributed_matrix.hpp"
+#include "linalg/dense/pivot_kernels.hpp"
+
+namespace krylith {
+
+/// All but the entries of a factorisation between two steps. It holds for any ranks and either device.
+struct LuProgress {
+    bool single = false;
+    Index block = 0;
+    Index panels = 0;
+    std::vector<RowMove> moves;
+};
+
+/// What lets a factorisation outlive its process. The calls are collective. Entries pass through them in host memory
+/// and in double precision.
+template <class T>
+struct LuContinuity {
+    using Save = std::function<void(const LuProgress&, const DistributedView<T>& entries)>;
+    /// False, and nothing is saved, if the factors have overflowed.
+    using Take = std::function<bool(const Save& save)>;
+
+    const Context& host;  ///< on the CPU
+    /// Of an earlier run on this matrix. The factorisation uses it up, and calls `read` for its entries.
+    std::optional<LuProgress> resumed;
+    std::function<DistributedMatrix<T>(const Layout&)> read;
+    /// Called between steps, up to a few times a second. True stops the factorisation.
+    std::function<bool(double seconds_left, const Take& take)> pause;
+};
+
+}  // namespace krylith

@@ -81,24 +81,29 @@ void SolveClock::start(double bytes) {
     since_save_.lap();
 }
 
+// A batch may be twice as long as those before it.
+bool SolveClock::limit_is_near() const {
+    return job_.since_start.seconds() + 2 * (batch_ + write_seconds_) + time_to_leave(limit_) >= limit_;
+}
+
 SolveClock::Call SolveClock::poll(double seconds_left) {
     const double batch = since_poll_.lap();
-    // A batch may be twice as long as those before it.
-    const double room =
-        2 * (std::max(batch, std::exchange(last_batch_, batch)) + write_seconds_) + time_to_leave(limit_);
+    batch_ = std::max(batch, std::exchange(last_batch_, batch));
     const double interval = interval_.value_or(std::max(usual_interval, interval_in_writes * write_seconds_));
     const int received = caught_signal();
     const Call mine = received != 0                                 ? (received == SIGTERM ? termination : user_signal)
-                      : job_.since_start.seconds() + room >= limit_ ? time_limit
+                      : limit_is_near()                             ? time_limit
                       : saves_ && since_save_.seconds() >= interval ? save
                                                                     : go_on;
     const bool ends_sooner = mine > save && seconds_left + 1 < write_seconds_;
     return static_cast<Call>(job_.ranks.max(static_cast<int>(ends_sooner ? go_on : mine)));
 }
 
-void SolveClock::saved() {
+SolveClock::Call SolveClock::saved(Call call) {
     write_seconds_ = since_poll_.lap();
     since_save_.lap();
+    if (std::exchange(write_is_timed_, true) || call != time_limit) return call;
+    return job_.ranks.any(limit_is_near()) ? time_limit : go_on;
 }
 
 }  // namespace krylith::app

@@ -25,16 +25,21 @@ public:
     void start(double bytes);
     /// Collective, between batches of steps. A solve that will end well before it could be saved is not stopped.
     Call poll(double seconds_left);
-    /// After the save that the last `poll` called for.
-    void saved();
+    /// Collective, after the save that `poll` called for. Gives that call again, unless it was for the time limit and
+    /// the first save has proved faster than assumed.
+    Call saved(Call call);
 
 private:
+    [[nodiscard]] bool limit_is_near() const;
+
     const Job& job_;
     bool saves_;
     double limit_;
     std::optional<double> interval_;
     double write_seconds_ = 0;
+    bool write_is_timed_ = false;
     double last_batch_ = 0;
+    double batch_ = 0;  ///< the longer of the last two
     Stopwatch since_poll_;
     Stopwatch since_save_;
 };

@@ -45,8 +45,10 @@ public:
         if (!checkpoint_ && !clock_.has_limit()) return nullptr;
         const Index columns = x_.columns + (checkpoint_ ? x_.global_rows : 0);
         clock_.start(static_cast<double>(x_.global_rows * columns) * sizeof(T));
-        const auto read = [this, &host](const Layout& layout) { return checkpoint_->load_factors(host, layout); };
-        const auto save = [this, &host](const LuProgress& progress, const DistributedView<T>& entries) {
+        const auto read = [this, &host](const Layout& layout, bool single) {
+            return checkpoint_->load_factors(host, layout, single);
+        };
+        const auto save = [this, &host](const LuProgress& progress, const auto& entries) {
             checkpoint_->save_factors(progress, host, entries, x_);
         };
         const auto pause_factoring = [this, save](double seconds_left, const typename LuContinuity<T>::Take& take) {
@@ -72,8 +74,7 @@ private:
     bool pause(double seconds_left, const std::function<bool()>& save) {
         call_ = clock_.poll(seconds_left);
         if (call_ != SolveClock::go_on && checkpoint_) {
-            if (!save()) call_ = SolveClock::go_on;
-            clock_.saved();
+            call_ = save() ? clock_.saved(call_) : SolveClock::go_on;
         }
         return stopped();
     }

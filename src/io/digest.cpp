@@ -58,15 +58,17 @@ Digest digest(const Communicator& ranks, const DistributedView<T>& matrix) {
 #pragma omp parallel for schedule(static) reduction(+ : sum) if (matrix.local.size() > fewest_for_threads)
     for (Index j = 0; j < matrix.local.columns; ++j) {
         const Index column = matrix.layout.columns.global(place.column, j);
-        for (Index i = 0; i < matrix.local.rows; ++i) sum += of_entry(rows[i], column, matrix.local(i, j));
+        for (Index i = 0; i < matrix.local.rows; ++i) sum += of_entry(rows[i], column, widen(matrix.local(i, j)));
     }
     return over_ranks(ranks, sum);
 }
 
-#define INSTANTIATE(T)                                                 \
-    template Digest digest(const Communicator&, const CsrBlock<T>&);   \
-    template Digest digest(const Communicator&, const DenseBlock<T>&); \
-    template Digest digest(const Communicator&, const DistributedView<T>&);
+#define INSTANTIATE(T)                                               \
+    template Digest digest(const Communicator&, const CsrBlock<T>&); \
+    template Digest digest(const Communicator&, const DenseBlock<T>&);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+
+#define INSTANTIATE_BLOCK_CYCLIC(S) template Digest digest(const Communicator&, const DistributedView<S>&);
+KRYLITH_FOR_ALL_SCALARS(INSTANTIATE_BLOCK_CYCLIC)
 
 }  // namespace krylith::io

@@ -37,7 +37,8 @@ public:
 
     [[nodiscard]] double condition_estimate() const override { return squared(lanczos_.condition()); }
 
-    /// The directions, and of several, which are out of date because they rest. A residual follows from its x.
+    /// The directions; a residual follows from its x. With several right-hand sides the scalars say which of them rest,
+    /// since the direction of such a one is out of date.
     [[nodiscard]] int kept_vectors() const override { return count_; }
     void copy_kept_vector(int index, void* to) override {
         device_.run(rows_, Convert<S, T>{p_.column(index), static_cast<T*>(to)});

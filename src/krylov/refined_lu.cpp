@@ -172,14 +172,14 @@ template <Scalar T>
 RefinedLu<T>::RefinedLu(DenseMatrix<T>& a, const Factoring& how, Timeline* timeline, LuContinuity<T>* continuity)
     : a_(a), continuity_(continuity) {
     factor(how, timeline);
-    if (mixed() && !stopped() && pivot_.breaks_down()) factor_in_double();
+    if (mixed() && pivot_.breaks_down()) factor_in_double();
 }
 
 template <Scalar T>
 void RefinedLu<T>::factor(const Factoring& how, Timeline* timeline) {
     inverse_.reset();
     inverse_ = LuInverse<T>::make(a_, how, timeline, continuity_);
-    if (!stopped()) pivot_ = inverse_->weakest_pivot();
+    pivot_ = inverse_->weakest_pivot();
 }
 
 template <Scalar T>

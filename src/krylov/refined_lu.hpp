@@ -27,7 +27,7 @@ public:
     /// Whether the factors are still in single precision.
     [[nodiscard]] bool mixed() const { return inverse_->single(); }
     /// Whether the continuity has stopped a factorisation. `solve` then leaves x as it is.
-    [[nodiscard]] bool stopped() const { return inverse_->stopped(); }
+    [[nodiscard]] bool stopped() const { return !inverse_->complete() && !pivot_.breaks_down(); }
     /// If it breaks down, the matrix is singular, and `solve` leaves x as it is.
     [[nodiscard]] const WeakestPivot& weakest_pivot() const { return pivot_; }
 

@@ -262,15 +262,17 @@ void Checkpoint<T>::save(Snapshot<T> snapshot, const DenseBlock<T>& x) {
 }
 
 template <class T>
-DistributedMatrix<T> Checkpoint<T>::load_factors(const Context& host, const Layout& layout) const {
+EitherPrecision<DistributedMatrix, T> Checkpoint<T>::load_factors(const Context& host, const Layout& layout,
+                                                                  bool single) const {
+    if (single) return file_.template read<Narrow<T>>("factors", host, layout);
     return file_.template read<T>("factors", host, layout);
 }
 
 template <class T>
-void Checkpoint<T>::save_factors(const LuProgress& progress, const Context& host, const DistributedView<T>& entries,
-                                 const DenseBlock<T>& x) {
+void Checkpoint<T>::save_factors(const LuProgress& progress, const Context& host,
+                                 const EitherPrecision<DistributedView, T>& entries, const DenseBlock<T>& x) {
     file_.write("x", x);
-    file_.write("factors", host, entries);
+    std::visit([&](const auto& view) { file_.write("factors", host, view); }, entries);
     commit({}, progress);
 }
 

@@ -37,9 +37,10 @@ public:
     void save(Snapshot<T> snapshot, const DenseBlock<T>& x);
 
     /// The same for a dense factorisation, as LuContinuity describes it.
-    [[nodiscard]] DistributedMatrix<T> load_factors(const Context& host, const Layout& layout) const;
-    void save_factors(const LuProgress& progress, const Context& host, const DistributedView<T>& entries,
-                      const DenseBlock<T>& x);
+    [[nodiscard]] EitherPrecision<DistributedMatrix, T> load_factors(const Context& host, const Layout& layout,
+                                                                     bool single) const;
+    void save_factors(const LuProgress& progress, const Context& host,
+                      const EitherPrecision<DistributedView, T>& entries, const DenseBlock<T>& x);
 
 private:
     void commit(Standing standing, std::optional<LuProgress> factors);

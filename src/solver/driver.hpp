@@ -144,6 +144,9 @@ private:
     [[nodiscard]] std::array<int, 2> units() const;
     [[nodiscard]] double response_to_b();
     [[nodiscard]] Index split() const;
+    const T* fetched(const Resumption& from, int index);
+    /// Takes up the waypoints. False if the preconditioner is not that of the bookmark; they then deflate it.
+    bool restore_preconditioner(const Resumption& from);
     /// False if there is nothing to resume, or if the method has to start anew.
     bool resume_method(const Goal& goal);
 

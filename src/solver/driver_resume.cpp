@@ -28,9 +28,8 @@ bool changes_with_partition(PreconditionerKind kind) {
 
 template <Scalar T>
 double Driver<T>::response_to_b() {
-    const T* side = in_step() ? several_b_.data : b();
-    if (wide_.plain) return response(*wide_.plain, side);
-    return narrow_.plain ? response(*narrow_.plain, side) : 0;
+    if (wide_.plain) return response(*wide_.plain, b());
+    return narrow_.plain ? response(*narrow_.plain, b()) : 0;
 }
 
 template <Scalar T>
@@ -130,32 +129,43 @@ void Driver<T>::resume(Resumption from) {
 }
 
 template <Scalar T>
+const T* Driver<T>::fetched(const Resumption& from, int index) {
+    from.fetch(index, residual_.data());
+    return residual_.data();
+}
+
+template <Scalar T>
+bool Driver<T>::restore_preconditioner(const Resumption& from) {
+    const Bookmark& mark = from.mark;
+    for (int j = 0; j < std::ssize(mark.waypoints); ++j)
+        waypoints_.add(mark.waypoints[j], fetched(from, mark.vectors + j));
+
+    // The response alone can be blind, where a few huge entries make up the norm.
+    const double slack = narrow_.plain ? 1e-5 : 1e-8;
+    const bool same = (mark.split == 0 || mark.split == split()) &&
+                      std::abs(response_to_b() - mark.response) <= slack * mark.response;
+    findings_.restarted_on_resume |= !same;
+    deflates_ = has_use_for_waypoints() && (mark.deflated || !same);
+    if (deflates_ && !same) waypoints_.add(iterations(), fetched(from, 0));
+    if (deflates_) make_method();
+    return same && (!mark.deflated || (deflates_ && waypoints_.iterations() == mark.waypoints));
+}
+
+template <Scalar T>
 bool Driver<T>::resume_method(const Goal& goal) {
     if (!run_->resumption) return false;
-    const auto resumption = *std::exchange(run_->resumption, {});
-    const Bookmark& mark = resumption.mark;
+    const auto from = *std::exchange(run_->resumption, {});
+    const Bookmark& mark = from.mark;
     if (mark.vectors == 0 || mark.vectors != state_vectors() || mark.scalars.size() != method_->kept_scalars().size())
         return false;
     if (mark.units != units()) return false;
-    const auto fetched = [&](int index) {
-        resumption.fetch(index, residual_.data());
-        return residual_.data();
-    };
-    for (int j = 0; j < std::ssize(mark.waypoints); ++j) waypoints_.add(mark.waypoints[j], fetched(mark.vectors + j));
-
-    const double slack = narrow_.plain ? 1e-5 : 1e-8;
-    const bool changed = (mark.split != 0 && mark.split != split()) ||
-                         !(std::abs(response_to_b() - mark.response) <= slack * mark.response);
+    const bool fits = restore_preconditioner(from);
     // CG lowers the error at every step, even while its residual stays above that of the guess.
-    if (!in_step() && (!changed || tuner_->plan().method == MethodKind::cg)) resumption.fetch(0, x());
-    deflates_ = has_use_for_waypoints() && (changed || mark.deflated);
-    if (deflates_ && changed) waypoints_.add(iterations(), x());
-    if (deflates_) make_method();
-    findings_.restarted_on_resume |= changed;
-    if (changed || (mark.deflated && !(deflates_ && waypoints_.iterations() == mark.waypoints))) return false;
+    if (!in_step() && (fits || tuner_->plan().method == MethodKind::cg)) from.fetch(0, x());
+    if (!fits) return false;
 
     const int first_kept = mark.vectors - method_->kept_vectors();
-    const auto kept_vector = [&](int index) { return fetched(first_kept + index); };
+    const auto kept_vector = [&](int index) { return fetched(from, first_kept + index); };
     method_->resume(goal, kept_vector, mark.scalars);
     // Rounding may have parted the method's residual from the true one, which its state then does not fit.
     const Progress& state = method_->state();

@@ -10,7 +10,9 @@ bool Engine<T>::can_go_in_step(int count) const {
     if (count < 3 || is_complex<T> || !traits_.sparse || stopped_ || !driver_->can_go_in_step()) return false;
     if (may_repartition_ && halo_is_large()) return false;
     const PreconditionerKind kind = ladder_.rung().preconditioner;
-    if (!is_diagonal(kind) && kind != PreconditionerKind::amg) return false;
+    // A resume may change multigrid, and only a single right-hand side has waypoints to make up for that.
+    const bool may_resume = continuity_ != nullptr && continuity_->takes;
+    if (!is_diagonal(kind) && (kind != PreconditionerKind::amg || may_resume)) return false;
     constexpr int vectors_for_each = 9;
     const double bytes = vectors_for_each * count * work_.rows * sizeof(T);
     return context_.ranks().all(2 * bytes < static_cast<double>(context_.device().free_bytes()));

@@ -8,28 +8,35 @@
 namespace krylith {
 namespace {
 
-/// M⁻¹ + sign W Vᴴ. It costs a reduction, and a pass over each of the two.
+/// M⁻¹ + sign W Wᴴ or, given the products C = A W too, M⁻¹ (I - C Cᴴ) + W Cᴴ. It costs a reduction, and two or three
+/// passes over as many vectors as W has.
 template <Scalar S>
 class Deflated final : public Operator<S> {
 public:
-    /// `vectors` holds W and then V, of `count` columns each, or W alone if they are the same.
+    /// `vectors` holds the `count` columns of W, and then those of C if there are any.
     Deflated(Operator<S>& inverse, Vectors<S> vectors, int count, double sign)
         : Operator<S>(inverse.context(), inverse.range()),
           inverse_(inverse),
           vectors_(std::move(vectors)),
           w_(vectors_.part(0, count)),
-          v_(vectors_.part(vectors_.block().columns - count, count)),
+          c_(vectors_.part(count, vectors_.block().columns - count)),
           sign_(sign),
-          weights_(inverse.context().device(), count) {}
+          weights_(inverse.context().device(), count),
+          rest_(inverse.context().device(), c_.columns > 0 ? c_.rows : 0) {}
 
     [[nodiscard]] bool capturable() const override { return inverse_.capturable(); }
 
     void apply(const S* x, S* y) override {
         Device& device = this->context().device();
-        inverse_.apply(x, y);
-        device.inner_products(v_, Block<S>{const_cast<S*>(x), v_.rows, 1, v_.stride}, weights_.data());
-        this->context().collectives().sum(weights_.data(), v_.columns);
-        device.run(v_.columns, Rescale<Wide<S>>{weights_.data(), weights_.data(), 0, -sign_});
+        const bool projects = c_.columns > 0;
+        device.inner_products(projects ? c_ : w_, Block<S>{const_cast<S*>(x), w_.rows, 1, w_.stride}, weights_.data());
+        this->context().collectives().sum(weights_.data(), w_.columns);
+        if (projects) {
+            rest_.copy_from(x);
+            device.subtract_columns(c_, weights_.data(), rest_.data());
+        }
+        inverse_.apply(projects ? rest_.data() : x, y);
+        device.run(w_.columns, Rescale<Wide<S>>{weights_.data(), weights_.data(), 0, -sign_});
         device.subtract_columns(w_, weights_.data(), y);
     }
 
@@ -37,9 +44,10 @@ private:
     Operator<S>& inverse_;
     Vectors<S> vectors_;
     Block<S> w_;
-    Block<S> v_;
+    Block<S> c_;
     double sign_;
     Buffer<Wide<S>> weights_;
+    Buffer<S> rest_;
 };
 
 template <Scalar S>

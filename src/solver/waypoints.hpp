@@ -27,7 +27,7 @@ public:
     /// M⁻¹ + Σ d dᴴ / dᴴA d, since the steps d are nearly conjugate. Also null if A shows itself indefinite.
     template <Scalar S>
     [[nodiscard]] std::unique_ptr<Operator<S>> deflate_definite(Operator<S>& inverse) const;
-    /// M⁻¹ + W (A W)ᴴ, where W spans the steps and A W is orthonormal.
+    /// M⁻¹ (I - C Cᴴ) + W Cᴴ, where W spans the steps and C = A W is orthonormal.
     [[nodiscard]] std::unique_ptr<Operator<T>> deflate(Operator<T>& inverse) const;
 
 private:

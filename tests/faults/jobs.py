@@ -109,8 +109,16 @@ def run(words, ranks, status=0):
 
 
 def generate(kind, size):
+    """A model problem; `several`, which is diffusion with five right-hand sides; or a `dense` one, real or complex."""
+    chance = np.random.default_rng(1)
+    if kind.startswith("dense"):
+        a, imaginary = chance.standard_normal((2, size**2, size**2))
+        write("system.h5", A=a + 1j * imaginary if "complex" in kind else a, b=chance.standard_normal((size**2, 2)))
+        return
     Path("system.h5").unlink(missing_ok=True)
-    run(f"generate {kind} {size} -o system.h5", 1)
+    run(f"generate {kind.replace('several', 'diffusion')} {size} -o system.h5", 1)
+    if kind == "several":
+        write("system.h5", A=read("system.h5", "A"), b=chance.standard_normal((size**3, 5)))
 
 
 def endless_solve():

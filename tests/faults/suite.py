@@ -12,8 +12,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-import numpy as np
-from jobs import SOLVE, Job, endless_solve, generate, held, leftovers, report, resumed, run, verify, write
+from jobs import SOLVE, Job, endless_solve, generate, held, leftovers, report, resumed, run, verify
 
 CPU = "--device cpu"
 GPU = "--device gpu --share-gpu"
@@ -31,14 +30,16 @@ METHODS = [
     ("diffusion", "--method cg --precond ilu"),
     ("diffusion", "--method cg --precond amg"),
     ("convection", "--method bicgstab --precond ilu"),
+    ("several", "--method cg --precond jacobi --cg-form classic"),
 ]
+DENSE = [("dense", "--precision double"), ("dense", "--precision mixed"), ("dense complex", "--precision double")]
 
 
 def contents(*names):
     return [Path(name).read_bytes() for name in names]
 
 
-def kills(count=100, cases=METHODS[:6], seed=1):
+def kills(count=100, cases=METHODS + DENSE[:2], seed=1):
     """Kills one rank or all at a random moment of a solve that saves after every batch, then runs it again."""
     chance = random.Random(seed)
     counts = Counter()
@@ -50,13 +51,17 @@ def kills(count=100, cases=METHODS[:6], seed=1):
         start = time.monotonic()
         assert job.end() == (0, "")
         lifetime = time.monotonic() - start
+        saving = report()["seconds"]["setup" if kind == "dense" else "solve"]
 
         while counts["kills"] < count * number // len(cases):
             ranks, later_ranks = chance.randint(1, 3), chance.randint(1, 3)
             victims = chance.choice([range(ranks), [chance.randrange(ranks)]])
             job = Job(words, ranks)
             job.pid(0)
-            time.sleep(chance.triangular(0, lifetime, 0.8 * lifetime))  # the first half is mostly the start of MPI
+            at_any_time = chance.random() < 0.3  # most of a run is the start of MPI
+            while not at_any_time and not Path("saved.h5").exists() and job.launcher.poll() is None:
+                time.sleep(0.001)
+            time.sleep(chance.uniform(0, lifetime if at_any_time else saving))
             status = job.kill(*victims)
             if status == 0:
                 continue  # it had finished
@@ -103,22 +108,17 @@ def resume_costs(cases=METHODS, size=32, first=(CPU, 2), then=((CPU, 2), (CPU, 3
     return table
 
 
-def dense_resumes(cases=(("double", float), ("mixed", float), ("double", complex)), relay=((CPU, 4), (CPU, 3), (CPU, 1), (CPU, 2))):
+def dense_resumes(cases=DENSE, relay=((CPU, 4), (CPU, 3), (CPU, 1), (CPU, 2))):
     """Passes a dense factorisation from run to run. All but the last stop as soon as they may."""
-    chance = np.random.default_rng(1)
-    counts = Counter()
-    for precision, kind in cases:
-        a = chance.standard_normal((500, 500)) + (1j * chance.standard_normal((500, 500)) if kind is complex else 0)
-        write("system.h5", A=a, b=chance.standard_normal((500, 2)))
+    for kind, precision in cases:
+        generate(kind, 22)
         for number, (device, ranks) in enumerate(relay, 1):
             last = number == len(relay)
-            words = f"{SOLVE} {device} --precision {precision} --time-limit {600 if last else 0}"
-            run(words, ranks, status=0 if last else 75)
+            run(f"{SOLVE} {device} {precision} --time-limit {600 if last else 0}", ranks, status=0 if last else 75)
             assert resumed() == (number > 1)
-            counts[precision] += 1
         assert verify() <= 4
-        assert report()["precision"] == precision
-    return dict(counts)
+        assert report()["precision"] in precision
+    return {"verified": len(cases)}
 
 
 def lost_rank(number, device=CPU, timeout=4):

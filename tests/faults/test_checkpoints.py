@@ -1,5 +1,6 @@
 """What the command does with a checkpoint. tests/solver/resume_test.cpp covers the methods."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -47,6 +48,16 @@ def test_a_resume_takes_other_ranks_another_partition_and_another_order_of_entri
 
 
 @pytest.mark.usefixtures("_saved")
+def test_the_first_format_version_resumes():
+    with h5py.File("saved.h5", "r+") as file:
+        file.attrs["krylith_checkpoint_version"] = 1
+        assert not {"split", "in_step", "waypoints", "deflated"} & set(json.loads(file["record"][()])["current"])
+    run(WORDS, 1)
+    assert verify() == N
+    assert resumed()
+
+
+@pytest.mark.usefixtures("_saved")
 def test_with_other_options_only_x_is_kept():
     run(f"{WORDS} --rtol 1e-10 --time-limit UNLIMITED", 1)
     verify(1e-10)
@@ -77,7 +88,7 @@ def test_a_damaged_checkpoint_is_refused(part):
 @pytest.mark.usefixtures("_saved")
 def test_a_file_that_is_no_checkpoint_of_this_version_is_left_alone():
     with h5py.File("saved.h5", "r+") as file:
-        file.attrs["krylith_checkpoint_version"] = 2
+        file.attrs["krylith_checkpoint_version"] = 3
     assert "use a newer Krylith" in refusal(WORDS, 1)
     shutil.copy("system.h5", "saved.h5")
     assert "is not a checkpoint" in refusal(WORDS, 1)
@@ -108,6 +119,14 @@ def test_a_dense_system_resumes_its_iterations():
 
 
 def test_dense_lu_resumes_on_other_grids():
-    assert suite.dense_resumes([("mixed", complex)], [(suite.CPU, 4), (suite.CPU, 1), (suite.CPU, 2)]) == {"mixed": 3}
+    relay = [(suite.CPU, ranks) for ranks in (4, 1, 2)]
+    assert suite.dense_resumes([("dense complex", "--precision mixed")], relay) == {"verified": 1}
     assert "time limit" in run("solve system.h5 -o x.h5 --report run.json --time-limit 0", 1, status=1)
     assert report()["relative_residual"] == 1
+
+
+def test_dense_lu_that_breaks_down_ends_at_once():
+    a = np.random.default_rng(1).standard_normal((400, 400))
+    a[:, 5] = 0
+    write("system.h5", A=a, b=np.ones(400))
+    assert "pivot of column 5" in run(f"{SOLVE} --device cpu --time-limit 0", 4, status=1)

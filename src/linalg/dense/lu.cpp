@@ -281,7 +281,7 @@ WeakestPivot Lu<T>::weakest_pivot() const {
         if (order(pivot) < order(weakest)) weakest = pivot;
         weakest.largest = largest;
     };
-    for (Index local = 0; local < std::ssize(sizes); ++local) {
+    for (Index local = 0; local < step(panels_).first_column; ++local) {
         consider({a_.layout.columns.global(in_row_.member(), local), sizes[local], sizes[local]});
     }
     for (const WeakestPivot& of_rank : context_.ranks().gather_all(weakest)) consider(of_rank);

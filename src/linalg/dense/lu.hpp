@@ -49,7 +49,7 @@ public:
     /// Collective. Before the first step, on the entries that came with those.
     void resume(Index panels, std::span<const RowMove> moves);
 
-    /// Collective. Waits.
+    /// Collective. Of the panels so far. Waits.
     [[nodiscard]] WeakestPivot weakest_pivot() const;
 
     /// Collective. Makes room for solves with up to this many right-hand sides.

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <variant>
 #include <vector>
 
 #include "linalg/dense/distributed_matrix.hpp"
@@ -17,18 +18,21 @@ struct LuProgress {
     std::vector<RowMove> moves;
 };
 
-/// What lets a factorisation outlive its process. The calls are collective. Entries pass through them in host memory
-/// and in double precision.
+/// A matrix of factors of T, in either precision.
+template <template <class> class Form, class T>
+using EitherPrecision = std::variant<Form<T>, Form<Narrow<T>>>;
+
+/// What lets a factorisation outlive its process. The calls are collective. Entries pass through them in host memory.
 template <class T>
 struct LuContinuity {
-    using Save = std::function<void(const LuProgress&, const DistributedView<T>& entries)>;
+    using Save = std::function<void(const LuProgress&, const EitherPrecision<DistributedView, T>& entries)>;
     /// False, and nothing is saved, if the factors have overflowed.
     using Take = std::function<bool(const Save& save)>;
 
     const Context& host;  ///< on the CPU
     /// Of an earlier run on this matrix. The factorisation uses it up, and calls `read` for its entries.
     std::optional<LuProgress> resumed;
-    std::function<DistributedMatrix<T>(const Layout&)> read;
+    std::function<EitherPrecision<DistributedMatrix, T>(const Layout&, bool single)> read;
     /// Called between steps, up to a few times a second. True stops the factorisation.
     std::function<bool(double seconds_left, const Take& take)> pause;
 };

@@ -29,7 +29,7 @@ public:
     }
 
     [[nodiscard]] bool single() const override { return is_single<F>; }
-    [[nodiscard]] bool stopped() const override { return lu_.columns_left() > 0; }
+    [[nodiscard]] bool complete() const override { return lu_.columns_left() == 0; }
     [[nodiscard]] WeakestPivot weakest_pivot() const override { return lu_.weakest_pivot(); }
 
     // Only the device's own kernels touch y, since only those stop with an iteration.

@@ -30,8 +30,8 @@ public:
 
     [[nodiscard]] bool capturable() const override { return false; }
     [[nodiscard]] virtual bool single() const = 0;
-    /// By the continuity. The factors are then of no use.
-    [[nodiscard]] virtual bool stopped() const = 0;
+    /// With a continuity, the factors end where it stops them or where they break down. They are then of no use.
+    [[nodiscard]] virtual bool complete() const = 0;
     /// Collective. Waits.
     [[nodiscard]] virtual WeakestPivot weakest_pivot() const = 0;
     /// Collective. y = A⁻¹ x. The rough size of each column, if given, keeps it within the range of the factors' type.

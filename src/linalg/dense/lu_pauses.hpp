@@ -10,7 +10,7 @@ namespace krylith {
 template <Scalar F>
 DistributedMatrix<F> resumed_entries(const Context& context, Lane& lane, Index n, LuContinuity<Wide<F>>& continuity);
 
-/// Begins or resumes `lu`, which works on `entries`, and goes on until it ends or `continuity` stops it.
+/// Begins or resumes `lu`, which works on `entries`, and goes on until it ends, breaks down or `continuity` stops it.
 template <Scalar F>
 void factor_with_pauses(const Context& context, Lane& lane, Lu<F>& lu, const DistributedView<F>& entries,
                         LuContinuity<Wide<F>>& continuity);

@@ -44,20 +44,6 @@ MemoryLimit control_group_limit() {
     return limit;
 }
 
-MemoryLimit process_limit() {
-    double mapped = 0;
-    double data = 0;
-    double other = 0;
-    std::ifstream("/proc/self/statm") >> mapped >> other >> other >> other >> other >> data;
-    const auto left = [](auto resource, double pages) {
-        rlimit limit{};
-        if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return HUGE_VAL;
-        return std::max(0.0, static_cast<double>(limit.rlim_cur) - in_bytes(pages));
-    };
-    return {MemoryLimit::process, std::min(left(RLIMIT_AS, mapped), left(RLIMIT_DATA, data)),
-            static_cast<std::uint64_t>(getpid())};
-}
-
 /// From a file of lines such as "VmRSS: 1234 kB".
 std::optional<double> bytes_in(const char* path, const char* key) {
     std::ifstream file(path);
@@ -76,10 +62,22 @@ const char* MemoryLimit::origin() const {
                                    : "left by ulimit";
 }
 
+double bytes_left_by_ulimit() {
+    const auto left = [](auto resource, int field_in_statm) {
+        rlimit limit{};
+        if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return HUGE_VAL;
+        std::ifstream sizes("/proc/self/statm");
+        double pages = 0;
+        for (int field = 0; field <= field_in_statm; ++field) sizes >> pages;
+        return std::max(0.0, static_cast<double>(limit.rlim_cur) - in_bytes(pages));
+    };
+    return std::min(left(RLIMIT_AS, 0), left(RLIMIT_DATA, 5));
+}
+
 std::vector<MemoryLimit> memory_limits() {
     return {{MemoryLimit::installed, in_bytes(static_cast<double>(sysconf(_SC_PHYS_PAGES))), 0},
             control_group_limit(),
-            process_limit()};
+            {MemoryLimit::process, bytes_left_by_ulimit(), static_cast<std::uint64_t>(getpid())}};
 }
 
 double free_host_bytes() {

@@ -18,6 +18,9 @@ struct MemoryLimit {
     [[nodiscard]] const char* origin() const;
 };
 
+/// Infinite, and quick, where there is no such limit.
+double bytes_left_by_ulimit();
+
 /// One of each kind, with infinite bytes where there is none. That of the process is what `ulimit` has left.
 std::vector<MemoryLimit> memory_limits();
 

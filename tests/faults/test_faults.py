@@ -21,6 +21,15 @@ def test_a_failed_allocation_on_one_rank_ends_the_job():
     assert suite.failed_allocations([40]) == {"failed loudly": 1}
 
 
+def test_too_little_memory_for_blas_is_an_error_and_no_hang():
+    generate("dense", 20)
+    with held(f"{SOLVE} --device cpu", 2) as job:
+        job.limit_memory(1, 60e6)
+    status, message = job.end()
+    assert status == 3
+    assert "out of host memory" in message
+
+
 def test_a_full_disk_leaves_the_earlier_files():
     assert suite.full_disks([40_000], [3]) == {"saved.h5": 1, "x.h5": 1}
 

@@ -71,7 +71,7 @@ Block<Wide<S>> wide_tile(Block<S> block, Index first, Index rows) {
 /// Calls work(piece, first, rows) for each tile.
 template <class Work>
 void visit_tiles(Threads threads, const Pieces& pieces, const Work& work) {
-    const BlasThreads serial(1);
+    const BlasThreads serial(1, threads.count);
     pieces.visit(threads, [&](int piece, Index first, Index end) {
         for (; first < end; first += tile_rows) work(piece, first, std::min(tile_rows, end - first));
     });

@@ -116,11 +116,16 @@ void multiply_slice(const SlicedProduct<S>& product, const Slice& slice, const O
     constexpr int chains = 4;  // of additions, which the processor overlaps
     std::array<ResultOf<Finish>, chains> of_slice{};
     for (int first = 0; first < slice_rows; first += chains) {
-        const bool whole = (slice.lanes >> first & 0xfU) == 0xfU;
-        for (int chain = 0; chain < chains; ++chain) {
-            const LocalIndex row = slice.first_row + first + chain;
-            if (whole || slice.holds(first + chain))
-                finish_row(finish, row, sums[first + chain], finish.fetch(row), &of_slice[chain]);
+        const LocalIndex row = slice.first_row + first;
+        if ((slice.lanes >> first & 0xfU) == 0xfU) {  // all loads come first, so that the rows can share instructions
+            const std::array fetched{finish.fetch(row), finish.fetch(row + 1), finish.fetch(row + 2),
+                                     finish.fetch(row + 3)};
+            for (int i = 0; i < chains; ++i) finish_row(finish, row + i, sums[first + i], fetched[i], &of_slice[i]);
+            continue;
+        }
+        for (int i = 0; i < chains; ++i) {
+            if (slice.holds(first + i))
+                finish_row(finish, row + i, sums[first + i], finish.fetch(row + i), &of_slice[i]);
         }
     }
     if constexpr (SumKernel<Finish>) {

@@ -55,23 +55,15 @@ struct Residual {
 
     [[nodiscard]] KRYLITH_HD T weight(Index i) const { return scaling != nullptr ? widen(scaling[i]) : constant; }
 
-    /// Adds the rows of a group together first, which lets a CPU do them at once.
-    template <int Rows, class C>
-    KRYLITH_HD void add(const T (&z)[Rows], const T (&weights)[Rows], ResidualSums<C>& sums) const {
-        double norm = 0;
-        C weighted = 0;
-        T r[Rows];
-        for (int i = 0; i < Rows; ++i) r[i] = z[i] / weights[i];
-        for (int i = 0; i < Rows; ++i) {
-            norm += squared(r[i]);
-            if constexpr (is_complex<C>) {
-                weighted += r[i] * z[i];
-            } else {
-                weighted += real(conjugate(r[i]) * z[i]);
-            }
+    template <class C>
+    KRYLITH_HD void add(T z, T weight, ResidualSums<C>& sums) const {
+        const T r = z / weight;
+        sums.norm += squared(r);
+        if constexpr (is_complex<C>) {
+            sums.weighted += diagonal ? r * z : C{0};
+        } else {
+            sums.weighted += diagonal ? real(conjugate(r) * z) : 0;
         }
-        sums.norm += norm;
-        if (diagonal) sums.weighted += weighted;
     }
 };
 
@@ -109,12 +101,12 @@ struct UpdateResidual {
         Group stored = Group::load(r.stored + first);
         const Group product = Group::load(q + first);
         const Group scaling = r.scaling != nullptr ? Group::load(r.scaling + first) : Group{};
-        Wide<S> weights[Rows];
-        Wide<S> z[Rows];
-        for (int i = 0; i < Rows; ++i) weights[i] = r.scaling != nullptr ? widen(scaling.of[i]) : r.constant;
-        for (int i = 0; i < Rows; ++i) z[i] = widen(stored.of[i]) - alpha * weights[i] * widen(product.of[i]);
-        for (int i = 0; i < Rows; ++i) stored.of[i] = static_cast<S>(z[i]);
-        r.add(z, weights, sums);
+        for (int i = 0; i < Rows; ++i) {
+            const Wide<S> weight = r.scaling != nullptr ? widen(scaling.of[i]) : r.constant;
+            const Wide<S> z = widen(stored.of[i]) - alpha * weight * widen(product.of[i]);
+            stored.of[i] = static_cast<S>(z);
+            r.add(z, weight, sums);
+        }
         stored.store(r.stored + first);
     }
 };
@@ -207,7 +199,7 @@ struct AdoptResidual {
         const Wide<S> adopted = exact[i];
         if (replaces) sums.gap += squared(adopted - widen(r.stored[i]) / weight);
         r.stored[i] = static_cast<S>(weight * adopted);
-        r.template add<1>({weight * adopted}, {weight}, sums);
+        r.add(weight * adopted, weight, sums);
     }
 };
 

@@ -50,7 +50,11 @@ template <class T>
 struct ScaleByPowerOfTwo {
     T* x;
     int exponent;
-    KRYLITH_HD void operator()(Index i) const { x[i] = times_power_of_two(x[i], exponent); }
+    double factor = 0;
+    KRYLITH_HD void prepare() { factor = std::abs(exponent) < 1023 ? std::ldexp(1.0, exponent) : 0; }
+    KRYLITH_HD void operator()(Index i) const {
+        x[i] = factor != 0 ? x[i] * factor : times_power_of_two(x[i], exponent);
+    }
 };
 
 /// y = x / ‖x‖, or zero if x is

@@ -7,7 +7,7 @@ namespace krylith::cpu {
 template <class Work>
 void with_wide_registers(const Work& work) {
 #if defined(__x86_64__) && !defined(__AVX2__)
-    if (__builtin_cpu_supports("avx2")) return [&]() __attribute__((target("avx2"))) {
+    if (__builtin_cpu_supports("avx2")) return [&]() __attribute__((target("avx2"), flatten)) {
             work();
         }
     ();

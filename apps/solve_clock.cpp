@@ -95,7 +95,8 @@ SolveClock::Call SolveClock::poll(double seconds_left) {
                       : limit_is_near()                             ? time_limit
                       : saves_ && since_save_.seconds() >= interval ? save
                                                                     : go_on;
-    const bool ends_sooner = mine > save && seconds_left + 1 < write_seconds_;
+    const double time_left = limit_ - job_.since_start.seconds();
+    const bool ends_sooner = mine > save && seconds_left + 1 < std::min(write_seconds_, time_left);
     return static_cast<Call>(job_.ranks.max(static_cast<int>(ends_sooner ? go_on : mine)));
 }
 

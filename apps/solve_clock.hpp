@@ -23,7 +23,8 @@ public:
 
     /// Before the first step. Stopping will mean writing about that many bytes, over all ranks.
     void start(double bytes);
-    /// Collective, between batches of steps. A solve that will end well before it could be saved is not stopped.
+    /// Collective, between batches of steps. A solve that will end within the limit, and well before it could be saved,
+    /// is not stopped.
     Call poll(double seconds_left);
     /// Collective, after the save that `poll` called for. Gives that call again, unless it was for the time limit and
     /// the first save has proved faster than assumed.

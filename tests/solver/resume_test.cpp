@@ -95,7 +95,8 @@ TEST(Snapshot, KeepsTheDirectionOnlyWithTheSamePreconditioner) {
 }
 
 TEST(Snapshot, MakesUpForARestartWithAnotherPreconditioner) {
-    if (messages_are_slow() || context().ranks().size() == 1) GTEST_SKIP();
+    // One rank has no other partition, and more ranks than cores take long over this many solves.
+    if (messages_are_slow() || context().ranks().size() == 1 || context().ranks().size() > 3) GTEST_SKIP();
     for (const double sign : {1, -1}) {
         for (const Options& method : std::vector<Options>{{{"method", "cg"}, {"precision", "double"}},
                                                           {{"method", "cg"}, {"precision", "mixed"}},

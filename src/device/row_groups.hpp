@@ -57,7 +57,6 @@ template <class K>
     double sums[words][lanes] = {};
     for (; first < end; first += lanes) {
         const int count = static_cast<int>(std::min<Index>(lanes, end - first));
-#pragma GCC ivdep
         for (int lane = 0; lane < count; ++lane) {
             if constexpr (SumKernel<K>) {
                 ResultOf<K> own{};

@@ -97,18 +97,19 @@ template <class S>
 class Vectors {
 public:
     Vectors() = default;
-    Vectors(Device& device, Index rows, int columns)
-        : buffer_(device, stride_for(rows) * columns), block_{buffer_.data(), rows, columns, stride_for(rows)} {}
+    Vectors(Device& device, Index rows, int columns) : Vectors(device, rows, columns, stride_for(rows)) {}
+    Vectors(Device& device, Index rows, int columns, Index stride)
+        : buffer_(device, stride * columns), block_{buffer_.data(), rows, columns, stride} {}
 
     [[nodiscard]] Block<S> block() const { return block_; }
     [[nodiscard]] Block<S> part(int first, int count) const { return block_.part(first, count); }
     [[nodiscard]] S* column(int j) const { return block_.column(j); }
     void zero() { buffer_.zero(); }
 
-private:
     /// An odd multiple of 32, so that columns are aligned yet do not compete for the same cache sets.
     static Index stride_for(Index rows) { return (ceil_divide<Index>(rows, 32) | 1) * 32; }
 
+private:
     Buffer<S> buffer_;
     Block<S> block_;
 };

@@ -82,8 +82,6 @@ struct Reduction<K> {
 template <class K>
 using ResultOf = typename Reduction<K>::Result;
 
-inline constexpr int most_reduced_words = 8;
-
 /// The most vectors that share a launch, or a pass over a matrix.
 inline constexpr int most_side_by_side = 8;
 

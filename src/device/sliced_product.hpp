@@ -38,8 +38,9 @@ struct SlicedProduct {
     const Slice* slices;
     LocalIndex count;
     bool long_rows;
-    bool mostly_in_threes;       ///< a hint that the slices' runs are multiples of three
-    const Band* symmetric_band;  ///< in host memory: these very slices, if their upper half will do
+    bool mostly_in_threes;  ///< a hint that the slices' runs are multiples of three
+    const Band* band;       ///< in host memory: these very slices, or null
+    bool mirrored;          ///< the band's upper half will do
     const LocalIndex* indices;
     const S* values;
     const S* diagonal_correction;  ///< added to the diagonal in double precision, unless null
@@ -48,19 +49,22 @@ struct SlicedProduct {
     bool overlaps_messages;  ///< leaves the GPU openings for the kernels that move the halo
 };
 
-/// Finishes a product with several vectors. `Finish::shifted(distance)` is the same for vectors that far on.
-/// Its `prepare` is never called.
 template <class Finish>
-struct ForEachVector {
-    Finish first;
-    Index stride;
-};
+struct SumsForEach {};
 
 template <SumKernel Finish>
-struct ForEachVector<Finish> {
+struct SumsForEach<Finish> {
     using Sums = std::array<typename Finish::Sums, most_side_by_side>;
+};
+
+/// Finishes a product with several vectors. `Finish::shifted(distance)` is the same for vectors that far on.
+template <class Finish>
+struct ForEachVector : SumsForEach<Finish> {
     Finish first;
     Index stride;
+
+    ForEachVector(const Finish& first_one, Index distance) : first(first_one), stride(distance) {}
+    KRYLITH_HD void prepare() { krylith::prepare(first); }
 };
 
 /// Lets a product treat one vector and several alike.

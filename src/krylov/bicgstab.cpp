@@ -1,6 +1,5 @@
 // BiCGStab (van der Vorst, 1992), preconditioned on the right so that its residual is the true one.
-#include <array>
-
+// Several right-hand sides each have their own recurrence, and share the passes over the matrix and the messages.
 #include "krylov/bicgstab_kernels.hpp"
 #include "krylov/methods.hpp"
 #include "linalg/vector_kernels.hpp"
@@ -16,66 +15,100 @@ public:
         : Method(problem.a.context()),
           problem_(problem),
           rows_(problem.a.rows()),
+          count_(problem.right_hand_sides),
           a_(problem.a.template scaled<T>(problem.scaling)),
-          r_(device_, rows_),
-          shadow_(device_, rows_),
-          p_(device_, rows_),
-          v_(device_, rows_),
-          t_(device_, rows_),
-          preconditioned_(device_, rows_, problem.preconditioner != nullptr ? 2 : 0),
-          scalars_(device_) {}
+          memory_(device_, rows_, count_ * (problem.preconditioner != nullptr ? 7 : 5)),
+          r_(vectors(0)),
+          shadow_(vectors(1)),
+          p_(vectors(2)),
+          v_(vectors(3)),
+          t_(vectors(4)),
+          scalars_(device_) {
+        problem.a.widen_to(count_);
+        a_->widen_to(count_);
+        if (problem.preconditioner != nullptr) problem.preconditioner->widen_to(count_);
+    }
 
-    /// The residual too, since r̂ᴴr is often so small that it would not survive its replacement by b - A x.
-    [[nodiscard]] int kept_vectors() const override { return static_cast<int>(kept().size()); }
-    void copy_kept_vector(int index, void* to) override { device_.copy(to, kept()[index], r_.bytes()); }
+    /// r, r̂ and p. The residual is among them since r̂ᴴr is often so small that it would not survive its replacement by
+    /// b - A x.
+    [[nodiscard]] int kept_vectors() const override { return 3 * count_; }
+    void copy_kept_vector(int index, void* to) override { device_.copy(to, memory_.column(index), rows_ * sizeof(T)); }
     [[nodiscard]] std::vector<double> kept_scalars() const override {
-        const T rho = scalars_.get().rho;
-        return {real(rho), imaginary(rho)};
+        const Scalars<T> now = scalars_.get();
+        std::vector<double> parts;
+        for (const T rho : std::span(now.rho, count_)) parts.insert(parts.end(), {real(rho), imaginary(rho)});
+        return parts;
     }
 
 private:
-    [[nodiscard]] std::array<T*, 3> kept() const { return {r_.data(), shadow_.data(), p_.data()}; }
+    [[nodiscard]] Block<T> vectors(int place) const { return memory_.part(place * count_, count_); }
 
     /// Costs two halo exchanges and three reductions.
     void step() {
-        const T* p = precondition(p_.data(), 0);
-        a_->apply_and_dot(p, v_.data(), shadow_.data(), &scalars_->along);  // v = A M⁻¹ p,  r̂ᴴv
-        collectives_.sum(&scalars_->along);
-        device_.run(rows_, HalfStep<T>{r_.data(), v_.data(), scalars_.data()});
-        const T* s = precondition(r_.data(), 1);
-        a_->apply_and_dot(s, t_.data(), r_.data(), &scalars_->across);  // t = A M⁻¹ s,  sᴴt,  tᴴt
-        collectives_.sum(&scalars_->across);
-        device_.run(
-            rows_,
-            FullStep<T>{problem_.x, r_.data(), p, s, problem_.scaling, t_.data(), shadow_.data(), scalars_.data()},
-            &scalars_->residual);
-        collectives_.sum(&scalars_->residual);
-        device_.run(rows_, UpdateDirection<T>{p_.data(), r_.data(), v_.data(), scalars_.data()});
-        device_.run(Conclude<T>{scalars_.data(), progress_.data(), true});
+        const Block<T> p = precondition(p_, 5);
+        a_->apply_and_dot(p, v_.data, shadow_.data, scalars_->along);  // v = A M⁻¹ p,  r̂ᴴv
+        collectives_.sum(scalars_->along, count_);
+        for_each_moving([&](int j) { return HalfStep<T>{r_.column(j), v_.column(j), scalars_.data(), j}; });
+        const Block<T> s = precondition(r_, 6);
+        a_->apply_and_dot(s, t_.data, r_.data, scalars_->across);  // t = A M⁻¹ s,  sᴴt,  tᴴt
+        collectives_.sum(scalars_->across, count_);
+        for_each_moving([&](int j) {
+            return FullStep<T>{problem_.x + j * problem_.stride,
+                               r_.column(j),
+                               p.column(j),
+                               s.column(j),
+                               problem_.scaling,
+                               t_.column(j),
+                               shadow_.column(j),
+                               scalars_.data(),
+                               j};
+        });
+        collectives_.sum(scalars_->residual, count_);
+        for_each_moving([&](int j) {
+            return UpdateDirection<T>{p_.column(j), r_.column(j), v_.column(j), scalars_.data(), j};
+        });
+        device_.run(Conclude<T>{scalars_.data(), count_, progress_.data(), true});
+    }
+
+    /// Runs a kernel for each right-hand side that has not converged.
+    template <class Make>
+    void for_each_moving(const Make& make) {
+        using Kernel = decltype(make(0));
+        device_.run(rows_, SideBySide<Kernel>(count_, [&](int j) {
+                        typename SideBySide<Kernel>::One one{make(j), scalars_->resting + j, nullptr};
+                        if constexpr (SumKernel<Kernel>) one.result = scalars_->residual + j;
+                        return one;
+                    }));
     }
 
     /// A diagonal preconditioner is part of a_ already.
-    const T* precondition(const T* vector, int slot) {
-        if (problem_.preconditioner == nullptr) return vector;
-        problem_.preconditioner->apply(vector, preconditioned_.column(slot));
-        return preconditioned_.column(slot);
+    Block<T> precondition(Block<T> given, int place) {
+        if (problem_.preconditioner == nullptr) return given;
+        problem_.preconditioner->apply_to_each(given, vectors(place), nullptr);
+        return vectors(place);
+    }
+
+    void judge_residuals() {
+        collectives_.sum(scalars_->squared_norm, count_);
+        device_.run(Conclude<T>{scalars_.data(), count_, progress_.data(), false});
     }
 
     void begin() override {
-        problem_.a.residual(problem_.b, problem_.x, r_.data(), &scalars_->residual.squared_norm);
-        collectives_.sum(&scalars_->residual.squared_norm);
-        shadow_.copy_from(r_.data());
-        p_.copy_from(r_.data());
-        device_.run(Conclude<T>{scalars_.data(), progress_.data(), false});
+        problem_.a.residual(problem_.b, {problem_.x, count_, problem_.stride}, r_.data, scalars_->squared_norm);
+        for (const Block<T>& to : {shadow_, p_}) device_.copy(to.data, r_.data, count_ * r_.stride * sizeof(T));
+        judge_residuals();
     }
 
     void take_up(const KeptVector& vector, std::span<const double> scalars) override {
-        for (int index = 0; T * to : kept()) device_.copy(to, vector(index++), r_.bytes());
-        device_.run(rows_, SquaredNorm<T>{r_.data()}, &scalars_->residual.squared_norm);
-        collectives_.sum(&scalars_->residual.squared_norm);
-        device_.run(Conclude<T>{scalars_.data(), progress_.data(), false});
-        const T rho = from_parts<T>(scalars[0], scalars[1]);
-        device_.upload(&scalars_->rho, &rho, sizeof(T));
+        for (int index = 0; index < kept_vectors(); ++index)
+            device_.copy(memory_.column(index), vector(index), rows_ * sizeof(T));
+        std::vector<T> rho;
+        for (Index j = 0; j < count_; ++j) {
+            device_.run(rows_, SquaredNorm<T>{r_.data + j * r_.stride}, scalars_->squared_norm + j);
+            rho.push_back(from_parts<T>(scalars[2 * j], scalars[2 * j + 1]));
+        }
+        judge_residuals();
+        device_.upload(scalars_->rho, rho.data(), count_ * sizeof(T));
     }
 
     void enqueue(Index steps) override {
@@ -84,13 +117,14 @@ private:
 
     Problem<T> problem_;
     Index rows_;
+    int count_;
     std::shared_ptr<Operator<T>> a_;
-    Buffer<T> r_;
-    Buffer<T> shadow_;  ///< r̂
-    Buffer<T> p_;
-    Buffer<T> v_;
-    Buffer<T> t_;
-    Vectors<T> preconditioned_;
+    Vectors<T> memory_;  ///< the five below, then M⁻¹ p and M⁻¹ s
+    Block<T> r_;
+    Block<T> shadow_;  ///< r̂
+    Block<T> p_;
+    Block<T> v_;
+    Block<T> t_;
     Cell<Scalars<T>> scalars_;
 };
 

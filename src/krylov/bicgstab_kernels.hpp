@@ -5,19 +5,27 @@
 
 namespace krylith::bicgstab {
 
+/// Each array has an entry for each right-hand side.
 template <class T>
 struct Scalars {
-    Overlap<T> along;     ///< r̂ᴴv
-    Overlap<T> across;    ///< sᴴt and tᴴt
-    Overlap<T> residual;  ///< r̂ᴴr and rᴴr
-    T rho;                ///< r̂ᴴr when p was made
+    template <class Value>
+    using Each = Value[most_side_by_side];
+
+    Each<Overlap<T>> along;     ///< r̂ᴴv
+    Each<Overlap<T>> across;    ///< sᴴt and tᴴt
+    Each<Overlap<T>> residual;  ///< r̂ᴴr and rᴴr
+    Each<T> rho;                ///< r̂ᴴr when p was made
+    Each<double> squared_norm;  ///< of r
+    Each<int> resting;          ///< it has converged, and waits for the others
 
     KRYLITH_HD static T finite_or_zero(T value) { return is_finite(value) ? value : T{0}; }
-    [[nodiscard]] KRYLITH_HD T alpha() const { return finite_or_zero(rho / along.with_other); }
-    [[nodiscard]] KRYLITH_HD T omega() const {
-        return finite_or_zero(conjugate(across.with_other) / across.squared_norm);
+    [[nodiscard]] KRYLITH_HD T alpha(int j) const { return finite_or_zero(rho[j] / along[j].with_other); }
+    [[nodiscard]] KRYLITH_HD T omega(int j) const {
+        return finite_or_zero(conjugate(across[j].with_other) / across[j].squared_norm);
     }
-    [[nodiscard]] KRYLITH_HD T beta() const { return finite_or_zero(residual.with_other / rho * (alpha() / omega())); }
+    [[nodiscard]] KRYLITH_HD T beta(int j) const {
+        return finite_or_zero(residual[j].with_other / rho[j] * (alpha(j) / omega(j)));
+    }
 };
 
 /// s = r - α v, in place of r
@@ -26,9 +34,10 @@ struct HalfStep {
     T* r;
     const T* v;
     const Scalars<T>* scalars;
+    int j;
     T alpha{};
 
-    KRYLITH_HD void prepare() { alpha = scalars->alpha(); }
+    KRYLITH_HD void prepare() { alpha = scalars->alpha(j); }
     KRYLITH_HD void operator()(Index i) const { r[i] -= alpha * v[i]; }
 };
 
@@ -44,12 +53,13 @@ struct FullStep {
     const T* t;
     const T* shadow;
     const Scalars<T>* scalars;
+    int j;
     T alpha{};
     T omega{};
 
     KRYLITH_HD void prepare() {
-        alpha = scalars->alpha();
-        omega = scalars->omega();
+        alpha = scalars->alpha(j);
+        omega = scalars->omega(j);
     }
     KRYLITH_HD void operator()(Index i, Sums& sums) const {
         const T move = (alpha * p[i] + omega * s[i]) * (scaling != nullptr ? scaling[i] : T{1});
@@ -68,12 +78,13 @@ struct UpdateDirection {
     const T* r;
     const T* v;
     const Scalars<T>* scalars;
+    int j;
     T beta{};
     T omega{};
 
     KRYLITH_HD void prepare() {
-        beta = scalars->beta();
-        omega = scalars->omega();
+        beta = scalars->beta(j);
+        omega = scalars->omega(j);
     }
     KRYLITH_HD void operator()(Index i) const { p[i] = r[i] + beta * (p[i] - omega * v[i]); }
 };
@@ -81,19 +92,29 @@ struct UpdateDirection {
 template <class T>
 struct Conclude {
     Scalars<T>* scalars;
+    int right_hand_sides;
     Progress* progress;
     bool stepped;
 
     KRYLITH_HD void operator()(Team team) const {
+        team.share(0, right_hand_sides, [&](int j) {
+            if (!stepped) {
+                scalars->rho[j] = scalars->squared_norm[j];
+            } else if (scalars->resting[j] == 0) {
+                scalars->squared_norm[j] = scalars->residual[j].squared_norm;
+                scalars->rho[j] = scalars->beta(j) != T{0} ? scalars->residual[j].with_other : T{0};
+            }
+            scalars->resting[j] = std::sqrt(scalars->squared_norm[j]) <= progress->goal.target ? 1 : 0;
+        });
         if (!team.leads()) return;
-        const Overlap<T> sums = scalars->residual;
-        if (stepped) {
-            progress->count_step(std::sqrt(sums.squared_norm));
-            progress->stop_if(scalars->beta() == T{0}, breakdown);
-        } else {
-            progress->judge(std::sqrt(sums.squared_norm));
+        double largest = 0;
+        bool broken = false;
+        for (int j = 0; j < right_hand_sides; ++j) {
+            raise_to(largest, is_finite(scalars->squared_norm[j]) ? scalars->squared_norm[j] : HUGE_VAL);
+            broken = broken || (scalars->resting[j] == 0 && scalars->rho[j] == T{0});
         }
-        scalars->rho = stepped ? sums.with_other : T{sums.squared_norm};
+        stepped ? progress->count_step(std::sqrt(largest)) : progress->judge(std::sqrt(largest));
+        progress->stop_if(broken, breakdown);
     }
 };
 

@@ -94,8 +94,11 @@ private:
     /// q = B v, with this rank's part of the form of v and q.
     void apply_and_pair(Operator<S>& b, Block<S> v, C* forms) {
         if constexpr (is_complex<C>) {
-            b.apply(v.data, q_.column(0));
-            device_.run(rows_, BilinearForm<S>{v.data, q_.column(0)}, forms);
+            b.apply_to_each(v, q_.block(), nullptr);
+            using Forms = SideBySide<BilinearForm<S>>;
+            device_.run(rows_, Forms(count_, [&](int j) {
+                            return typename Forms::One{{v.column(j), q_.column(j)}, nullptr, forms + j};
+                        }));
         } else {
             b.apply_to_each(v, q_.block(), forms);
         }

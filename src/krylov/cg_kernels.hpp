@@ -75,15 +75,6 @@ struct Varies {
     KRYLITH_HD void operator()(Index i, Maxima& varies) const { raise_to(varies, x[i] == x[0] ? 0 : 1); }
 };
 
-/// sum = xᵀy
-template <class S>
-struct BilinearForm {
-    using Sums = Wide<S>;
-    const S* x;
-    const S* y;
-    KRYLITH_HD void operator()(Index i, Sums& sum) const { sum += widen(x[i]) * widen(y[i]); }
-};
-
 /// r -= α q
 template <class S, class C>
 struct UpdateResidual {

@@ -19,8 +19,8 @@ struct Problem {
     Wide<S>* x;
     const Wide<S>* scaling = nullptr;       ///< a diagonal M⁻¹, laid out like Matrix::diagonal()
     Operator<S>* preconditioner = nullptr;  ///< any other M⁻¹
-    int right_hand_sides = 1;               ///< CG alone takes several, in step; its residual is then the largest
-    Index stride = 0;                       ///< from one column of b or x to the next
+    int right_hand_sides = 1;               ///< CG and BiCGStab take several; the residual is then the largest
+    Index stride = 0;                       ///< between their columns: that of Vectors
 
     [[nodiscard]] bool capturable() const {
         return a.capturable() && (preconditioner == nullptr || preconditioner->capturable());

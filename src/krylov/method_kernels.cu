@@ -13,27 +13,24 @@ namespace krylith {
     KRYLITH_SIDE_BY_SIDE_KERNEL(cg::TakeOwedSteps<S, C>)                \
     KRYLITH_KERNEL(cg::AdoptResidual<S, C>)
 
-#define INSTANTIATE_COCG(S)          \
-    INSTANTIATE_CG(S, ComplexDouble) \
-    KRYLITH_KERNEL(cg::BilinearForm<S>)
-INSTANTIATE_COCG(ComplexDouble)
-INSTANTIATE_COCG(ComplexFloat)
+INSTANTIATE_CG(ComplexDouble, ComplexDouble)
+INSTANTIATE_CG(ComplexFloat, ComplexDouble)
 
 #define INSTANTIATE(S)        \
     INSTANTIATE_CG(S, double) \
     KRYLITH_KERNEL(gmres::AddCorrection<S>)
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
 
-#define INSTANTIATE_WIDE(T)                        \
-    KRYLITH_KERNEL(cg::Varies<T>)                  \
-    KRYLITH_KERNEL(pipelined_cg::UpdateVectors<T>) \
-    KRYLITH_KERNEL(pipelined_cg::AdoptResidual<T>) \
-    KRYLITH_KERNEL(bicgstab::HalfStep<T>)          \
-    KRYLITH_KERNEL(bicgstab::FullStep<T>)          \
-    KRYLITH_KERNEL(bicgstab::UpdateDirection<T>)   \
-    KRYLITH_KERNEL(bicgstab::Conclude<T>)          \
-    KRYLITH_KERNEL(gmres::OpenCycle<T>)            \
-    KRYLITH_KERNEL(gmres::TakeColumns<T>)          \
+#define INSTANTIATE_WIDE(T)                                   \
+    KRYLITH_KERNEL(cg::Varies<T>)                             \
+    KRYLITH_KERNEL(pipelined_cg::UpdateVectors<T>)            \
+    KRYLITH_KERNEL(pipelined_cg::AdoptResidual<T>)            \
+    KRYLITH_SIDE_BY_SIDE_KERNEL(bicgstab::HalfStep<T>)        \
+    KRYLITH_SIDE_BY_SIDE_KERNEL(bicgstab::FullStep<T>)        \
+    KRYLITH_SIDE_BY_SIDE_KERNEL(bicgstab::UpdateDirection<T>) \
+    KRYLITH_KERNEL(bicgstab::Conclude<T>)                     \
+    KRYLITH_KERNEL(gmres::OpenCycle<T>)                       \
+    KRYLITH_KERNEL(gmres::TakeColumns<T>)                     \
     KRYLITH_KERNEL(gmres::FindWeights<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE_WIDE)
 

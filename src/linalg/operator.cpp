@@ -5,24 +5,38 @@
 namespace krylith {
 
 template <Scalar S>
-void Operator<S>::apply_and_dot(const S* x, S* y, const S* w, Overlap<Wide<S>>* sums) {
-    apply(x, y);
-    context_.device().run(rows(), FinishRows<S, StoreAndDot<S>>{{y, w}, y}, sums);
+template <class Finish>
+void Operator<S>::apply_and_finish(Inputs<S> x, S* y, const Finish& finish, ResultOf<Finish>* sums) {
+    for (int j = 0; j < x.count; ++j) {
+        const Index distance = j * x.stride;
+        apply(x.first + distance, y + distance);
+        const FinishRows<S, Finish> kernel{finish.shifted(distance), y + distance};
+        if constexpr (SumKernel<Finish>) {
+            context_.device().run(rows(), kernel, sums + j);
+        } else {
+            context_.device().run(rows(), kernel);
+        }
+    }
 }
 
 template <Scalar S>
-void Operator<S>::residual(const S* b, const S* x, S* r, double* squared_norm) {
-    apply(x, r);
-    context_.device().run(rows(), FinishRows<S, StoreResidual<S>>{{b, r}, r}, squared_norm);
+void Operator<S>::apply_and_dot(Inputs<S> x, S* y, const S* w, Overlap<Wide<S>>* sums) {
+    apply_and_finish(x, y, StoreAndDot<S>{y, w}, sums);
+}
+
+template <Scalar S>
+void Operator<S>::residual(const S* b, Inputs<S> x, S* r, double* squared_norm) {
+    apply_and_finish(x, r, StoreResidual<S>{b, r}, squared_norm);
+}
+
+template <Scalar S>
+void Operator<S>::recur(Inputs<S> x, const StoreRecurrence<S>& step) {
+    apply_and_finish(x, step.y, step, nullptr);
 }
 
 template <Scalar S>
 void Operator<S>::apply_powers(Block<S> v, const Recurrence<Wide<S>>* steps) {
-    for (int step = 0; step + 1 < v.columns; ++step) {
-        apply(v.column(step), v.column(step + 1));
-        context_.device().run(rows(),
-                              FinishRows<S, StoreRecurrence<S>>{power_step(v, step, steps), v.column(step + 1)});
-    }
+    for (int step = 0; step + 1 < v.columns; ++step) recur(v.column(step), power_step(v, step, steps));
 }
 
 template <Scalar S>
@@ -33,6 +47,7 @@ void Operator<S>::apply_to_each(Block<S> x, Block<S> y, double* forms) {
 
 template <Scalar S>
 void Operator<S>::pair_each(Block<S> x, Block<S> y, double* forms) {
+    if (forms == nullptr) return;
     using Kernels = SideBySide<RealForm<S>>;
     context_.device().run(rows(), Kernels(x.columns, [&](int j) {
                               return typename Kernels::One{{x.column(j), y.column(j)}, nullptr, forms + j};

@@ -31,17 +31,21 @@ public:
 
     /// y = A x
     virtual void apply(const S* x, S* y) = 0;
-    /// y = A x, with wᴴy and yᴴy
-    virtual void apply_and_dot(const S* x, S* y, const S* w, Overlap<Wide<S>>* sums);
-    /// r = b - A x, with rᴴr
-    virtual void residual(const S* b, const S* x, S* r, double* squared_norm);
     /// Makes each column of `v` after the first from those before it, by steps[0], steps[1] and so on.
     virtual void apply_powers(Block<S> v, const Recurrence<Wide<S>>* steps);
 
-    /// y = A x for up to most_side_by_side vectors, with the real part of each xᴴy. The blocks have the same stride,
-    /// and `forms` has room for the most.
+    // These take one vector, or up to most_side_by_side. Then all their vectors have the stride of x, which is at most
+    // that of Vectors, and the sums have room for the most.
+
+    /// y = A x, with the real part of xᴴy unless `forms` is null
     virtual void apply_to_each(Block<S> x, Block<S> y, double* forms);
-    /// Allocates what `apply_to_each` needs for that many vectors. Not collective. Graphs recorded before are spoilt.
+    /// y = A x, with wᴴy and yᴴy
+    virtual void apply_and_dot(Inputs<S> x, S* y, const S* w, Overlap<Wide<S>>* sums);
+    /// r = b - A x, with rᴴr
+    virtual void residual(const S* b, Inputs<S> x, S* r, double* squared_norm);
+    /// One step of `apply_powers`.
+    virtual void recur(Inputs<S> x, const StoreRecurrence<S>& step);
+    /// Allocates what they need for that many vectors. Not collective. Graphs recorded before are spoilt.
     virtual void widen_to(int /*vectors*/) {}
 
     /// Prepares for `apply_powers` to take up to `depth` steps with one halo exchange, if it can. Waits.
@@ -58,6 +62,9 @@ protected:
     }
 
 private:
+    template <class Finish>
+    void apply_and_finish(Inputs<S> x, S* y, const Finish& finish, ResultOf<Finish>* sums);
+
     const Context& context_;
     RowRange range_;
 };

@@ -16,6 +16,7 @@ struct Inputs {
 
     Inputs(const S* only) : first(only) {}
     Inputs(Block<S> block) : first(block.data), count(block.columns), stride(block.stride) {}
+    Inputs(const S* first_one, int vectors, Index distance) : first(first_one), count(vectors), stride(distance) {}
 };
 
 template <class T>
@@ -64,6 +65,7 @@ struct StoreAndDot {
         sums.with_other += conjugate(widen(other)) * sum;
         sums.squared_norm += squared(sum);
     }
+    [[nodiscard]] KRYLITH_HD StoreAndDot shifted(Index distance) const { return {y + distance, w + distance}; }
 };
 
 template <class S>
@@ -86,6 +88,9 @@ struct StoreRecurrence {
         y[row] = static_cast<S>((sum - step.shift * widen(terms.current) + step.coupling * widen(terms.earlier)) *
                                 step.scale);
     }
+    [[nodiscard]] KRYLITH_HD StoreRecurrence shifted(Index distance) const {
+        return {x + distance, previous + distance, y + distance, source, step};
+    }
 };
 
 /// r = b - A x, and rᴴr
@@ -100,6 +105,7 @@ struct StoreResidual {
         r[row] = static_cast<S>(residual);
         squared_norm += squared(residual);
     }
+    [[nodiscard]] KRYLITH_HD StoreResidual shifted(Index distance) const { return {b + distance, r + distance}; }
 };
 
 /// Finishes a product that is already in memory. It inherits `prepare` and `Sums`, where there are any.

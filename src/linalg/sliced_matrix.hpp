@@ -65,8 +65,10 @@ public:
     void multiply_interior(Inputs<S> x, const Finish& finish, ResultOf<Finish>* sums) const {
         const SlicedPattern& p = *pattern_;
         SlicedProduct<S> product = part(0, p.slice_count - p.boundary_count, x, nullptr, true);
+        if (p.band.width > 0) product.band = &p.band;
         // A residual is that of the matrix as it was given, to the last bit.
-        if (std::same_as<Finish, StoreResidual<S>> ? asymmetry_ == 0 : is_mirrored()) product.symmetric_band = &p.band;
+        constexpr bool exact = std::same_as<typename VectorsOf<Finish>::One, StoreResidual<S>>;
+        product.mirrored = exact ? asymmetry_ == 0 : is_mirrored();
         device_->multiply(product, finish, sums);
     }
 
@@ -97,7 +99,8 @@ private:
                 .count = count,
                 .long_rows = !interior && first == pattern_->slice_count,
                 .mostly_in_threes = pattern_->mostly_in_threes,
-                .symmetric_band = nullptr,
+                .band = nullptr,
+                .mirrored = false,
                 .indices = pattern_->indices.data(),
                 .values = values_.data(),
                 .diagonal_correction = row_sum_loss_.data(),

@@ -16,41 +16,37 @@ public:
         : Interface(context, distribution->range),
           distribution_(std::move(distribution)),
           local_(std::move(local)),
-          halo_(context, distribution_->halo) {}
+          halo_(context, distribution_->halo),
+          unwanted_(context.device(), most_side_by_side) {}
 
     void apply(const S* x, S* y) override { multiply(x, StoreProduct<S>{y}, nullptr); }
 
-    void apply_and_dot(const S* x, S* y, const S* w, Overlap<Wide<S>>* sums) override {
-        multiply(x, StoreAndDot<S>{y, w}, sums);
+    void apply_to_each(Block<S> x, Block<S> y, double* forms) override {
+        if (x.columns == 1 && forms == nullptr) return apply(x.data, y.data);
+        multiply_each(x, StoreAndPair<S>{y.data, x.data}, forms != nullptr ? forms : unwanted_.data());
     }
 
-    void residual(const S* b, const S* x, S* r, double* squared_norm) override {
-        multiply(x, StoreResidual<S>{b, r}, squared_norm);
+    // Only the methods that keep their vectors in double precision take these two for several.
+
+    void apply_and_dot(Inputs<S> x, S* y, const S* w, Overlap<Wide<S>>* sums) override {
+        multiply_each<!is_single<S>>(x, StoreAndDot<S>{y, w}, sums);
     }
+
+    void residual(const S* b, Inputs<S> x, S* r, double* squared_norm) override {
+        multiply_each<!is_single<S>>(x, StoreResidual<S>{b, r}, squared_norm);
+    }
+
+    void recur(Inputs<S> x, const StoreRecurrence<S>& step) override { multiply_each(x, step, nullptr); }
 
     void apply_powers(Block<S> v, const Recurrence<Wide<S>>* steps) override {
         const int count = v.columns - 1;
-        if (!zone_ || count > zone_->depth()) {
-            for (int step = 0; step < count; ++step)
-                multiply(v.column(step), this->power_step(v, step, steps), nullptr);
-            return;
-        }
+        if (!zone_ || count > zone_->depth()) return Interface::apply_powers(v, steps);
         const S* ghosts = zone_->exchange(v.column(0));
         for (int step = 0; step < count; ++step) {
             const StoreRecurrence<S> finish = this->power_step(v, step, steps);
             local_.multiply_interior(finish.x, finish, nullptr);
             local_.multiply_boundary(finish.x, ghosts, finish, nullptr);
             if (step + 1 < count) ghosts = zone_->advance(step, finish.x, finish.source);
-        }
-    }
-
-    void apply_to_each(Block<S> x, Block<S> y, double* forms) override {
-        if (x.columns == 1) return multiply(x.data, StoreAndPair<S>{y.data, x.data}, forms);
-        if constexpr (is_complex<S>) {
-            Interface::apply_to_each(x, y, forms);
-        } else {
-            using Finish = ForEachVector<StoreAndPair<S>>;
-            multiply(x, Finish{{y.data, x.data}, x.stride}, reinterpret_cast<ResultOf<Finish>*>(forms));
         }
     }
 
@@ -70,9 +66,20 @@ protected:
         local_.multiply_boundary(x, halo_.finish(), finish, sums);
     }
 
+    template <bool AtOnce = true, class Finish>
+    void multiply_each(Inputs<S> x, const Finish& finish, ResultOf<Finish>* sums) {
+        if constexpr (AtOnce) {
+            using Each = ForEachVector<Finish>;
+            if (x.count > 1) return multiply(x, Each(finish, x.stride), reinterpret_cast<ResultOf<Each>*>(sums));
+        }
+        multiply(x.first, finish, sums);
+        for (int j = 1; j < x.count; ++j) multiply(x.first + j * x.stride, finish.shifted(j * x.stride), sums + j);
+    }
+
     std::shared_ptr<const Distribution> distribution_;
     SlicedMatrix<S> local_;
     Halo<S> halo_;
+    Buffer<double> unwanted_;  ///< forms, since a kernel that leaves them out is not worth compiling
     std::unique_ptr<GhostZone<S>> zone_;
 };
 

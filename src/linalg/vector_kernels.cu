@@ -3,21 +3,25 @@
 
 namespace krylith {
 
-#define INSTANTIATE(S)                       \
-    KRYLITH_KERNEL(SquaredNorm<S>)           \
-    KRYLITH_SIDE_BY_SIDE_KERNEL(RealForm<S>) \
-    KRYLITH_KERNEL(Normalise<S, S>)          \
-    KRYLITH_KERNEL(Convert<Wide<S>, S>)      \
+#define INSTANTIATE(S)                           \
+    KRYLITH_KERNEL(SquaredNorm<S>)               \
+    KRYLITH_SIDE_BY_SIDE_KERNEL(RealForm<S>)     \
+    KRYLITH_SIDE_BY_SIDE_KERNEL(BilinearForm<S>) \
+    KRYLITH_KERNEL(Normalise<S, S>)              \
+    KRYLITH_KERNEL(Convert<Wide<S>, S>)          \
     KRYLITH_KERNEL(Gather<S>)
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
 
 #define INSTANTIATE_WIDE(T)                 \
     KRYLITH_KERNEL(ScaledSquaredNorm<T>)    \
+    KRYLITH_KERNEL(BilinearForm<T>)         \
     KRYLITH_KERNEL(Extent<T>)               \
     KRYLITH_KERNEL(ScaleByPowerOfTwo<T>)    \
     KRYLITH_KERNEL(Normalise<T, Narrow<T>>) \
     KRYLITH_KERNEL(Convert<Narrow<T>, T>)   \
     KRYLITH_KERNEL(FillWithNoise<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE_WIDE)
+
+KRYLITH_KERNEL(AddUp)
 
 }  // namespace krylith

@@ -21,6 +21,15 @@ struct RealForm {
     KRYLITH_HD void operator()(Index i, Sums& sum) const { sum += real(conjugate(widen(x[i])) * widen(y[i])); }
 };
 
+/// sum = xᵀy
+template <class S>
+struct BilinearForm {
+    using Sums = Wide<S>;
+    const S* x;
+    const S* y;
+    KRYLITH_HD void operator()(Index i, Sums& sum) const { sum += widen(x[i]) * widen(y[i]); }
+};
+
 /// sum = Σ |x 2^exponent|²
 template <class T>
 struct ScaledSquaredNorm {
@@ -83,6 +92,19 @@ struct Gather {
     const LocalIndex* from;
     S* y;
     KRYLITH_HD void operator()(Index i) const { y[i] = x[from[i]]; }
+};
+
+/// total = the sum of `count` vectors, which lie one after the other
+struct AddUp {
+    const double* parts;
+    int length;
+    int count;
+    double* total;
+    KRYLITH_HD void operator()(Index i) const {
+        double sum = 0;
+        for (int j = 0; j < count; ++j) sum += parts[j * length + i];
+        total[i] = sum;
+    }
 };
 
 /// Pseudo-random entries that depend on the global row alone.

@@ -1,6 +1,7 @@
 #include "solver/driver.hpp"
 
 #include "krylov/methods.hpp"
+#include "linalg/stack.hpp"
 #include "linalg/vectors.hpp"
 #include "precond/jacobi.hpp"
 #include "solver/driver_run.hpp"
@@ -57,17 +58,18 @@ void Driver<T>::set_null_space(NullSpace<T> space, bool named) {
 template <Scalar T>
 template <Scalar S>
 Problem<S> Driver<T>::problem() const {
-    const auto& [plain, deflated] = std::get<const Preconditioner<S>&>(std::tie(wide_, narrow_));
-    Operator<S>* preconditioner = deflated ? deflated.get() : plain.get();
+    const auto& [plain, stand_in] = std::get<const Preconditioner<S>&>(std::tie(wide_, narrow_));
+    Operator<S>* preconditioner = stand_in ? stand_in.get() : plain.get();
     if (!in_step()) return {a_, b_.data(), x_.data(), scaling_.data(), preconditioner};
-    return {
-        a_, several_b_.data, several_x_.data, scaling_.data(), preconditioner, several_b_.columns, several_b_.stride};
+    const Several& all = *several_;
+    if (all.stack) return {*all.stack, all.b.data, all.x.data, all.scaling.data(), preconditioner};
+    return {a_, all.b.data, all.x.data, scaling_.data(), preconditioner, all.b.columns, all.b.stride};
 }
 
 template <Scalar T>
 template <Scalar S>
 void Driver<T>::make_preconditioner_as(Preconditioner<S>& preconditioner) {
-    preconditioner.deflated.reset();
+    preconditioner.stand_in.reset();
     if (!preconditioner.plain) {
         wide_ = {};
         narrow_ = {};
@@ -76,11 +78,15 @@ void Driver<T>::make_preconditioner_as(Preconditioner<S>& preconditioner) {
         if (factored != nullptr && factored->findings().condition > 0) findings_.factors = factored->findings();
     }
     if (deflates_ && recipe_.definite) {
-        preconditioner.deflated = waypoints_.deflate_definite(*preconditioner.plain);
+        preconditioner.stand_in = waypoints_.deflate_definite(*preconditioner.plain);
+    } else if (deflates_ && tuner_->plan().method == MethodKind::cocg) {
+        preconditioner.stand_in = waypoints_.deflate_symmetric(*preconditioner.plain);
     } else if constexpr (!is_single<S>) {
-        if (deflates_) preconditioner.deflated = waypoints_.deflate(*preconditioner.plain);
+        if (deflates_) preconditioner.stand_in = waypoints_.deflate(*preconditioner.plain);
     }
-    deflates_ = preconditioner.deflated != nullptr;
+    deflates_ = preconditioner.stand_in != nullptr;
+    if (parts() > 1 && preconditioner.plain)
+        context_.ranks().agree([&] { preconditioner.stand_in = stack_operator(*preconditioner.plain, parts()); });
 }
 
 /// Keeps the preconditioner, unless the precision has changed.
@@ -327,7 +333,12 @@ double Driver<T>::true_residual(const Run& run) {
     if (run.x_exponent != 0) device.run(a_.rows(), RoundToUserUnits<T>{x(), run.x_exponent});
     // An empty column of A would hide an entry of x that is not finite.
     if (!std::isfinite(norm(context_, x(), a_.rows()))) return HUGE_VAL;
-    a_.residual(b(), x(), residual_.data(), squared_norm_.data());
+    return residual_of(b(), x());
+}
+
+template <Scalar T>
+double Driver<T>::residual_of(const T* b, const T* x) {
+    a_.residual(b, x, residual_.data(), squared_norm_.data());
     return norm(context_, residual_.data(), a_.rows());
 }
 

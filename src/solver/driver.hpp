@@ -38,7 +38,7 @@ template <class T>
 struct HeadStart {
     Vectors<T> x;
     std::vector<std::pair<int, double>> units{};  ///< the power of two and the factor that take each back to the user's
-    std::vector<double> history{};                ///< of the largest residual
+    std::vector<double> history{};  ///< of the largest residual or, for a stack, of their root mean square
     int taken = 0;
 };
 
@@ -84,13 +84,15 @@ public:
     bool prepare_retry();
     Outcome end(Stop stop);
 
-    /// Whether the method takes several right-hand sides at once.
-    [[nodiscard]] bool can_go_in_step() const;
-    /// Between right-hand sides: runs the method on several, which share each pass over the matrix, until it stops.
-    /// They and the guesses in `ahead` come in the user's units. Overwrites `b`.
+    /// The most right-hand sides that can go in step within so many bytes.
+    [[nodiscard]] int most_in_step(double bytes) const;
+    /// The distance at which `go_in_step` needs their columns.
+    [[nodiscard]] Index stride_in_step() const;
+    /// Between right-hand sides: runs the method on several, which share each pass over the matrix, for as long as that
+    /// pays. They and the guesses in `ahead` come in the user's units. Overwrites `b`.
     void go_in_step(Block<T> b, HeadStart<T>& ahead, int later_solves, std::optional<Resumption> from,
                     const Observer& observer);
-    [[nodiscard]] bool in_step() const { return several_b_.columns > 0; }
+    [[nodiscard]] bool in_step() const { return several_.has_value(); }
     /// After `begin`, for each of those in turn: takes its iterate, if that is better than the guess.
     void take_over(HeadStart<T>& ahead);
 
@@ -123,7 +125,17 @@ private:
     template <Scalar S>
     struct Preconditioner {
         std::unique_ptr<Operator<S>> plain;
-        std::unique_ptr<Operator<S>> deflated;  ///< stands in for it, if the waypoints are in use
+        std::unique_ptr<Operator<S>> stand_in;  ///< the same, deflated by the waypoints or made to take a stack
+    };
+
+    /// What takes the place of b_ and x_ during `go_in_step`.
+    struct Several {
+        Block<T> b;
+        Block<T> x;
+        // If the method takes them for one long vector, these take the place of a_, scaling_ and residual_.
+        std::unique_ptr<Matrix<T>> stack{};
+        Buffer<T> scaling{};
+        Buffer<T> scratch{};
     };
 
     void make_method();
@@ -138,13 +150,23 @@ private:
     double true_residual(const Run& run);
     double settle_on_best(Run& run);
     double rounding_level();
+
+    [[nodiscard]] bool needs_stack() const;
+    /// The right-hand sides in each of the method's vectors.
+    [[nodiscard]] int parts() const { return in_step() && several_->stack ? several_->b.columns : 1; }
+    int scale_for_step(Run& run, Block<T> b, HeadStart<T>& ahead, bool resumes);
+    void enter_step(Block<T> b, Block<T> x);
+    double residual_of(const T* b, const T* x);
+    bool stack_still_pays(const Outlook& outlook, double target, std::uint64_t batch);
+
     [[nodiscard]] bool has_use_for_waypoints() const;
     void leave_waypoint();
     [[nodiscard]] int state_vectors() const;
     [[nodiscard]] std::array<int, 2> units() const;
     [[nodiscard]] double response_to_b();
     [[nodiscard]] Index split() const;
-    const T* fetched(const Resumption& from, int index);
+    [[nodiscard]] T* scratch() const { return parts() > 1 ? several_->scratch.data() : residual_.data(); }
+    const T* fetched(const Resumption& from, int first, int count = 1);
     /// Takes up the waypoints. False if the preconditioner is not that of the bookmark; they then deflate it.
     bool restore_preconditioner(const Resumption& from);
     /// False if there is nothing to resume, or if the method has to start anew.
@@ -159,6 +181,7 @@ private:
     Recipe<T> recipe_;
     std::optional<Tuner> tuner_;
     Buffer<T> scaling_;
+    std::optional<Several> several_;
     Preconditioner<T> wide_;
     Preconditioner<Narrow<T>> narrow_;
     Waypoints<T> waypoints_;
@@ -170,8 +193,6 @@ private:
     Buffer<T> best_;      ///< the best since, by the method's account
     Buffer<T> residual_;
     Cell<double> squared_norm_;
-    Block<T> several_b_;  ///< in place of b_ and x_, during `go_in_step`
-    Block<T> several_x_;
     Spectrum spectrum_;
     std::unique_ptr<Method> method_;
     std::unique_ptr<Run> run_;

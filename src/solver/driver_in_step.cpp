@@ -1,59 +1,155 @@
 // How the driver gives several right-hand sides a head start together. Each then goes the usual way, which verifies
 // it and, if need be, finishes it.
+#include <bit>
+#include <climits>
+
+#include "linalg/stack.hpp"
 #include "linalg/vectors.hpp"
+#include "precond/jacobi.hpp"
 #include "solver/driver_run.hpp"
 #include "solver/solver_kernels.hpp"
 
 namespace krylith {
+namespace {
 
+/// A breakdown of one right-hand side restarts them all.
+constexpr int most_breakdowns = 3;
+
+}  // namespace
+
+// A method that minimises loses little by one polynomial for all. BiCGStab would lose its way, so like CG it keeps a
+// recurrence for each.
 template <Scalar T>
-bool Driver<T>::can_go_in_step() const {
+bool Driver<T>::needs_stack() const {
     const Plan& plan = tuner_->plan();
-    return plan.method == MethodKind::cg && !plan.pipelined && !null_space_;
+    return plan.method == MethodKind::gmres || plan.method == MethodKind::minres || plan.pipelined ||
+           !tuner_->settled();
 }
 
 template <Scalar T>
-void Driver<T>::go_in_step(Block<T> b, HeadStart<T>& ahead, int later_solves, std::optional<Resumption> from,
-                           const Observer& observer) {
+int Driver<T>::most_in_step(double bytes) const {
+    const Plan& plan = tuner_->plan();
+    if (plan.method == MethodKind::lu || null_space_) return 1;
+    const int restart = tuner_->settled() || settings_.restart ? plan.restart : 2 * plan.restart;
+    const int basis = is_diagonal(recipe_.kind) ? restart : 2 * restart;
+    const int vectors = plan.method == MethodKind::gmres ? basis + 6 : needs_stack() ? 11 : 9;
+    const auto rows = static_cast<double>(std::max<Index>(1, a_.rows()));
+    const double most = std::min({bytes / (vectors * rows * sizeof(T)), INT_MAX / rows, 1.0 * most_side_by_side});
+    return static_cast<int>(context_.ranks().min(most));
+}
+
+template <Scalar T>
+Index Driver<T>::stride_in_step() const {
+    return needs_stack() ? a_.rows() : Vectors<T>::stride_for(a_.rows());
+}
+
+/// Scales each column of b to a norm of 1, and its guess alike, and sets the target for each. Returns how many are
+/// short of it.
+template <Scalar T>
+int Driver<T>::scale_for_step(Run& run, Block<T> b, HeadStart<T>& ahead, bool resumes) {
     Device& device = context_.device();
-    const Device::Phase phase(device, "solve");
-    run_ = std::make_unique<Run>();
-    Run& run = *run_;
-    run.later_solves = later_solves;
+    int unsolved = 0;
     run.target = 1;
     for (int j = 0; j < b.columns; ++j) {
+        T* const x = ahead.x.column(j);
         const double largest = largest_part(context_, b.column(j), b.rows, "the right-hand side");
+        const bool guessed = largest_part(context_, x, b.rows, "the initial guess") > 0;
         const int exponent = largest > 0 ? std::ilogb(largest) : 0;
         scale_by_power_of_two(device, b.column(j), b.rows, -exponent);
         const double length = norm(context_, b.column(j), b.rows);
         const double factor = length > 0 ? 1 / length : 0;
         device.run(b.rows, Rescale<T>{b.column(j), b.column(j), 0, factor});
-        device.run(b.rows, Rescale<T>{ahead.x.column(j), ahead.x.column(j), a_.exponent() - exponent, factor});
+        device.run(b.rows, Rescale<T>{x, x, a_.exponent() - exponent, factor});
         ahead.units.emplace_back(exponent - a_.exponent(), length);
-        if (length > 0)
-            run.target = std::min(run.target, std::max(settings_.rtol, std::ldexp(settings_.atol, -exponent) * factor));
+
+        double residual = guessed && !resumes ? residual_of(b.column(j), x) : 1;
+        if (length == 0 || !(residual * epsilon<T> <= 1)) {
+            device.zero(x, b.rows * sizeof(T));
+            residual = 1;
+        }
+        if (length == 0) continue;
+        const double target = std::max(settings_.rtol, std::ldexp(settings_.atol, -exponent) * factor);
+        run.target = std::min(run.target, target);
+        unsolved += residual > target ? 1 : 0;
     }
     run.target *= 0.99;  // so that the check seldom finds a column just short
-    run.history = ConvergenceHistory(1);
+    return unsolved;
+}
+
+template <Scalar T>
+void Driver<T>::enter_step(Block<T> b, Block<T> x) {
+    method_.reset();
+    Several& all = several_.emplace(Several{b, x});
+    if (needs_stack()) {
+        context_.ranks().agree([&] {
+            all.stack = stack_matrix(a_, b.columns);
+            all.scratch = Buffer<T>(context_.device(), all.stack->rows());
+        });
+        if (recipe_.kind == PreconditionerKind::jacobi) all.scaling = jacobi(*all.stack);
+    }
+    make_method();
+}
+
+/// The method sees only the norm of the whole stack, and works on the finished parts as on the others.
+template <Scalar T>
+bool Driver<T>::stack_still_pays(const Outlook& outlook, double target, std::uint64_t batch) {
+    // One polynomial for all may be slower than one for each, which must then find most of the iterations left.
+    const bool is_late = outlook.steps >= std::max<Index>(200, settings_.max_iterations / 4);
+    if (is_late && outlook.projected > static_cast<double>(outlook.allowed)) return false;
+
+    const bool restarts_anyway = method_->kept_vectors() == 0;
+    const bool nearly_done = method_->state().residual <= target * run_->b_norm;
+    if (!nearly_done && !(restarts_anyway && std::has_single_bit(batch))) return true;
+    int unfinished = 0;
+    for (int j = 0; j < parts(); ++j)
+        unfinished += residual_of(several_->b.column(j), several_->x.column(j)) > target ? 1 : 0;
+    return unfinished > (restarts_anyway ? parts() / 2 : 0);
+}
+
+template <Scalar T>
+void Driver<T>::go_in_step(Block<T> b, HeadStart<T>& ahead, int later_solves, std::optional<Resumption> from,
+                           const Observer& observer) {
+    const Device::Phase phase(context_.device(), "solve");
+    run_ = std::make_unique<Run>();
+    Run& run = *run_;
+    run.later_solves = later_solves;
+    const int unsolved = scale_for_step(run, b, ahead, from.has_value());
+    if (!from && unsolved <= (needs_stack() ? b.columns / 2 : 2)) return;
+    const auto nonzero = std::ranges::count_if(ahead.units, [](const auto& unit) { return unit.second > 0; });
+    if (needs_stack()) run.b_norm = std::sqrt(nonzero);
+    run.history = ConvergenceHistory(run.b_norm);
     if (from) resume(std::move(*from));
     run.timed_from = iterations();
 
-    const auto make_method_for = [&](Block<T> sides, Block<T> iterates) {
-        several_b_ = sides;
-        several_x_ = iterates;
-        make_method();
+    std::uint64_t batches = 0;
+    const auto goes_on = [&](const Status& status, const Outlook& outlook) {
+        return observer(status, outlook) && (parts() == 1 || stack_still_pays(outlook, run.target, ++batches));
+    };
+    const auto leave_step = [&] {
+        method_.reset();
+        wide_.stand_in.reset();
+        narrow_.stand_in.reset();
+        several_.reset();
     };
     try {
-        make_method_for(b, ahead.x.block());
-        while (iterate(run, observer) == imprecise && tuner_->fall_back()) make_method();
+        enter_step(b, ahead.x.block());
+        for (int breakdowns = 0;;) {
+            const Stop stop = iterate(run, goes_on);
+            findings_.iteration_condition = std::max(findings_.iteration_condition, method_->condition_estimate());
+            if (stop == imprecise && tuner_->fall_back()) {
+                make_method();
+            } else if (stop != breakdown || ++breakdowns > most_breakdowns) {
+                break;
+            }
+        }
     } catch (...) {
-        several_b_ = {};
-        method_.reset();
+        leave_step();
         throw;
     }
-    findings_.iteration_condition = std::max(findings_.iteration_condition, method_->condition_estimate());
-    make_method_for({}, {});
+    leave_step();
+    make_method();
     ahead.history = run.history.norms();
+    for (double& entry : ahead.history) entry /= run.b_norm;
 }
 
 template <Scalar T>
@@ -67,6 +163,7 @@ template <Scalar T>
 void Driver<T>::take_over(HeadStart<T>& ahead) {
     Run& run = *run_;
     const T* column = ahead.x.column(ahead.taken++);
+    if (ahead.history.empty()) return;  // too few had need of it
     std::vector<double> norms = ahead.history;
     for (double& entry : norms) entry *= run.b_norm;
     run.history = ConvergenceHistory(std::move(norms), 0, run.b_norm * ahead.history.front());
@@ -85,7 +182,8 @@ void Driver<T>::take_over(HeadStart<T>& ahead) {
 }
 
 #define INSTANTIATE(T)                                                                                             \
-    template bool Driver<T>::can_go_in_step() const;                                                               \
+    template int Driver<T>::most_in_step(double) const;                                                            \
+    template Index Driver<T>::stride_in_step() const;                                                              \
     template void Driver<T>::go_in_step(Block<T>, HeadStart<T>&, int, std::optional<Resumption>, const Observer&); \
     template const T* Driver<T>::iterate_of(const HeadStart<T>&, int);                                             \
     template void Driver<T>::take_over(HeadStart<T>&);

@@ -40,7 +40,9 @@ Index Driver<T>::split() const {
 
 template <Scalar T>
 bool Driver<T>::has_use_for_waypoints() const {
-    const bool can_deflate = recipe_.definite ? recipe_.hermitian : tuner_->plan().method == MethodKind::bicgstab;
+    const MethodKind method = tuner_->plan().method;
+    const bool can_deflate =
+        recipe_.definite ? recipe_.hermitian : method == MethodKind::bicgstab || method == MethodKind::cocg;
     return changes_with_partition(recipe_.kind) && can_deflate && !in_step();
 }
 
@@ -51,7 +53,7 @@ void Driver<T>::leave_waypoint() {
 
 template <Scalar T>
 int Driver<T>::state_vectors() const {
-    return method_->kept_vectors() > 0 ? method_->kept_vectors() + (in_step() ? 0 : 1) : 0;
+    return method_->kept_vectors() > 0 ? method_->kept_vectors() * parts() + (in_step() ? 0 : 1) : 0;
 }
 
 template <Scalar T>
@@ -77,8 +79,7 @@ const T* Driver<T>::best_so_far() {
     double lowest = std::min(run.set_aside_residual, run.residual);
     const auto weigh = [&](const T* iterate) {
         if (!std::isfinite(norm(context_, in_user_units(iterate), rows))) return;
-        a_.residual(b(), iterate, residual_.data(), squared_norm_.data());
-        const double residual = norm(context_, residual_.data(), rows);
+        const double residual = residual_of(b(), iterate);
         if (residual < lowest) std::tie(best, lowest) = std::pair(iterate, residual);
     };
     weigh(x());
@@ -95,18 +96,24 @@ Bookmark Driver<T>::bookmark(const Keep& keep) {
     mark.attempt_start = run.history.iterations() - run.history.attempt_iterations();
     mark.attempt_residual = run.history.attempt_residual() / run.b_norm;
     mark.condition = std::max(findings_.iteration_condition, method_->condition_estimate());
-    mark.in_step = several_b_.columns;
+    mark.in_step = in_step() ? several_->b.columns : 0;
     if (state_vectors() == 0) return mark;
 
-    const int first_kept = state_vectors() - method_->kept_vectors();
-    for (int index = 0; index < state_vectors(); ++index) {
-        if (index >= first_kept) method_->copy_kept_vector(index - first_kept, residual_.data());
-        const T* vector = index < first_kept ? x() : residual_.data();
-        if (!std::isfinite(norm(context_, vector, a_.rows()))) return mark;
-        keep(index, vector);
+    int index = 0;
+    const auto keep_if_finite = [&](const T* vector) {
+        const bool finite = std::isfinite(norm(context_, vector, a_.rows()));
+        if (finite) keep(index++, vector);
+        return finite;
+    };
+    if (!in_step() && !keep_if_finite(x())) return mark;
+    for (int kept = 0; kept < method_->kept_vectors(); ++kept) {
+        method_->copy_kept_vector(kept, scratch());
+        for (int part = 0; part < parts(); ++part) {
+            if (!keep_if_finite(scratch() + part * a_.rows())) return mark;
+        }
     }
     mark.waypoints = waypoints_.iterations();
-    for (int j = 0; j < std::ssize(mark.waypoints); ++j) keep(state_vectors() + j, waypoints_.iterate(j));
+    for (int j = 0; j < std::ssize(mark.waypoints); ++j) keep(index + j, waypoints_.iterate(j));
     mark.deflated = deflates_;
     mark.vectors = state_vectors();
     mark.scalars = method_->kept_scalars();
@@ -129,9 +136,9 @@ void Driver<T>::resume(Resumption from) {
 }
 
 template <Scalar T>
-const T* Driver<T>::fetched(const Resumption& from, int index) {
-    from.fetch(index, residual_.data());
-    return residual_.data();
+const T* Driver<T>::fetched(const Resumption& from, int first, int count) {
+    for (int j = 0; j < count; ++j) from.fetch(first + j, scratch() + j * a_.rows());
+    return scratch();
 }
 
 template <Scalar T>
@@ -160,12 +167,13 @@ bool Driver<T>::resume_method(const Goal& goal) {
         return false;
     if (mark.units != units()) return false;
     const bool fits = restore_preconditioner(from);
-    // CG lowers the error at every step, even while its residual stays above that of the guess.
-    if (!in_step() && (fits || tuner_->plan().method == MethodKind::cg)) from.fetch(0, x());
+    // The residual of CG or COCG is orthogonal to all the steps so far, even while it stays above that of the guess.
+    const MethodKind method = tuner_->plan().method;
+    if (!in_step() && (fits || method == MethodKind::cg || method == MethodKind::cocg)) from.fetch(0, x());
     if (!fits) return false;
 
-    const int first_kept = mark.vectors - method_->kept_vectors();
-    const auto kept_vector = [&](int index) { return fetched(from, first_kept + index); };
+    const int first_kept = in_step() ? 0 : 1;
+    const auto kept_vector = [&](int index) { return fetched(from, first_kept + index * parts(), parts()); };
     method_->resume(goal, kept_vector, mark.scalars);
     // Rounding may have parted the method's residual from the true one, which its state then does not fit.
     const Progress& state = method_->state();

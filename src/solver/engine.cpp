@@ -91,10 +91,11 @@ bool Engine<T>::is_free_to_repartition(const Hints<T>& hints) const {
 }
 
 template <Scalar T>
-Vectors<T> Engine<T>::upload(const KnownVectors<T>& known) const {
+Vectors<T> Engine<T>::upload(const KnownVectors<T>& known, Index stride) const {
     Vectors<T> vectors;
     if (known.count == 0) return vectors;
-    context_.ranks().agree([&] { vectors = Vectors<T>(context_.device(), system_.matrix().rows(), known.count); });
+    context_.ranks().agree(
+        [&] { vectors = Vectors<T>(context_.device(), system_.matrix().rows(), known.count, stride); });
     for (int j = 0; j < known.count; ++j) system_.upload(known.values + j * system_.user_rows(), vectors.column(j));
     return vectors;
 }
@@ -104,11 +105,12 @@ typename Engine<T>::Known Engine<T>::upload(const Hints<T>& hints) const {
     if (settings_.constant_null_space && hints.null_space.count > 0) {
         refuse("the null space is given both as vectors and as constant; name only one");
     }
-    Known known{.near_null = upload(hints.near_null)};
+    const Index stride = Vectors<T>::stride_for(system_.matrix().rows());
+    Known known{.near_null = upload(hints.near_null, stride)};
     for (int j = 0; j < hints.near_null.count; ++j) {
         largest_part(context_, known.near_null.column(j), system_.matrix().rows(), "a near-null vector");
     }
-    if (hints.null_space.count > 0) known.null_space.emplace(context_, upload(hints.null_space).block());
+    if (hints.null_space.count > 0) known.null_space.emplace(context_, upload(hints.null_space, stride).block());
     return known;
 }
 

@@ -50,7 +50,7 @@ private:
         Vectors<T> near_null{};
     };
 
-    [[nodiscard]] Vectors<T> upload(const KnownVectors<T>& known) const;
+    [[nodiscard]] Vectors<T> upload(const KnownVectors<T>& known, Index stride) const;
     [[nodiscard]] Known upload(const Hints<T>& hints) const;
     [[nodiscard]] bool is_free_to_repartition(const Hints<T>& hints) const;
     void prepare(Known known);
@@ -62,7 +62,7 @@ private:
     [[nodiscard]] bool repartition_pays(double iterations_left) const;
     void describe(Report& report);
 
-    [[nodiscard]] bool can_go_in_step(int count) const;
+    [[nodiscard]] int most_in_step() const;
     /// Iterates on the next of the `left` right-hand sides in step, if that pays.
     void go_ahead(const T* b, int left, const Monitor& monitor, Report::Seconds& seconds);
 

@@ -8,6 +8,9 @@ namespace krylith {
     KRYLITH_KERNEL(Rescale<T>) KRYLITH_KERNEL(RoundingErrors<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
+#define INSTANTIATE_ALL(S) KRYLITH_KERNEL(SplitDyad<S>)
+KRYLITH_FOR_ALL_SCALARS(INSTANTIATE_ALL)
+
 KRYLITH_KERNEL(SpinArithmetic)
 
 }  // namespace krylith

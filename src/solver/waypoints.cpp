@@ -8,35 +8,39 @@
 namespace krylith {
 namespace {
 
-/// M⁻¹ + sign W Wᴴ or, given the products C = A W too, M⁻¹ (I - C Cᴴ) + W Cᴴ. It costs a reduction, and two or three
-/// passes over as many vectors as W has.
+/// M⁻¹ + sign W Cᴴ or, if it projects, M⁻¹ (I - C Cᴴ) + sign W Cᴴ.
+struct Correction {
+    double sign = 1;
+    bool projects = false;
+};
+
+/// It costs a reduction, and two or three passes over as many vectors as W has.
 template <Scalar S>
 class Deflated final : public Operator<S> {
 public:
-    /// `vectors` holds the `count` columns of W, and then those of C if there are any.
-    Deflated(Operator<S>& inverse, Vectors<S> vectors, int count, double sign)
+    /// `vectors` holds the `count` columns of W, and then those of C unless they are the same.
+    Deflated(Operator<S>& inverse, Vectors<S> vectors, int count, Correction correction)
         : Operator<S>(inverse.context(), inverse.range()),
           inverse_(inverse),
           vectors_(std::move(vectors)),
           w_(vectors_.part(0, count)),
-          c_(vectors_.part(count, vectors_.block().columns - count)),
-          sign_(sign),
+          c_(vectors_.part(vectors_.block().columns - count, count)),
+          correction_(correction),
           weights_(inverse.context().device(), count),
-          rest_(inverse.context().device(), c_.columns > 0 ? c_.rows : 0) {}
+          rest_(inverse.context().device(), correction.projects ? c_.rows : 0) {}
 
     [[nodiscard]] bool capturable() const override { return inverse_.capturable(); }
 
     void apply(const S* x, S* y) override {
         Device& device = this->context().device();
-        const bool projects = c_.columns > 0;
-        device.inner_products(projects ? c_ : w_, Block<S>{const_cast<S*>(x), w_.rows, 1, w_.stride}, weights_.data());
-        this->context().collectives().sum(weights_.data(), w_.columns);
-        if (projects) {
+        device.inner_products(c_, Block<S>{const_cast<S*>(x), c_.rows, 1, c_.stride}, weights_.data());
+        this->context().collectives().sum(weights_.data(), c_.columns);
+        if (correction_.projects) {
             rest_.copy_from(x);
             device.subtract_columns(c_, weights_.data(), rest_.data());
         }
-        inverse_.apply(projects ? rest_.data() : x, y);
-        device.run(w_.columns, Rescale<Wide<S>>{weights_.data(), weights_.data(), 0, -sign_});
+        inverse_.apply(correction_.projects ? rest_.data() : x, y);
+        device.run(w_.columns, Rescale<Wide<S>>{weights_.data(), weights_.data(), 0, -correction_.sign});
         device.subtract_columns(w_, weights_.data(), y);
     }
 
@@ -45,16 +49,16 @@ private:
     Vectors<S> vectors_;
     Block<S> w_;
     Block<S> c_;
-    double sign_;
+    Correction correction_;
     Buffer<Wide<S>> weights_;
     Buffer<S> rest_;
 };
 
 template <Scalar S>
-std::unique_ptr<Operator<S>> make_deflated(Operator<S>& inverse, Vectors<S> vectors, int count, double sign) {
+std::unique_ptr<Operator<S>> make_deflated(Operator<S>& inverse, Vectors<S> vectors, int count, Correction correction) {
     std::unique_ptr<Operator<S>> deflated;
     inverse.context().ranks().agree(
-        [&] { deflated = std::make_unique<Deflated<S>>(inverse, std::move(vectors), count, sign); });
+        [&] { deflated = std::make_unique<Deflated<S>>(inverse, std::move(vectors), count, correction); });
     return deflated;
 }
 
@@ -125,7 +129,33 @@ std::unique_ptr<Operator<S>> Waypoints<T>::deflate_definite(Operator<S>& inverse
         if (j == 0) sign = std::copysign(1.0, form(inverse, w.part(0, 1), image.block()));
         if (!std::isfinite(energy) || sign * energy < 0) return nullptr;
     }
-    return make_deflated(inverse, std::move(w), steps(), sign);
+    return make_deflated(inverse, std::move(w), steps(), {.sign = sign});
+}
+
+template <Scalar T>
+template <Scalar S>
+std::unique_ptr<Operator<S>> Waypoints<T>::deflate_symmetric(Operator<S>& inverse) const {
+    const Context& context = a_->context();
+    Device& device = context.device();
+    const Index rows = a_->rows();
+    if (steps() < 1 || !has_room_for(2 * steps())) return nullptr;
+    Vectors<S> vectors;
+    Vectors<T> work;
+    context.ranks().agree([&] {
+        vectors = Vectors<S>(device, rows, 2 * steps());
+        work = Vectors<T>(device, rows, 2);
+    });
+    Cell<T> sum(device);
+    for (int j = 0; j < steps(); ++j) {
+        copy_step(j, work.column(0));
+        a_->apply(work.column(0), work.column(1));
+        device.run(rows, BilinearForm<T>{work.column(0), work.column(1)}, sum.data());
+        context.collectives().sum(sum.data());
+        const T energy = sum.get();
+        if (!is_finite(energy) || energy == T{0}) return nullptr;
+        device.run(rows, SplitDyad<S>{work.column(0), vectors.column(j), vectors.column(steps() + j), energy});
+    }
+    return make_deflated(inverse, std::move(vectors), steps(), {});
 }
 
 // Gram-Schmidt twice on the products, and the same operations on the steps. One that adds nothing becomes zero.
@@ -156,13 +186,14 @@ std::unique_ptr<Operator<T>> Waypoints<T>::deflate(Operator<T>& inverse) const {
         for (const Block<T>& block : {w, products})
             device.run(rows, Rescale<T>{block.column(j), block.column(j), 0, factor});
     }
-    return make_deflated(inverse, std::move(vectors), steps(), 1);
+    return make_deflated(inverse, std::move(vectors), steps(), {.projects = true});
 }
 
 #define INSTANTIATE(T) template class Waypoints<T>;
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
-#define INSTANTIATE_DEFLATE(S) \
-    template std::unique_ptr<Operator<S>> Waypoints<Wide<S>>::deflate_definite(Operator<S>&) const;
+#define INSTANTIATE_DEFLATE(S)                                                                      \
+    template std::unique_ptr<Operator<S>> Waypoints<Wide<S>>::deflate_definite(Operator<S>&) const; \
+    template std::unique_ptr<Operator<S>> Waypoints<Wide<S>>::deflate_symmetric(Operator<S>&) const;
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE_DEFLATE)
 
 }  // namespace krylith

@@ -21,12 +21,15 @@ public:
     /// Copies x. Once it has the most, or memory runs short, it gives up the one whose neighbours are closest.
     void add(Index iteration, const T* x);
 
-    // Both add a coarse correction over the steps to `inverse`, which must outlive the result. That is null if there is
-    // no step or no room.
+    // Each adds a coarse correction over the steps to `inverse`, which must outlive the result. That is null if there
+    // is no step or no room.
 
     /// M⁻¹ + Σ d dᴴ / dᴴA d, since the steps d are nearly conjugate. Also null if A shows itself indefinite.
     template <Scalar S>
     [[nodiscard]] std::unique_ptr<Operator<S>> deflate_definite(Operator<S>& inverse) const;
+    /// M⁻¹ + Σ d dᵀ / dᵀA d: the same for A = Aᵀ.
+    template <Scalar S>
+    [[nodiscard]] std::unique_ptr<Operator<S>> deflate_symmetric(Operator<S>& inverse) const;
     /// M⁻¹ (I - C Cᴴ) + W Cᴴ, where W spans the steps and C = A W is orthonormal.
     [[nodiscard]] std::unique_ptr<Operator<T>> deflate(Operator<T>& inverse) const;
 

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import scipy.sparse as sp
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "command"))
 from support import ENVIRONMENT, PROGRAM, ROOT, chain, read, write
@@ -109,16 +110,20 @@ def run(words, ranks, status=0):
 
 
 def generate(kind, size):
-    """A model problem; `several`, which is diffusion with five right-hand sides; or a `dense` one, real or complex."""
+    """A model problem, `lossy` if it is to be complex symmetric, with `several` right-hand sides or one; or a `dense`
+    one, real or complex. The kind is the first word."""
     chance = np.random.default_rng(1)
     if kind.startswith("dense"):
         a, imaginary = chance.standard_normal((2, size**2, size**2))
         write("system.h5", A=a + 1j * imaginary if "complex" in kind else a, b=chance.standard_normal((size**2, 2)))
         return
     Path("system.h5").unlink(missing_ok=True)
-    run(f"generate {kind.replace('several', 'diffusion')} {size} -o system.h5", 1)
-    if kind == "several":
-        write("system.h5", A=read("system.h5", "A"), b=chance.standard_normal((size**3, 5)))
+    run(f"generate {kind.split()[0]} {size} -o system.h5", 1)
+    a = read("system.h5", "A")
+    if "lossy" in kind:
+        write("system.h5", A=a + 0.002j * sp.diags(a.diagonal()), b=np.ones(size**3))
+    if "several" in kind:
+        write("system.h5", A=a, b=chance.standard_normal((size**3, 5)))
 
 
 def endless_solve():

@@ -30,7 +30,12 @@ METHODS = [
     ("diffusion", "--method cg --precond ilu"),
     ("diffusion", "--method cg --precond amg"),
     ("convection", "--method bicgstab --precond ilu"),
-    ("several", "--method cg --precond jacobi --cg-form classic"),
+    ("diffusion", "--method minres --precond ilu"),
+    ("diffusion lossy", "--method cocg --precond ilu"),
+    ("diffusion several", "--method cg --precond jacobi --cg-form classic"),
+    ("diffusion several", "--method minres --precond jacobi"),
+    ("convection several", "--method bicgstab --precond jacobi"),
+    ("convection several", "--method gmres --precond jacobi --restart 30 --basis dcgs2"),
 ]
 DENSE = [("dense", "--precision double"), ("dense", "--precision mixed"), ("dense complex", "--precision double")]
 
@@ -102,7 +107,7 @@ def resume_costs(cases=METHODS, size=32, first=(CPU, 2), then=((CPU, 2), (CPU, 3
                 run(f"{words} {device}", ranks)
                 assert resumed()
                 most[way] = max(most[way], verify())
-        table[method] = (alone, *most)
+        table[f"{kind}: {method}"] = (alone, *most)
     faults = {method: row for method, row in table.items() if not 0 < min(row) <= max(row) <= 1.3 * row[0]}
     assert not faults, table
     return table
@@ -186,7 +191,8 @@ def between_devices():
     return {
         "from the GPU": resume_costs(cases, 16, (GPU, 1), [(GPU, 1), (CPU, 2)], [0.5]),
         "to the GPU": resume_costs(METHODS[2:3], 16, (CPU, 2), [(GPU, 1)], [0.5]),
-        "with another ILU": resume_costs(METHODS[7:8], 16, (GPU, 1), [(GPU, 2)], [0.5]),
+        "with another ILU": resume_costs([METHODS[7], *METHODS[9:12]], 16, (GPU, 1), [(GPU, 2)], [0.5]),
+        "in step": resume_costs(METHODS[12:15], 12, (GPU, 1), [(GPU, 2)], [0.5]),
         "dense LU": dense_resumes(relay=[(CPU, 2), (GPU, 1), (GPU, 4), (CPU, 1), (GPU, 2)]),
     }
 

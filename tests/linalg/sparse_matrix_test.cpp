@@ -2,7 +2,9 @@
 
 #include <krylith/error.hpp>
 
+#include "linalg/stack.hpp"
 #include "linalg/structure.hpp"
+#include "linalg/vector_kernels.hpp"
 #include "precond/jacobi.hpp"
 #include "support/systems.hpp"
 
@@ -103,7 +105,7 @@ TYPED_TEST(SparseProduct, SeveralVectorsShareOneExchange) {
         matrix.widen_to(count);
         const MessageCounts before = context().collectives().counts();
         matrix.apply_to_each(x.block(), y.block(), forms.data());
-        EXPECT_EQ((context().collectives().counts() - before).halo_exchanges, is_complex<T> ? count : 1);
+        EXPECT_EQ((context().collectives().counts() - before).halo_exchanges, 1);
 
         for (int j = 0; j < count; ++j) {
             const std::vector<T> input = random_vector<T>(a.size(), j);
@@ -115,6 +117,44 @@ TYPED_TEST(SparseProduct, SeveralVectorsShareOneExchange) {
             for (Index i = 0; i < a.size(); ++i) form += real(conjugate(input[i]) * expected[i]);
             EXPECT_NEAR(world().sum(forms.download()[j]), form, 1e-12 * static_cast<double>(a.size()));
         }
+    }
+}
+
+TYPED_TEST(SparseProduct, AStackGivesWhatItsPartsGiveOneByOne) {
+    using T = TypeParam;
+    Device& device = context().device();
+    for (const TestMatrix<T>& a : this->patterns()) {
+        const System<T> system = a.on_device();
+        const int count = a.size() % 2 == 0 ? 3 : most_side_by_side;
+        const Index rows = system.matrix().rows();
+        const auto stack = stack_matrix(system.matrix(), count);
+        const Vectors<T> v(device, stack->rows(), 5);
+        for (const int j : {0, 1})
+            device.run(stack->rows(), FillWithNoise<T>{v.column(j), stack->range().first, j + 1U});
+        Cell<Recurrence<T>> step(device);
+        step.set({.shift = 0.5, .coupling = 0.25, .scale = 2});
+
+        // The three results of each pass, and their sums.
+        const auto results = [&](Matrix<T>& matrix, int parts) {
+            const Cell<Overlap<T>> overlap(device);
+            const Cell<double> squared_norm(device);
+            T sums = 0;
+            for (int k = 0; k < parts; ++k) {
+                const auto part = [&](int j) { return v.column(j) + k * rows; };
+                matrix.apply_and_dot(part(0), part(2), part(1), overlap.data());
+                matrix.residual(part(1), part(0), part(3), squared_norm.data());
+                matrix.recur(part(0), {part(0), part(1), part(4), step.data()});
+                sums += overlap.get().with_other + overlap.get().squared_norm + squared_norm.get();
+            }
+            std::vector<T> all(3 * stack->rows());
+            for (int j = 0; j < 3; ++j)
+                device.download(all.data() + j * stack->rows(), v.column(2 + j), stack->rows() * sizeof(T));
+            return std::pair(joined(all), sums);
+        };
+        const auto [together, sums] = results(*stack, 1);
+        const auto [in_turn, expected_sums] = results(system.matrix(), count);
+        EXPECT_LE(relative_difference(together, in_turn), 1e-14);
+        EXPECT_LE(magnitude(sums - expected_sums), 1e-12 * magnitude(expected_sums));
     }
 }
 

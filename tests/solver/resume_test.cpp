@@ -116,19 +116,21 @@ TEST(Snapshot, MakesUpForARestartWithAnotherPreconditioner) {
 
 TEST(Snapshot, KeepsTheDirectionsOfSeveralSidesInStep) {
     if (messages_are_slow()) GTEST_SKIP();
-    for (const char* precision : {"double", "mixed"}) {
-        const Options options{{"method", "cg"},
-                              {"cg-form", "classic"},
-                              {"precond", "jacobi"},
-                              {"precision", precision},
-                              {"partition", "rows"}};
+    for (Options options : std::vector<Options>{{{"method", "cg"}, {"cg-form", "classic"}, {"precision", "double"}},
+                                                {{"method", "cg"}, {"cg-form", "classic"}, {"precision", "mixed"}},
+                                                {{"method", "cg"}, {"cg-form", "pipelined"}},
+                                                {{"method", "minres"}},
+                                                {{"method", "bicgstab"}},
+                                                {{"method", "gmres"}, {"restart", "40"}, {"basis", "dcgs2"}}}) {
+        SCOPED_TRACE(options.get("method"));
+        options.set("precond", "jacobi").set("partition", "rows");
         Relay one{Doubles::grid(30, 0.01, 0), options};
         Relay relay{one.a, options, 10, true};
         const Report alone = relay.run(never);
         EXPECT_LT(alone.communication.reductions, 3 * one.run(never).communication.reductions);
         const Report resumed = relay.run(1);
         EXPECT_TRUE(resumed.converged);
-        EXPECT_NEAR(resumed.iterations, alone.iterations, 3);
+        EXPECT_NEAR(resumed.iterations, alone.iterations, options.get("method") == "bicgstab" ? 10 : 3);
         EXPECT_NEAR(resumed.residual_history[0], 1, 1e-6);
         EXPECT_LT(resumed.communication.reductions, 1.3 * alone.communication.reductions);
     }

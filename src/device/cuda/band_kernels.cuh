@@ -1,6 +1,6 @@
 #pragma once
 
-// The sparse product for a symmetric band, from its upper half: a thread for each row. See device/sliced.hpp.
+// The sparse product for a band, from its upper half if it is symmetric: a thread for each row. See device/sliced.hpp.
 
 #include "device/cuda/row_product.cuh"
 
@@ -15,9 +15,10 @@ template <class S>
 class BandRow {
 public:
     /// `place` counts from the band's first row.
-    __device__ BandRow(const SlicedProduct<S>& product, const Band& band, unsigned place)
+    __device__ BandRow(const SlicedProduct<S>& product, const Band& band, unsigned place, bool mirrored)
         : band_(band),
           place_(static_cast<int>(place)),
+          mirrors_(mirrored ? place_ : 0),
           column_count_(product.x.count),
           values_(product.values + band.values + Index{place / slice_rows} * (band.width * slice_rows) + lane()) {}
 
@@ -27,7 +28,7 @@ public:
     /// Whether the whole warp finds all its columns in the matrix, and all mirror images in the band.
     [[nodiscard]] __device__ bool is_inside() const {
         const int reach = band_.offsets[band_.width - 1];
-        return place_ - lane() >= reach && row() - lane() < column_count_ - reach - warp_size;
+        return mirrors_ - lane() >= reach && row() - lane() < column_count_ - reach - warp_size;
     }
 
     /// Adds the pairs from `first` on and, if `Count` is odd, the main diagonal.
@@ -39,7 +40,7 @@ public:
             const int upper = min(pairs() + 1 + first + i, band_.width - 1);
             const int offset = band_.offsets[upper];
             const int mirror = upper * slice_rows - offset + ((lane() - offset) >> 5) * (band_.width - 1) * slice_rows;
-            const int lower = Inside || place_ >= offset ? mirror : (band_.width - 1 - upper) * slice_rows;
+            const int lower = Inside || mirrors_ >= offset ? mirror : (band_.width - 1 - upper) * slice_rows;
             columns[2 * i] = Inside ? row() + offset : column_on_diagonal(row(), offset, column_count_);
             columns[2 * i + 1] = Inside ? row() - offset : column_on_diagonal(row(), -offset, column_count_);
             entries[2 * i] = first + i < pairs() ? values_[upper * slice_rows] : S{0};
@@ -58,7 +59,7 @@ public:
         constexpr int sector = 32 / sizeof(S);
         const LocalIndex furthest = column_on_diagonal(row() + distance, band_.offsets[band_.width - 1], column_count_);
         prefetch(x.vector(min(lane() % sector, x.vectors - 1)).owned + furthest);
-        const int k = pairs() * slice_rows + lane() * sector;
+        const int k = (mirrors_ > 0 ? pairs() * slice_rows : 0) + lane() * sector;
         if (k < band_.width * slice_rows) prefetch(values_ - lane() + distance * band_.width + k);
     }
 
@@ -67,6 +68,7 @@ private:
 
     const Band& band_;
     int place_;
+    int mirrors_;  ///< the rows before this one that hold mirror images
     LocalIndex column_count_;
     const S* values_;
 };
@@ -80,7 +82,7 @@ __global__ void __launch_bounds__(block_size, VectorsOf<Finish>::most > 1 ? 2 : 
     ResultOf<Finish> sums{};
     if (const unsigned place = block.index() * block_size + threadIdx.x; place < band.end_row - band.first_row) {
         constexpr int pairs = 4;
-        const BandRow<S> row(product, band, place);
+        const BandRow<S> row(product, band, place, VectorsOf<Finish>::most == 1 || product.mirrored);
         RowProduct<false, S, Finish> sum(product, finish, row.row());
         row.template add_to<2 * pairs + 1>(sum, 0);
         const auto add_rest = [&]<bool Inside>() {
@@ -102,7 +104,7 @@ __global__ void __launch_bounds__(block_size, 3)
     prepare(finish);
     ResultOf<Finish> sums{};
     const auto start_row = [&](unsigned place) {
-        const BandRow<S> row(product, band, place);
+        const BandRow<S> row(product, band, place, true);
         RowProduct<false, S, Finish> sum(product, finish, row.row());
         row.template add_to<2 * narrow_pairs + 1>(sum, 0);
         return sum;
@@ -129,6 +131,7 @@ __global__ void __launch_bounds__(block_size, 2)
     multiply_narrow_band_by_several(const int* skip, SlicedProduct<S> product, Finish finish, ShortBlock block,
                                     const __grid_constant__ Band band) {
     if (skipped(skip)) return;
+    prepare(finish);
     constexpr int ahead = 1 << 15;
     ResultOf<Finish> sums{};
     const unsigned rows = band.end_row - band.first_row;
@@ -136,7 +139,7 @@ __global__ void __launch_bounds__(block_size, 2)
     for (int turn = 0; turn < rows_in_turn<S>; ++turn) {
         const unsigned place = (block.index() * rows_in_turn<S> + turn) * block_size + threadIdx.x;
         if (place >= rows) break;
-        const BandRow<S> row(product, band, place);
+        const BandRow<S> row(product, band, place, product.mirrored);
         RowProduct<false, S, Finish> sum(product, finish, row.row());
         if (is_single<S> && place + ahead < rows) row.prefetch_for(ahead, product.x);
         row.template add_to<2 * narrow_pairs + 1>(sum, 0);

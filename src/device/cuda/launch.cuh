@@ -13,6 +13,7 @@ inline constexpr int warp_size = 32;
 inline constexpr int block_size = 256;
 inline constexpr int block_warps = block_size / warp_size;
 inline constexpr unsigned whole_warp = ~0U;
+inline constexpr int most_reduced_words = 32;
 
 __device__ inline bool skipped(const int* flag) { return flag != nullptr && *flag != 0; }
 

@@ -64,7 +64,7 @@ __global__ void __launch_bounds__(block_size)
 /// Calls start(grid, block) as often as it takes to launch that many blocks of K.
 template <class K, class Start>
 void launch_short_blocks(Queue& queue, const int* skip, Index blocks, Meeting meet, const Start& start) {
-    constexpr Index at_once = Queue::partial_words / 2 / most_reduced_words;
+    constexpr Index at_once = Queue::partial_words / 2 / std::max(1, Reduction<K>::words);
     double* const partials = meet.partials + Queue::partial_words / 2;
     for (Index first = 0; first == 0 || first < blocks; first += at_once, meet.continues = true) {
         const auto grid = static_cast<unsigned>(std::clamp<Index>(blocks - first, 1, at_once));

@@ -107,9 +107,10 @@ __global__ void __launch_bounds__(block_size, is_complex<S> ? (is_single<S> ? 3 
 
 /// The same for several vectors, whose addresses a loop over slices would have to keep in registers.
 template <bool Ghosts, class S, class Finish>
-__global__ void __launch_bounds__(block_size, 2)
+__global__ void __launch_bounds__(block_size, is_complex<S> ? 1 : 2)
     multiply_slices_by_several(const int* skip, SlicedProduct<S> product, Finish finish, ShortBlock block) {
     if (skipped(skip)) return;
+    prepare(finish);
     ResultOf<Finish> sums{};
     const int lane = threadIdx.x % warp_size;
     if (const int s = block.index() * block_warps + threadIdx.x / warp_size; s < product.count) {

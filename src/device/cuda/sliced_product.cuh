@@ -47,7 +47,7 @@ void start_slices(Queue& queue, const int* skip, Index blocks, const SlicedProdu
 template <class S, class Finish>
 void start_band(Queue& queue, const int* skip, Index blocks, const SlicedProduct<S>& product, const Finish& finish,
                 ResultOf<Finish>* result) {
-    const Band& band = *product.symmetric_band;
+    const Band& band = *product.band;
     if (band.width / 2 > narrow_pairs) {
         start_in_short_blocks<multiply_band<S, Finish>>(queue, skip, blocks, product, finish, result, band);
     } else if constexpr (VectorsOf<Finish>::most > 1) {
@@ -65,7 +65,8 @@ void launch_product(Queue& queue, const int* skip, const SlicedProduct<S>& produ
     using Each = VectorsOf<Finish>;
     const Index blocks = ceil_divide(product.count, block_warps);
     if constexpr (!is_complex<S>) {
-        const Band* band = product.symmetric_band;
+        // For one vector, a band that is read whole is no faster than other slices.
+        const Band* band = product.mirrored || Each::most > 1 ? product.band : nullptr;
         if (band != nullptr && band->offsets[band->width - 1] < INT_MAX / (2 * band->width))
             return start_band(queue, skip, blocks, product, finish, result);
     }

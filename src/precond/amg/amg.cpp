@@ -18,7 +18,6 @@ public:
     }
 
     void apply_to_each(Block<S> b, Block<S> x, double* forms) override {
-        if (is_complex<S>) return Operator<S>::apply_to_each(b, x, forms);
         cycle(0, b, x);
         this->pair_each(b, x, forms);
     }
@@ -32,7 +31,8 @@ private:
         Level<S>& level = levels[depth];
         const SlicedMatrix<S>& a = *level.matrix;
         if (level.direct) return levels.multiply(a, level.halo, b, x, Relax<S>::product(x.data));
-        const Block<S> smoothed = level.smoothed.part(0, b.columns);
+        Block<S> smoothed = level.smoothed.part(0, b.columns);
+        smoothed.stride = b.stride;  // which is shorter in a stack
         const S* weights = level.weights.data();
         using Sweeps = SideBySide<FirstSweep<S>>;
         this->context().device().run(

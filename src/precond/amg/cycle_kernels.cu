@@ -7,10 +7,8 @@ namespace krylith {
     KRYLITH_SIDE_BY_SIDE_KERNEL(amg::FirstSweep<S>) \
     KRYLITH_KERNEL(amg::RandomSigns<S>)             \
     KRYLITH_KERNEL(amg::CompareProducts<S>)         \
-    KRYLITH_PRODUCT_KERNEL(S, amg::Relax<S>)
+    KRYLITH_PRODUCT_KERNEL(S, amg::Relax<S>)        \
+    KRYLITH_PRODUCT_KERNEL(S, ForEachVector<amg::Relax<S>>)
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
-
-KRYLITH_PRODUCT_KERNEL(double, ForEachVector<amg::Relax<double>>)
-KRYLITH_PRODUCT_KERNEL(float, ForEachVector<amg::Relax<float>>)
 
 }  // namespace krylith

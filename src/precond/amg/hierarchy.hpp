@@ -66,10 +66,7 @@ public:
             matrix.multiply_interior(x, finish_all, nullptr);
             matrix.multiply_boundary(x, halo.finish(), finish_all, nullptr);
         };
-        if constexpr (!is_complex<S>) {
-            if (x.columns > 1) return run(ForEachVector<Finish>{finish, y.stride});
-        }
-        run(finish);
+        x.columns > 1 ? run(ForEachVector(finish, y.stride)) : run(finish);
     }
 
 private:

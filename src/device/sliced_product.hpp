@@ -145,10 +145,15 @@ void launch_product(Threads threads, const int* skip, const SlicedProduct<S>& pr
     if (result != nullptr && !product.continues_sums) *result = {};
     reduce_pieces(threads, Pieces(product.count, product.long_rows ? 1 : 32), finish, result,
                   [&](const Finish& own, Index first, Index end, ResultOf<Finish>& partial) {
-                      for (Index s = first; s < end; ++s) {
+                      // Each vector in turn takes a run of slices that stays in the cache. Slice by slice, there would
+                      // be too many streams for the processor to fetch ahead.
+                      constexpr Index run = 32;
+                      for (Index start = first; start < end; start += run) {
                           for (int j = 0; j < product.x.vectors; ++j) {
-                              multiply_slice(product, Slice(product.slices[s]), product.x.vector(j),
-                                             Each::finish(own, j), Each::sums(&partial, j));
+                              for (Index s = start; s < std::min(end, start + run); ++s) {
+                                  multiply_slice(product, Slice(product.slices[s]), product.x.vector(j),
+                                                 Each::finish(own, j), Each::sums(&partial, j));
+                              }
                           }
                       }
                   });

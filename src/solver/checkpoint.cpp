@@ -195,6 +195,10 @@ std::string difference(const Fingerprint& saved, const Fingerprint& now) {
     return {};
 }
 
+std::string saved_value(const Record& record, const std::string& option) {
+    return record.options.contains(option) ? record.options.at(option) : Options().get(option);
+}
+
 /// An option whose change makes the snapshot useless, or nothing.
 std::string changed_option(const Record& record, const Fingerprint& system, const Options& options) {
     for (const OptionSpec& option : option_table()) {
@@ -202,7 +206,7 @@ std::string changed_option(const Record& record, const Fingerprint& system, cons
         if (name == "device" || name == "share-gpu" || name == "partition") continue;
         const bool says_when_to_end = name == "rtol" || name == "atol" || name == "max-iterations";
         if (says_when_to_end && record.standing.tally.finished == 0) continue;
-        const std::string then = record.options.contains(name) ? record.options.at(name) : std::string(option.fallback);
+        const std::string then = saved_value(record, name);
         const std::string now = options.get(name);
         if (then != now && !(parse_number(now) && parse_number(now) == parse_number(then))) return name;
     }
@@ -239,6 +243,9 @@ typename Checkpoint<T>::Found Checkpoint<T>::load(DenseBlock<T>& x) const {
             fmt::format("resumed from {} after column {} of the factors", file_.path(), record.factors->moves.size())};
     }
 
+    const auto old_limit = parse_number(saved_value(record, "max-iterations"));
+    if (old_limit && old_limit < parse_number(options_.get("max-iterations")))
+        record.standing.trail.forget_limit(*old_limit);
     Snapshot<T> snapshot{std::move(record.standing), {}};
     const Bookmark& mark = snapshot.standing.bookmark;
     if (mark.vectors > 0) snapshot.vectors = file_.read("state", with_rows_of(x, mark.all_vectors())).values;

@@ -27,6 +27,12 @@ Ladder::Trail Ladder::trail() const {
     return trail;
 }
 
+void Ladder::Trail::forget_limit(double old_limit) {
+    for (Visit& visit : visits) {
+        if (visit.projected) visit.projected = std::min(*visit.projected, old_limit);
+    }
+}
+
 bool Ladder::follow(const Trail& trail) {
     std::optional<std::size_t> current;
     auto unvisited = records_.begin();

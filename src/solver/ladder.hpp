@@ -34,6 +34,9 @@ public:
         std::size_t current = 0;  ///< among the visits
         bool moved = false;
         bool returned = false;
+
+        /// Once the iteration limit is raised, a rung that was too slow for the old one deserves a return.
+        void forget_limit(double old_limit);
     };
 
     explicit Ladder(std::vector<Rung> rungs);

@@ -105,31 +105,54 @@ void Waypoints<T>::copy_step(int index, T* to) const {
     device.run(a_->rows(), null_space::Subtract<T>{to, iterate(index), 1});
 }
 
+// A correction for an indefinite matrix does more harm than good, unless few of its modes are of the other sign.
+template <Scalar T>
+template <Scalar S>
+std::optional<typename Waypoints<T>::Energies> Waypoints<T>::energies(Operator<S>& inverse) const {
+    Device& device = a_->context().device();
+    const Index rows = a_->rows();
+    Vectors<S> pair;
+    Vectors<T> work;
+    a_->context().ranks().agree([&] {
+        pair = Vectors<S>(device, rows, 2);
+        work = Vectors<T>(device, rows, 2);
+    });
+    Cell<double> size(device);
+    Energies found;
+    for (int j = 0; j < steps(); ++j) {
+        copy_step(j, work.column(0));
+        const double energy = form<T>(*a_, work.part(0, 1), work.part(1, 1));
+        if (j == 0) {
+            size.set(std::abs(energy));
+            device.run(rows, Normalise<T, S>{work.column(0), pair.column(0), size.data()});
+            found.sign = std::copysign(1.0, form(inverse, pair.part(0, 1), pair.part(1, 1)));
+        }
+        if (!std::isfinite(energy) || found.sign * energy < 0) return {};
+        found.sizes.push_back(std::abs(energy));
+    }
+    return found;
+}
+
 template <Scalar T>
 template <Scalar S>
 std::unique_ptr<Operator<S>> Waypoints<T>::deflate_definite(Operator<S>& inverse) const {
     Device& device = a_->context().device();
     const Index rows = a_->rows();
     if (steps() < 1 || !has_room_for(steps())) return nullptr;
+    const std::optional<Energies> found = energies(inverse);
+    if (!found) return nullptr;
     Vectors<S> w;
-    Vectors<S> image;
-    Vectors<T> work;
+    Buffer<T> step;
     a_->context().ranks().agree([&] {
         w = Vectors<S>(device, rows, steps());
-        image = Vectors<S>(device, rows, 1);
-        work = Vectors<T>(device, rows, 2);
+        step = Buffer<T>(device, rows);
     });
-    Cell<double> size(device);
-    double sign = 0;
+    const Buffer<double> sizes(device, found->sizes);
     for (int j = 0; j < steps(); ++j) {
-        copy_step(j, work.column(0));
-        const double energy = form<T>(*a_, work.part(0, 1), work.part(1, 1));
-        size.set(std::abs(energy));
-        device.run(rows, Normalise<T, S>{work.column(0), w.column(j), size.data()});
-        if (j == 0) sign = std::copysign(1.0, form(inverse, w.part(0, 1), image.block()));
-        if (!std::isfinite(energy) || sign * energy < 0) return nullptr;
+        copy_step(j, step.data());
+        device.run(rows, Normalise<T, S>{step.data(), w.column(j), sizes.data() + j});
     }
-    return make_deflated(inverse, std::move(w), steps(), {.sign = sign});
+    return make_deflated(inverse, std::move(w), steps(), {.sign = found->sign});
 }
 
 template <Scalar T>
@@ -138,7 +161,7 @@ std::unique_ptr<Operator<S>> Waypoints<T>::deflate_symmetric(Operator<S>& invers
     const Context& context = a_->context();
     Device& device = context.device();
     const Index rows = a_->rows();
-    if (steps() < 1 || !has_room_for(2 * steps())) return nullptr;
+    if (steps() < 1 || !has_room_for(2 * steps()) || !energies(inverse)) return nullptr;
     Vectors<S> vectors;
     Vectors<T> work;
     context.ranks().agree([&] {

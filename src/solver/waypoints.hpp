@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "linalg/matrix.hpp"
@@ -27,13 +28,22 @@ public:
     /// M⁻¹ + Σ d dᴴ / dᴴA d, since the steps d are nearly conjugate. Also null if A shows itself indefinite.
     template <Scalar S>
     [[nodiscard]] std::unique_ptr<Operator<S>> deflate_definite(Operator<S>& inverse) const;
-    /// M⁻¹ + Σ d dᵀ / dᵀA d: the same for A = Aᵀ.
+    /// M⁻¹ + Σ d dᵀ / dᵀA d: the same for A = Aᵀ, and null if its real part shows itself indefinite.
     template <Scalar S>
     [[nodiscard]] std::unique_ptr<Operator<S>> deflate_symmetric(Operator<S>& inverse) const;
     /// M⁻¹ (I - C Cᴴ) + W Cᴴ, where W spans the steps and C = A W is orthonormal.
     [[nodiscard]] std::unique_ptr<Operator<T>> deflate(Operator<T>& inverse) const;
 
 private:
+    /// The real part of dᴴA d for each step d.
+    struct Energies {
+        double sign = 0;
+        std::vector<double> sizes;
+    };
+
+    /// Nothing unless all have the sign of `inverse`.
+    template <Scalar S>
+    [[nodiscard]] std::optional<Energies> energies(Operator<S>& inverse) const;
     [[nodiscard]] bool has_room_for(Index vectors) const;
     [[nodiscard]] int steps() const { return static_cast<int>(iterates_.size()) - 1; }
     void copy_step(int index, T* to) const;

@@ -165,6 +165,22 @@ TEST(Snapshot, FindsItsPlaceOnAnotherLadder) {
     EXPECT_EQ(shorter.rung().method, lu);
 }
 
+TEST(Snapshot, ARaisedLimitReopensARungThatWasTooSlow) {
+    using enum PreconditionerKind;
+    const std::vector<Rung> rungs{{MethodKind::cg, ilu}, {MethodKind::gmres, ilu}};
+    Ladder first(rungs);
+    ASSERT_TRUE(first.objection({.steps = 210, .projected = HUGE_VAL, .allowed = 50}));
+    first.climb(50);
+    Ladder::Trail trail = first.trail();
+    EXPECT_FALSE(first.climb(5000));
+
+    trail.forget_limit(260);
+    Ladder resumed(rungs);
+    resumed.follow(trail);
+    EXPECT_TRUE(resumed.climb(5000));
+    EXPECT_EQ(resumed.rung().method, MethodKind::cg);
+}
+
 TEST(Snapshot, FingerprintsAreAStoredFormat) {
     const Communicator& ranks = context().ranks();
     EXPECT_EQ(io::digest(ranks, Doubles::tridiagonal(9, -1, 2, -3).local_rows()), 10617414032101497148U);

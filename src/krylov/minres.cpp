@@ -28,8 +28,12 @@ public:
     [[nodiscard]] double condition_estimate() const override { return lanczos_.condition(); }
 
     /// The last two Lanczos vectors and directions, and what the next rotation needs of the last.
-    [[nodiscard]] int kept_vectors() const override { return static_cast<int>(kept().size()); }
-    void copy_kept_vector(int index, void* to) override { device_.copy(to, kept()[index], rows_ * sizeof(T)); }
+    [[nodiscard]] int kept_vectors() const override { return static_cast<int>(kept(v_).size()); }
+    void copy_kept_vector(int index, void* to) override {
+        const Scalars<T> now = scalars_.get();
+        const std::array<double, 4> divisors{1, 1, now.last.gamma, now.last.old_gamma};
+        device_.run(rows_, Divide<T>{kept(v_.turned(now.turned != 0))[index], static_cast<T*>(to), divisors[index]});
+    }
     [[nodiscard]] std::vector<double> kept_scalars() const override {
         Scalars<T> scalars = scalars_.get();
         std::vector<double> values;
@@ -38,7 +42,7 @@ public:
     }
 
 private:
-    [[nodiscard]] std::array<T*, 4> kept() const { return {v_.u, v_.old_u, v_.w, v_.old_w}; }
+    static std::array<T*, 4> kept(const State<T>& v) { return {v.u, v.old_u, v.w, v.old_w}; }
     static std::array<double*, 8> kept(Scalars<T>& scalars) {
         Factorisation& f = scalars.last;
         return {&f.beta, &f.old_beta, &f.cosine, &f.sine, &f.next_epsilon, &f.delta_bar, &f.phi_bar, &scalars.sign};
@@ -46,42 +50,40 @@ private:
 
     /// Costs one halo exchange and two reductions, and never waits for the device.
     void step() {
-        problem_.a.apply_and_dot(v_.z, v_.q, v_.z, &scalars_->curvature);  // q = A z,  α = zᴴq
+        problem_.a.apply_and_dot(v_.z, v_.q, v_.z, &scalars_->curvature);  // q = A z,  zᴴq
         collectives_.sum(&scalars_->curvature);
-        device_.run(rows_, Orthogonalise<T>{v_, scalars_.data()}, &scalars_->sums.own);
-        precondition_and_sum();  // β² = uᴴ M⁻¹ u
-        device_.run(rows_, Update<T>{v_, scalars_.data()});
+        device_.run(rows_, Advance<T>{{v_, scalars_.data()}}, &scalars_->sums.own);
+        precondition_and_sum();  // z = M⁻¹ u,  β² = uᴴz
         device_.run(Conclude<T>{scalars_.data(), progress_.data(), lanczos_.factor()});
     }
 
     void precondition_and_sum() {
-        if (v_.general) problem_.preconditioner->apply_and_dot(v_.u, v_.q, v_.u, &scalars_->sums.general);
+        if (v_.general) problem_.preconditioner->apply_and_dot(v_.q, v_.z, v_.q, &scalars_->sums.general);
         collectives_.sum(&scalars_->sums);
     }
 
-    void begin() override {
+    void open_run(bool resumes) {
         lanczos_.restart();
         problem_.a.residual(problem_.b, problem_.x, v_.r, &scalars_->sums.own.rr);
-        device_.run(rows_, FirstVector<T>{v_}, &scalars_->sums.own);
+        device_.run(rows_, FirstVector<T>{v_, resumes}, &scalars_->sums.own);
         precondition_and_sum();
-        device_.run(Open<T>{scalars_.data(), progress_.data(), false});
-        device_.run(rows_, FirstDirection<T>{v_, scalars_.data()});
+        device_.run(Open<T>{scalars_.data(), progress_.data(), resumes});
     }
 
+    void begin() override { open_run(false); }
+
     void take_up(const KeptVector& vector, std::span<const double> scalars) override {
-        lanczos_.restart();
         Scalars<T> last{};
         for (std::size_t i = 0; double* value : kept(last)) *value = scalars[i++];
         scalars_.set(last);
-        for (int index = 0; T * to : kept()) device_.copy(to, vector(index++), rows_ * sizeof(T));
-        problem_.a.residual(problem_.b, problem_.x, v_.r, &scalars_->sums.own.rr);
-        precondition_and_sum();
-        device_.run(Open<T>{scalars_.data(), progress_.data(), true});
-        device_.run(rows_, FirstDirection<T>{v_, scalars_.data()});
+        for (int index = 0; T * to : kept(v_)) device_.copy(to, vector(index++), rows_ * sizeof(T));
+        open_run(true);
     }
 
     void enqueue(Index steps) override {
         repeat(steps, problem_.capturable(), [this] { step(); });
+        device_.run(rows_, Move<T>{v_, scalars_.data()});
+        device_.zero(&scalars_->owes, sizeof scalars_->owes);
     }
 
     Problem<T> problem_;

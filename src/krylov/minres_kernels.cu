@@ -3,12 +3,12 @@
 
 namespace krylith {
 
-#define INSTANTIATE(T)                        \
-    KRYLITH_KERNEL(minres::FirstVector<T>)    \
-    KRYLITH_KERNEL(minres::Open<T>)           \
-    KRYLITH_KERNEL(minres::FirstDirection<T>) \
-    KRYLITH_KERNEL(minres::Orthogonalise<T>)  \
-    KRYLITH_KERNEL(minres::Update<T>)         \
+#define INSTANTIATE(T)                     \
+    KRYLITH_KERNEL(minres::FirstVector<T>) \
+    KRYLITH_KERNEL(minres::Open<T>)        \
+    KRYLITH_KERNEL(minres::Move<T>)        \
+    KRYLITH_KERNEL(minres::Advance<T>)     \
+    KRYLITH_KERNEL(minres::Divide<T>)      \
     KRYLITH_KERNEL(minres::Conclude<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 

@@ -22,6 +22,7 @@ struct Factorisation {
     double epsilon;  ///< the newest column of the triangle is (ε, δ, γ)
     double delta;
     double gamma;
+    double old_gamma;
     double next_epsilon;
     double delta_bar;
     double phi;
@@ -35,20 +36,23 @@ struct Factorisation {
 
 template <class T>
 struct Scalars {
-    Overlap<T> curvature;  ///< α = zᴴA z
+    Overlap<T> curvature;  ///< zᴴA z
     struct {
         Overlap<T> general;  ///< uᴴ M⁻¹ u, if M is not diagonal
         InnerProducts own;
     } sums;
     Factorisation last;
     double sign;  ///< makes a negative definite preconditioner positive
+    int turned;   ///< the vectors have changed places with the old ones
+    int owes;     ///< x and r lack the last step
 
+    [[nodiscard]] KRYLITH_HD double alpha() const { return real(curvature.with_other) / last.beta / last.beta; }
+    [[nodiscard]] KRYLITH_HD double delta() const { return last.cosine * last.delta_bar + last.sine * alpha(); }
     [[nodiscard]] KRYLITH_HD double weighted() const { return sums.own.weighted + real(sums.general.with_other); }
 
     [[nodiscard]] KRYLITH_HD Factorisation next() const {
-        const double alpha = real(curvature.with_other);
         const double beta = std::sqrt(sign * weighted());
-        const double gamma_bar = last.sine * last.delta_bar - last.cosine * alpha;
+        const double gamma_bar = last.sine * last.delta_bar - last.cosine * alpha();
         const double gamma = std::sqrt(gamma_bar * gamma_bar + beta * beta);
         const double cosine = gamma_bar / gamma;
         const double sine = beta / gamma;
@@ -57,8 +61,9 @@ struct Scalars {
                 .cosine = cosine,
                 .sine = sine,
                 .epsilon = last.next_epsilon,
-                .delta = last.cosine * last.delta_bar + last.sine * alpha,
+                .delta = delta(),
                 .gamma = gamma,
+                .old_gamma = last.gamma,
                 .next_epsilon = last.sine * beta,
                 .delta_bar = -last.cosine * beta,
                 .phi = cosine * last.phi_bar,
@@ -66,7 +71,7 @@ struct Scalars {
     }
 };
 
-/// u is the Lanczos vector before it is normalised, z = M⁻¹ u / β, and w is the direction in which x moves.
+/// u is the Lanczos vector times β, z = M⁻¹ u, and w is the direction in which x moves, times γ.
 template <class T>
 struct State {
     T* x;
@@ -74,34 +79,41 @@ struct State {
     T* u;
     T* old_u;
     T* z;
-    T* q;  ///< A z, and then M⁻¹ u if M is not diagonal
+    T* q;  ///< A z, and then a copy of u if M is not diagonal
     T* w;
     T* old_w;
     const T* scaling;
     bool general;
 
+    /// Each step writes over the old vectors, which saves copies.
+    [[nodiscard]] KRYLITH_HD State turned(bool odd) const {
+        return odd ? State{x, r, old_u, u, z, q, old_w, w, scaling, general} : *this;
+    }
     [[nodiscard]] KRYLITH_HD double weight(Index i) const { return scaling != nullptr ? magnitude(scaling[i]) : 1; }
-    [[nodiscard]] KRYLITH_HD T preconditioned(Index i) const { return general ? q[i] : weight(i) * u[i]; }
 
-    KRYLITH_HD void add(Index i, T lanczos, InnerProducts& sums) const {
-        const T residual = r[i];
-        if (!general) sums.weighted += weight(i) * squared(lanczos);
+    /// Makes z from an entry of the newest u, or leaves that where the preconditioner will find it.
+    KRYLITH_HD void pass_on(Index i, T lanczos, double weight_here, T residual, InnerProducts& sums) const {
+        (general ? q : z)[i] = weight_here * lanczos;
+        if (!general) sums.weighted += weight_here * squared(lanczos);
         sums.uu += squared(lanczos);
         sums.ru += real(conjugate(residual) * lanczos);
         sums.rr += squared(residual);
     }
 };
 
-/// u = r
+/// u = r, unless it resumes
 template <class T>
 struct FirstVector {
     using Sums = InnerProducts;
     State<T> v;
+    bool resumes;
 
     KRYLITH_HD void operator()(Index i, Sums& sums) const {
-        v.add(i, v.r[i], sums);
-        v.u[i] = v.r[i];
-        v.old_u[i] = v.w[i] = v.old_w[i] = 0;
+        if (!resumes) {
+            v.u[i] = v.r[i];
+            v.old_u[i] = v.w[i] = v.old_w[i] = 0;
+        }
+        v.pass_on(i, v.u[i], v.weight(i), v.r[i], sums);
     }
 };
 
@@ -114,73 +126,85 @@ struct Open {
     KRYLITH_HD void operator()(Team team) const {
         if (!team.leads()) return;
         progress->judge(std::sqrt(scalars->sums.own.rr));
-        if (resumes) return;
-        const double beta = std::sqrt(std::fabs(scalars->weighted()));
-        scalars->sign = scalars->weighted() < 0 ? -1 : 1;
-        scalars->last = {};
-        scalars->last.beta = scalars->last.old_beta = scalars->last.phi_bar = beta;
-        scalars->last.cosine = -1;
-        progress->stop_if(!is_finite(beta) || beta == 0, breakdown);
+        if (!resumes) {
+            const double beta = std::sqrt(std::fabs(scalars->weighted()));
+            scalars->sign = scalars->weighted() < 0 ? -1 : 1;
+            scalars->last = {};
+            scalars->last.beta = scalars->last.old_beta = scalars->last.phi_bar = beta;
+            scalars->last.cosine = -1;
+            progress->stop_if(!is_finite(beta) || beta == 0, breakdown);
+        }
+        scalars->last.gamma = scalars->last.old_gamma = 1;
+        scalars->turned = scalars->owes = 0;
     }
 };
 
-/// z = M⁻¹ u / β
+/// x += (φ / γ) w,  r = s² r - (φ / γ) u, if that is still owed
 template <class T>
-struct FirstDirection {
+struct Move {
     State<T> v;
     const Scalars<T>* scalars;
-    KRYLITH_HD void operator()(Index i) const { v.z[i] = v.preconditioned(i) * (scalars->sign / scalars->last.beta); }
-};
-
-/// u = A z - (α / β) u - (β / old β) old u
-template <class T>
-struct Orthogonalise {
-    using Sums = InnerProducts;
-    State<T> v;
-    const Scalars<T>* scalars;
-    double of_current = 0;
-    double of_old = 0;
+    double length = 0;
+    double shrink = 1;
 
     KRYLITH_HD void prepare() {
-        of_current = real(scalars->curvature.with_other) / scalars->last.beta;
-        of_old = scalars->last.beta / scalars->last.old_beta;
+        v = v.turned(scalars->turned != 0);
+        if (scalars->owes == 0) return;
+        length = scalars->last.phi / scalars->last.gamma;
+        shrink = squared(scalars->last.sine);
     }
-    KRYLITH_HD void operator()(Index i, Sums& sums) const {
-        const T current = v.u[i];
-        const T next = v.q[i] - of_old * v.old_u[i] - of_current * current;
-        v.add(i, next, sums);
-        v.old_u[i] = current;
-        v.u[i] = next;
-    }
-};
-
-/// w = (z - δ w - ε old w) / γ,  x += φ w,  r = s² r - (φ / γ) u,  z = M⁻¹ u / β
-template <class T>
-struct Update {
-    State<T> v;
-    const Scalars<T>* scalars;
-    Factorisation f{};
-    double inverse_gamma = 0;
-    double inverse_beta = 0;
-
-    KRYLITH_HD void prepare() {
-        f = scalars->next();
-        inverse_gamma = f.sound() ? 1 / f.gamma : 0;
-        inverse_beta = f.beta > 0 ? scalars->sign / f.beta : 0;
-    }
-    KRYLITH_HD void operator()(Index i) const {
-        if (inverse_gamma == 0) return;
-        const T old_direction = v.w[i];
-        const T direction = (v.z[i] - f.delta * old_direction - f.epsilon * v.old_w[i]) * inverse_gamma;
-        const T x = v.x[i] + f.phi * direction;
-        const T r = f.sine * f.sine * v.r[i] - f.phi * inverse_gamma * v.u[i];
-        const T z = v.preconditioned(i) * inverse_beta;
-        v.old_w[i] = old_direction;
-        v.w[i] = direction;
+    /// Gives the new residual.
+    KRYLITH_HD T take(Index i, T u, T w) const {
+        const T x = v.x[i] + length * w;
+        const T r = shrink * v.r[i] - length * u;
         v.x[i] = x;
         v.r[i] = r;
-        v.z[i] = z;
+        return r;
     }
+    KRYLITH_HD void operator()(Index i) const { take(i, v.u[i], v.w[i]); }
+};
+
+/// u = (A z - α u) / β - (β / old β) old u,  w = z / β - (δ / γ) w - (ε / old γ) old w. The step before could not move
+/// x without the norm of its u, so that shares this pass.
+template <class T>
+struct Advance {
+    using Sums = InnerProducts;
+    Move<T> move;
+    double of_z = 0;
+    double of_u = 0;
+    double of_old_u = 0;
+    double of_w = 0;
+    double of_old_w = 0;
+
+    KRYLITH_HD void prepare() {
+        move.prepare();
+        const Scalars<T>& now = *move.scalars;
+        of_z = now.sign / now.last.beta;
+        of_u = now.alpha() / now.last.beta;
+        of_old_u = now.last.beta / now.last.old_beta;
+        of_w = now.delta() / now.last.gamma;
+        of_old_w = now.last.next_epsilon / now.last.old_gamma;
+    }
+    KRYLITH_HD void operator()(Index i, Sums& sums) const {
+        const State<T>& v = move.v;
+        const T u = v.u[i];
+        const T w = v.w[i];
+        const double weight = v.weight(i);
+        const T next_u = of_z * v.q[i] - of_old_u * v.old_u[i] - of_u * u;
+        const T next_w = of_z * (v.general ? v.z[i] : weight * u) - of_w * w - of_old_w * v.old_w[i];
+        v.pass_on(i, next_u, weight, move.take(i, u, w), sums);
+        v.old_u[i] = next_u;
+        v.old_w[i] = next_w;
+    }
+};
+
+/// y = x / divisor
+template <class T>
+struct Divide {
+    const T* x;
+    T* y;
+    double divisor;
+    KRYLITH_HD void operator()(Index i) const { y[i] = x[i] / divisor; }
 };
 
 template <class T>
@@ -193,6 +217,7 @@ struct Conclude {
         if (!team.leads()) return;
         const InnerProducts sums = scalars->sums.own;
         const Factorisation f = scalars->next();
+        scalars->owes = f.sound() ? 1 : 0;
         if (!f.sound()) {
             progress->count_step(std::sqrt(sums.rr));
             progress->stop_if(true, breakdown);
@@ -206,6 +231,7 @@ struct Conclude {
         progress->stop_if(f.beta == 0, breakdown);
         factor.append(f.epsilon, f.delta, f.gamma);
         scalars->last = f;
+        scalars->turned ^= 1;
     }
 };
 

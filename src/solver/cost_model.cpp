@@ -115,7 +115,7 @@ StepCost step_cost(const Plan& plan, const Workload& work) {
     const double wide = work.scalar_bytes;
     const double stored = plan.mixed ? wide / 2 : wide;
     const auto product_bytes = [&](double scalar) {
-        const bool unscaled = plan.method == MethodKind::cg && !plan.pipelined;
+        const bool unscaled = (plan.method == MethodKind::cg && !plan.pipelined) || plan.method == MethodKind::minres;
         return (work.stored_values - (unscaled ? work.mirrored_values : 0) + 2 * work.rows) * scalar + work.index_bytes;
     };
     double products = 1;
@@ -126,7 +126,7 @@ StepCost step_cost(const Plan& plan, const Workload& work) {
         vectors = plan.pipelined ? VectorWork{14, 10, 2, 1} : VectorWork{plan.mixed ? 9.0 : 7.0, 6, 3, 2};
         wide_bytes = plan.pipelined ? 0 : (plan.mixed ? 0.5 : 2) * work.rows * wide;
     } else if (plan.method == MethodKind::minres) {
-        vectors = {19, 14, 3, 2};
+        vectors = {13, 14, 2, 2};
     } else if (plan.method == MethodKind::bicgstab) {
         products = exchanges = 2;
         vectors = {16, 12, 4, 3};

@@ -65,7 +65,8 @@ public:
     [[nodiscard]] ProductCost cost() const override { return matrix_.cost(); }
     void exchange_halo(const T* x) override { matrix_.exchange_halo(x); }
 
-    /// From its last part on, it is laid out like the original's.
+    /// The original's has its ghosts' entries behind its own. Here they follow the last part, so that `copy` can hand
+    /// that end back to the original.
     [[nodiscard]] Buffer<T> diagonal() override {
         Device& device = this->context().device();
         const Buffer<T> one = matrix_.diagonal();

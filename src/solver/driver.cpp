@@ -277,6 +277,7 @@ Stop Driver<T>::iterate(Run& run, const Observer& observer) {
         if (!resume_method(goal)) method_->start(goal);
         const double opening = method_->state().residual;
         if (in_step() && iterations() == 0 && std::isfinite(opening)) run.history = ConvergenceHistory(opening);
+        if (in_step() && run.best_estimate == 0) run.best_estimate = opening;
         leave_waypoint();
     };
     const MessageCounts& counts = context_.collectives().counts();
@@ -294,7 +295,7 @@ Stop Driver<T>::iterate(Run& run, const Observer& observer) {
         if (state.stop != running) break;
         leave_waypoint();
         if (state.residual < 0.5 * run.best_estimate) {
-            best_.copy_from(x());
+            keep_as_best();
             run.best_estimate = state.residual;
         }
 
@@ -323,6 +324,13 @@ Index Driver<T>::batch_size(const Run& run) const {
     if (has_use_for_waypoints() && done >= 32)
         wanted = std::min(wanted, std::max(2 * smallest, done / Waypoints<T>::most));
     return std::min({wanted, settings_.max_iterations - run.history.iterations(), a_.range().global});
+}
+
+template <Scalar T>
+void Driver<T>::keep_as_best() {
+    if (!in_step()) return best_.copy_from(x());
+    const Block<T>& all = several_->x;
+    context_.device().copy(several_->best.data, all.data, all.stride * all.columns * sizeof(T));
 }
 
 /// ‖b - A x‖ for the x that the user would get.

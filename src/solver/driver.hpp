@@ -37,6 +37,7 @@ struct Findings {
 template <class T>
 struct HeadStart {
     Vectors<T> x;
+    Vectors<T> best{};                            ///< by the method's account of them all
     std::vector<std::pair<int, double>> units{};  ///< the power of two and the factor that take each back to the user's
     std::vector<double> history{};  ///< of the largest residual or, for a stack, of their root mean square
     int taken = 0;
@@ -93,8 +94,9 @@ public:
     void go_in_step(Block<T> b, HeadStart<T>& ahead, int later_solves, std::optional<Resumption> from,
                     const Observer& observer);
     [[nodiscard]] bool in_step() const { return several_.has_value(); }
-    /// After `begin`, for each of those in turn: takes its iterate, if that is better than the guess.
-    void take_over(HeadStart<T>& ahead);
+    /// After `begin`, for each of those in turn: takes its iterate, if that is better than the guess. If it is still
+    /// far from its goal, gives the steps so far, which then belong to no attempt.
+    Index take_over(HeadStart<T>& ahead);
 
     /// For the observer. None alters the course of the solve. An iterate is in the user's units, and lasts until the
     /// next call; one of a head start is null unless it is finite.
@@ -128,10 +130,11 @@ private:
         std::unique_ptr<Operator<S>> stand_in;  ///< the same, deflated by the waypoints or made to take a stack
     };
 
-    /// What takes the place of b_ and x_ during `go_in_step`.
+    /// What takes the place of b_, x_ and best_ during `go_in_step`.
     struct Several {
         Block<T> b;
         Block<T> x;
+        Block<T> best;
         // If the method takes them for one long vector, these take the place of a_, scaling_ and residual_.
         std::unique_ptr<Matrix<T>> stack{};
         Buffer<T> scaling{};
@@ -147,6 +150,7 @@ private:
     void remove_null_space(Run& run);
     Stop iterate(Run& run, const Observer& observer);
     [[nodiscard]] Index batch_size(const Run& run) const;
+    void keep_as_best();
     double true_residual(const Run& run);
     double settle_on_best(Run& run);
     double rounding_level();
@@ -155,7 +159,7 @@ private:
     /// The right-hand sides in each of the method's vectors.
     [[nodiscard]] int parts() const { return in_step() && several_->stack ? several_->b.columns : 1; }
     int scale_for_step(Run& run, Block<T> b, HeadStart<T>& ahead, bool resumes);
-    void enter_step(Block<T> b, Block<T> x);
+    void enter_step(Block<T> b, HeadStart<T>& ahead);
     double residual_of(const T* b, const T* x);
     bool stack_still_pays(const Outlook& outlook, double target, std::uint64_t batch);
 

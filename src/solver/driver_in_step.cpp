@@ -15,6 +15,10 @@ namespace {
 /// A breakdown of one right-hand side restarts them all.
 constexpr int most_breakdowns = 3;
 
+/// A stack may take as many steps as a random right-hand side would, though each of its own needs far fewer. A lower
+/// iteration limit may have been cut to fit those.
+constexpr Index least_limit_for_stack = 10'000;
+
 }  // namespace
 
 // A method that minimises loses little by one polynomial for all. BiCGStab would lose its way, so like CG it keeps a
@@ -30,9 +34,10 @@ template <Scalar T>
 int Driver<T>::most_in_step(double bytes) const {
     const Plan& plan = tuner_->plan();
     if (plan.method == MethodKind::lu || null_space_) return 1;
+    if (needs_stack() && settings_.max_iterations < least_limit_for_stack) return 1;
     const int restart = tuner_->settled() || settings_.restart ? plan.restart : 2 * plan.restart;
     const int basis = is_diagonal(recipe_.kind) ? restart : 2 * restart;
-    const int vectors = plan.method == MethodKind::gmres ? basis + 6 : needs_stack() ? 11 : 9;
+    const int vectors = plan.method == MethodKind::gmres ? basis + 7 : needs_stack() ? 12 : 10;
     const auto rows = static_cast<double>(std::max<Index>(1, a_.rows()));
     const double most = std::min({bytes / (vectors * rows * sizeof(T)), INT_MAX / rows, 1.0 * most_side_by_side});
     return static_cast<int>(context_.ranks().min(most));
@@ -77,9 +82,11 @@ int Driver<T>::scale_for_step(Run& run, Block<T> b, HeadStart<T>& ahead, bool re
 }
 
 template <Scalar T>
-void Driver<T>::enter_step(Block<T> b, Block<T> x) {
+void Driver<T>::enter_step(Block<T> b, HeadStart<T>& ahead) {
     method_.reset();
-    Several& all = several_.emplace(Several{b, x});
+    context_.ranks().agree([&] { ahead.best = Vectors<T>(context_.device(), b.rows, b.columns, b.stride); });
+    Several& all = several_.emplace(Several{b, ahead.x.block(), ahead.best.block()});
+    keep_as_best();
     if (needs_stack()) {
         context_.ranks().agree([&] {
             all.stack = stack_matrix(a_, b.columns);
@@ -94,7 +101,7 @@ void Driver<T>::enter_step(Block<T> b, Block<T> x) {
 template <Scalar T>
 bool Driver<T>::stack_still_pays(const Outlook& outlook, double target, std::uint64_t batch) {
     // One polynomial for all may be slower than one for each, which must then find most of the iterations left.
-    const bool is_late = outlook.steps >= std::max<Index>(200, settings_.max_iterations / 4);
+    const bool is_late = outlook.steps >= settings_.max_iterations / 4;
     if (is_late && outlook.projected > static_cast<double>(outlook.allowed)) return false;
 
     const bool restarts_anyway = method_->kept_vectors() == 0;
@@ -132,7 +139,7 @@ void Driver<T>::go_in_step(Block<T> b, HeadStart<T>& ahead, int later_solves, st
         several_.reset();
     };
     try {
-        enter_step(b, ahead.x.block());
+        enter_step(b, ahead);
         for (int breakdowns = 0;;) {
             const Stop stop = iterate(run, goes_on);
             findings_.iteration_condition = std::max(findings_.iteration_condition, method_->condition_estimate());
@@ -160,17 +167,18 @@ const T* Driver<T>::iterate_of(const HeadStart<T>& ahead, int column) {
 }
 
 template <Scalar T>
-void Driver<T>::take_over(HeadStart<T>& ahead) {
+Index Driver<T>::take_over(HeadStart<T>& ahead) {
     Run& run = *run_;
-    const T* column = ahead.x.column(ahead.taken++);
-    if (ahead.history.empty()) return;  // too few had need of it
+    const int column = ahead.taken++;
+    if (ahead.history.empty()) return 0;  // too few had need of it
     std::vector<double> norms = ahead.history;
     for (double& entry : norms) entry *= run.b_norm;
     run.history = ConvergenceHistory(std::move(norms), 0, run.b_norm * ahead.history.front());
 
-    if (run.residual > run.target) {
+    for (const T* iterate : {ahead.x.column(column), ahead.best.column(column)}) {
+        if (run.residual <= run.target) break;
         verified_.copy_from(x());
-        context_.device().run(a_.rows(), Rescale<T>{column, x(), 0, run.b_norm});
+        context_.device().run(a_.rows(), Rescale<T>{iterate, x(), 0, run.b_norm});
         if (const double residual = true_residual(run); residual < run.residual) {
             run.residual = residual;
         } else {
@@ -179,6 +187,7 @@ void Driver<T>::take_over(HeadStart<T>& ahead) {
     }
     // One that was left far from its goal may be on another rung by now, which is not to be judged by those steps.
     run.has_head_start = run.residual <= 10 * run.target;
+    return run.has_head_start ? 0 : iterations();
 }
 
 #define INSTANTIATE(T)                                                                                             \
@@ -186,7 +195,7 @@ void Driver<T>::take_over(HeadStart<T>& ahead) {
     template Index Driver<T>::stride_in_step() const;                                                              \
     template void Driver<T>::go_in_step(Block<T>, HeadStart<T>&, int, std::optional<Resumption>, const Observer&); \
     template const T* Driver<T>::iterate_of(const HeadStart<T>&, int);                                             \
-    template void Driver<T>::take_over(HeadStart<T>&);
+    template Index Driver<T>::take_over(HeadStart<T>&);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

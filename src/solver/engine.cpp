@@ -273,6 +273,7 @@ Report Engine<T>::solve(const T* b, T* x, int right_hand_sides, const Monitor& m
     tally_ = resumed_ ? resumed_->standing.tally : Tally();
     abandoned_.clear();
     ahead_.reset();
+    Index left_short_after = 0;
     while (tally_.finished < right_hand_sides) {
         const int column = tally_.finished;
         const Index start = column * system_.user_rows();
@@ -288,7 +289,7 @@ Report Engine<T>::solve(const T* b, T* x, int right_hand_sides, const Monitor& m
         driver_->begin(right_hand_sides - column - 1);
         if (resumed_) driver_->resume(resumption());
         if (ahead_) {
-            driver_->take_over(*ahead_);
+            left_short_after = std::max(left_short_after, driver_->take_over(*ahead_));
             if (ahead_->taken == ahead_->x.block().columns) ahead_.reset();
         }
         const Stop stop = stopped_ ? running : climb(monitor);  // later columns are only measured
@@ -320,6 +321,11 @@ Report Engine<T>::solve(const T* b, T* x, int right_hand_sides, const Monitor& m
         if (!stopped_ && !ahead_ && tally_.finished < right_hand_sides) stopped_ = pause(false);
     }
     describe(report);
+    if (left_short_after > 0 && !stopped_) {
+        report.notes.push_back(fmt::format(
+            "{} iterations in step left some right-hand sides far from their goal; the attempts count from there",
+            left_short_after));
+    }
     diagnose(report, tally_.worst_failure, driver_->findings(), traits_, given_);
     last_failed_ = !report.converged && !stopped_;
     if (!report.converged && stopped_) {

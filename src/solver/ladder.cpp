@@ -29,7 +29,8 @@ Ladder::Trail Ladder::trail() const {
 
 void Ladder::Trail::forget_limit(double old_limit) {
     for (Visit& visit : visits) {
-        if (visit.projected) visit.projected = std::min(*visit.projected, old_limit);
+        // They end up within a step of the old limit, and in the same order.
+        if (visit.projected > old_limit) visit.projected = old_limit + 1 - old_limit / *visit.projected;
     }
 }
 

@@ -33,9 +33,9 @@ METHODS = [
     ("diffusion", "--method minres --precond ilu"),
     ("diffusion lossy", "--method cocg --precond ilu"),
     ("diffusion several", "--method cg --precond jacobi --cg-form classic"),
-    ("diffusion several", "--method minres --precond jacobi"),
+    ("diffusion several stacked", "--method minres --precond jacobi"),
     ("convection several", "--method bicgstab --precond jacobi"),
-    ("convection several", "--method gmres --precond jacobi --restart 30 --basis dcgs2"),
+    ("convection several stacked", "--method gmres --precond jacobi --restart 30 --basis dcgs2"),
 ]
 DENSE = [("dense", "--precision double"), ("dense", "--precision mixed"), ("dense complex", "--precision double")]
 
@@ -87,6 +87,15 @@ def kills(count=100, cases=METHODS + DENSE[:2], seed=1):
     return dict(counts)
 
 
+def save_near(iteration, words, ranks, stacked):
+    """A low limit would keep right-hand sides out of a stack, so that goes there one batch at a time."""
+    if not stacked:
+        run(f"{words} --checkpoint-interval 0 --max-iterations {iteration}", ranks, status=1)
+        return
+    while not Path("saved.h5").exists() or report()["iterations"] < iteration:
+        run(f"{words} --time-limit 0", ranks, status=75)
+
+
 def resume_costs(cases=METHODS, size=32, first=(CPU, 2), then=((CPU, 2), (CPU, 3)), fractions=(0.25, 0.5, 0.75)):
     """For each method: the iterations without a resume, and the most with one, for each way to resume."""
     table = {}
@@ -97,8 +106,7 @@ def resume_costs(cases=METHODS, size=32, first=(CPU, 2), then=((CPU, 2), (CPU, 3
         alone = verify()
         most = [0] * len(then)
         for fraction in fractions:
-            limit = max(5, round(fraction * alone))
-            run(f"{words} {first[0]} --checkpoint-interval 0 --max-iterations {limit}", first[1], status=1)
+            save_near(max(5, round(fraction * alone)), f"{words} {first[0]}", first[1], stacked="stacked" in kind)
             if not Path("saved.h5").exists():
                 continue  # the limit fell into the first batch
             [saved] = contents("saved.h5")

@@ -181,6 +181,17 @@ TEST(Snapshot, ARaisedLimitReopensARungThatWasTooSlow) {
     EXPECT_EQ(resumed.rung().method, MethodKind::cg);
 }
 
+TEST(Snapshot, ARaisedLimitKeepsTheOrderOfTheRungsThatWereTooSlow) {
+    using enum PreconditionerKind;
+    Ladder::Trail trail{
+        {{MethodKind::gmres, jacobi, HUGE_VAL}, {MethodKind::gmres, ilu, 1200}, {MethodKind::gmres, amg}}, 2};
+    trail.forget_limit(1000);
+    Ladder resumed({{MethodKind::gmres, jacobi}, {MethodKind::gmres, ilu}, {MethodKind::gmres, amg}});
+    resumed.follow(trail);
+    EXPECT_TRUE(resumed.climb(5000));
+    EXPECT_EQ(resumed.rung().preconditioner, ilu);
+}
+
 TEST(Snapshot, FingerprintsAreAStoredFormat) {
     const Communicator& ranks = context().ranks();
     EXPECT_EQ(io::digest(ranks, Doubles::tridiagonal(9, -1, 2, -3).local_rows()), 10617414032101497148U);

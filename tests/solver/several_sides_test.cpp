@@ -1,3 +1,5 @@
+#include <numbers>
+
 #include "solver/engine.hpp"
 #include "support/systems.hpp"
 
@@ -104,6 +106,36 @@ TEST(SeveralSides, AStackPartsOnceMostOfItIsSolved) {
     const Report together = solve_all(a, b, x, options);
     EXPECT_TRUE(together.converged);
     EXPECT_NEAR(together.iterations, alone.iterations, 0.15 * alone.iterations);
+}
+
+TEST(SeveralSides, ALimitThatSufficesForEachSufficesForAll) {
+    const Real a = Real::tridiagonal(60, -1, 2, -1);
+    Columns<double> modes(4, std::vector<double>(a.size()));
+    for (int j = 0; j < 4; ++j) {
+        for (int i = 0; i < a.size(); ++i) modes[j][i] = std::sin(std::numbers::pi * (1 + 9 * j) * (i + 1) / 61);
+    }
+    for (const char* method : {"gmres", "minres"}) {
+        Columns<double> x(4, std::vector<double>(a.size()));
+        EXPECT_TRUE(
+            solve_all(a, modes, x, {{"method", method}, {"precond", "none"}, {"max-iterations", "2"}}).converged);
+    }
+}
+
+TEST(SeveralSides, AFailureLeavesTheBestIteratesAndNotTheLast) {
+    if (messages_are_slow()) GTEST_SKIP();
+    const Real a = Real::grid(40, 0, 0.9);
+    const Columns<double> b(3, random_vector<double>(a.size(), 0));
+    for (const int limit : {20, 40, 60}) {
+        Options options{{"method", "bicgstab"}, {"precond", "none"}, {"partition", "rows"}};
+        options.set("max-iterations", limit);
+        double lowest = 1;
+        const auto monitor = [&](const Status& status) {
+            lowest = std::min(lowest, status.relative_residual);
+            return false;
+        };
+        Columns<double> x(3, std::vector<double>(a.size()));
+        EXPECT_LE(solve_all(a, b, x, options, monitor).relative_residual, 2 * lowest);
+    }
 }
 
 TEST(SeveralSides, EachKeepsItsOwnScaleAndGuess) {

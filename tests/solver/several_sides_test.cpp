@@ -56,8 +56,9 @@ void expect_to_share(const TestMatrix<T>& a, Options options) {
 template <class T>
 class SeveralSidesOf : public testing::Test {
 protected:
+    /// Every solve outlasts the first batch, or one step more would double its messages.
     static TestMatrix<T> grid(double wind) {
-        return messages_are_slow() ? TestMatrix<T>::grid(9, 4, wind) : TestMatrix<T>::grid(45, 0.2, wind);
+        return messages_are_slow() ? TestMatrix<T>::grid(9, 2, wind) : TestMatrix<T>::grid(45, 0.2, wind);
     }
 };
 TYPED_TEST_SUITE(SeveralSidesOf, WideScalars);

@@ -23,6 +23,18 @@ double amg_setup_cost(const Traits& traits) {
     return traits.on_gpu ? 300 + std::min(1e9 / static_cast<double>(traits.nonzeros + 1), 700.0) : 100;
 }
 
+/// Of one application, likewise. On a GPU its levels, 64 or so, run one after another however few rows each has.
+double ilu_cost(const Traits& traits) {
+    const double entries = static_cast<double>(traits.nonzeros) / traits.ranks;
+    return 2 + (traits.on_gpu ? 10 / (1 + entries / 3e6) : 0);
+}
+
+/// How much faster all devices iterate. A small matrix is bound by launches, which more GPUs do not shorten.
+double gain_over_one_core(const Traits& traits) {
+    if (!traits.on_gpu) return traits.ranks;
+    return std::clamp(static_cast<double>(traits.nonzeros) / 2e4, 1.0, 100.0 * traits.ranks);
+}
+
 bool nearly_all(Index count, const Traits& traits) { return count >= traits.rows - traits.rows / 100; }
 
 bool suits_amg(const Traits& traits) {
@@ -61,12 +73,13 @@ Rung priced(MethodKind method, PreconditionerKind kind, const Traits& traits) {
     if (method == lu || kind == schwarz) {
         // One core factors what all devices would iterate on. On a mesh in three dimensions, that takes as long
         // as a step for every third row.
-        const double gpu_gain = traits.on_gpu ? std::clamp(static_cast<double>(traits.nonzeros) / 2e4, 1.0, 100.0) : 1;
         const double rows = static_cast<double>(traits.rows);
-        if (method != lu) return {method, kind, 10 * gpu_gain};
-        return {method, kind, 10 * gpu_gain * traits.ranks, (200 + rows / 3) * gpu_gain * traits.ranks, 2};
+        const double gain = gain_over_one_core(traits);
+        if (method != lu) return {method, kind, 10 * std::max(1.0, gain / traits.ranks)};
+        return {method, kind, 10 * gain, (200 + rows / 3) * gain, 2};
     }
     if (kind == amg) return {method, kind, 4 + products, amg_setup_cost(traits), looks_elliptic(traits) ? 30.0 : 100.0};
+    if (kind == ilu) return {method, kind, (1 + ilu_cost(traits)) * products};
     return {method, kind, is_diagonal(kind) ? products : 3 * products};
 }
 

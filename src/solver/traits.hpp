@@ -13,8 +13,8 @@ struct Traits {
     bool sparse = false;
     bool on_gpu = false;
     bool room_for_amg = false;
-    Structure structure;
-    RowSurvey survey;               ///< of a sparse matrix
+    Structure structure{};
+    RowSurvey survey{};             ///< of a sparse matrix
     bool constant_is_null = false;  ///< A 1 = 0
     bool columns_cancel = false;    ///< 1ᴴA = 0
 

@@ -29,6 +29,20 @@ std::vector<std::string> rungs_for(const TestMatrix<T>& a, Index factor, const O
     return names;
 }
 
+TEST(Choice, ASmallMatrixOnGpusLeavesASlowIluForAFactorisation) {
+    if (!sparse_lu_available()) GTEST_SKIP();
+    const auto objects = [](Index rows, int ranks) {
+        const Traits traits{.rows = rows, .nonzeros = 10 * rows, .ranks = ranks, .sparse = true, .on_gpu = true};
+        Ladder ladder(choose_rungs(Settings(Options()), traits).in_order);
+        while (ladder.rung().preconditioner != PreconditionerKind::ilu && ladder.climb(10'000)) continue;
+        return ladder.objection({.steps = 200, .projected = 2000, .allowed = 9000}).has_value();
+    };
+    for (const int ranks : {1, 4, 16}) {
+        EXPECT_TRUE(objects(10'000, ranks));
+        EXPECT_FALSE(objects(1'000'000, ranks));
+    }
+}
+
 TEST(Choice, FollowsFromThePropertiesOfTheMatrix) {
     const auto first = [](double below, double diagonal, double above, Index factor) {
         return rungs_for(Doubles::tridiagonal(400, below, diagonal, above), factor).front();

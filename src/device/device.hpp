@@ -41,8 +41,8 @@ public:
 
     /// Whether its memory is the host's.
     [[nodiscard]] bool works_in_host_memory() const { return queue_ == nullptr; }
-    /// Whether it multiplies a symmetric band by the upper half. See device/sliced.hpp.
-    [[nodiscard]] bool mirrors_bands() const { return queue_ != nullptr; }
+    /// Whether it multiplies a symmetric band, or MirroredBlocks, by the upper half. A CPU is faster with whole slices.
+    [[nodiscard]] bool reads_halves() const { return queue_ != nullptr; }
 
     // Memory. Use it through Buffer.
 

@@ -6,7 +6,7 @@
 
 #include "device/cpu/launch.hpp"
 #include "device/cuda/launch.hpp"
-#include "device/sliced.hpp"
+#include "device/mirrored_blocks.hpp"
 
 namespace krylith {
 
@@ -41,6 +41,7 @@ struct SlicedProduct {
     bool mostly_in_threes;  ///< a hint that the slices' runs are multiples of three
     const Band* band;       ///< in host memory: these very slices, or null
     bool mirrored;          ///< the band's upper half will do
+    BlockRows<S> blocks;    ///< unless it has no groups, another form of these very slices, for a GPU
     const LocalIndex* indices;
     const S* values;
     const S* diagonal_correction;  ///< added to the diagonal in double precision, unless null

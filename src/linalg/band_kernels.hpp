@@ -1,5 +1,6 @@
 #pragma once
 
+#include "linalg/asymmetry.hpp"
 #include "linalg/slice_layout_kernels.hpp"
 
 namespace krylith {
@@ -54,8 +55,7 @@ struct FindMisfits {
     }
 };
 
-/// Over the rows of a band: the largest difference of a value from its mirror image, relative to the geometric mean of
-/// the two diagonal entries.
+/// Over the rows of a band.
 struct Asymmetry {
     using Maxima = double;
     BandPlan plan;
@@ -72,8 +72,7 @@ struct Asymmetry {
             if (other < 0) continue;
             const double difference = std::fabs(at(place, k) - at(other, plan.width - 1 - k));
             if (difference == 0) continue;
-            const double scale = std::sqrt(std::fabs(at(place, middle) * at(other, middle)));
-            raise_to(largest, std::fmax(difference / scale, std::numeric_limits<double>::min()));
+            raise_to(largest, relative_asymmetry(difference, at(place, middle), at(other, middle)));
         }
     }
 };

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "linalg/block_size.hpp"
 #include "linalg/row_order_kernels.hpp"
 #include "linalg/slice_layout_kernels.hpp"
 #include "linalg/vector_kernels.hpp"
@@ -89,12 +88,10 @@ std::optional<RowOrder> better_order(const Context& context, const LocalCsr<T>& 
                                      const HaloPlan& halo, int block_size) {
     Device& device = context.device();
     const Communicator& ranks = context.ranks();
-    if (!ranks.any(range.count >= least_rows_to_reorder)) return {};
     const Device::Phase phase(device, "reorder");
-    const int size = block_size > 0 ? block_size : find_block_size(context, csr, range);
-    const Index first_row = std::min((size - range.first % size) % size, range.count);
-    const NodeGraph graph{csr.offsets.data(), csr.columns.data(), size, static_cast<LocalIndex>(first_row),
-                          static_cast<LocalIndex>((range.count - first_row) / size)};
+    const Index first_row = std::min((block_size - range.first % block_size) % block_size, range.count);
+    const NodeGraph graph{csr.offsets.data(), csr.columns.data(), block_size, static_cast<LocalIndex>(first_row),
+                          static_cast<LocalIndex>((range.count - first_row) / block_size)};
     const Faults faults = judge(device, graph, range.count);
     if (!ranks.any(faults.scattered || faults.ragged)) return {};
     // A very long row would put the whole graph in one level, and take long to sort.

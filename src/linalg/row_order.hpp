@@ -19,7 +19,7 @@ struct RowOrder {
 inline constexpr Index least_rows_to_reorder = 32768;
 
 /// Collective. An order in which neighbours are close together and the rows of a slice about equally long, if the given
-/// one is far from that on any rank. The `block_size` rows of a mesh node stay together; 0 finds it from the pattern.
+/// one is far from that on any rank. The `block_size` rows of a mesh node stay together.
 template <class T>
 std::optional<RowOrder> better_order(const Context& context, const LocalCsr<T>& csr, RowRange range,
                                      const HaloPlan& halo, int block_size);

@@ -108,9 +108,10 @@ struct SliceOrder {
     const Index* long_before;
     Index slice_count;
 
+    [[nodiscard]] KRYLITH_HD bool is_boundary(Index s) const { return boundary_before[s + 1] > boundary_before[s]; }
     [[nodiscard]] KRYLITH_HD Index place(Index s) const {
         const Index before = boundary_before[s];
-        return boundary_before[s + 1] > before ? slice_count - boundary_before[slice_count] + before : s - before;
+        return is_boundary(s) ? slice_count - boundary_before[slice_count] + before : s - before;
     }
     [[nodiscard]] KRYLITH_HD Index first_long_place(Index s) const { return slice_count + long_before[s]; }
 };

@@ -72,9 +72,31 @@ bool SlicedMatrix<S>::fill(const LocalCsr<T>& csr) requires(!is_single<S>) {
 }
 
 template <Scalar S>
+void SlicedMatrix<S>::try_blocks([[maybe_unused]] const LocalCsr<T>& csr,
+                                 [[maybe_unused]] Index first_row) requires(!is_single<S>) {
+    if constexpr (!is_complex<S>) {
+        const SlicedPattern& p = *pattern_;
+        if (!device_->reads_halves() || p.band.width > 0) return;
+        blocks_ = MirroredBlocks<S>::of(*device_, csr, first_row, p.stored_rows(), p.value_count);
+        if (blocks_) asymmetry_ = blocks_->asymmetry();
+        if (!is_mirrored()) blocks_.reset();
+    }
+}
+
+template <Scalar S>
+Index SlicedMatrix<S>::mirrored_values() const requires(!is_single<S>) {
+    if (blocks_) return pattern_->value_count - blocks_->size();
+    const Band& band = pattern_->band;
+    return is_mirrored() && device_->reads_halves() ? Index{band.end_row - band.first_row} * (band.width / 2) : 0;
+}
+
+template <Scalar S>
 SlicedMatrix<S>::SlicedMatrix(const SlicedMatrix<T>& source, const T* scaling, bool square)
     : SlicedMatrix(*source.device_, source.pattern_) {
     if (scaling == nullptr) asymmetry_ = source.asymmetry_;
+    if constexpr (!is_complex<S>) {
+        if (scaling == nullptr && source.blocks_) blocks_.emplace(*device_, *source.blocks_);
+    }
     if (is_single<S> && square && scaling == nullptr) row_sum_loss_ = Buffer<S>(*device_, pattern_->rows);
     const double largest_loss = evaluate(
         *device_, pattern_->padded_rows(),
@@ -116,6 +138,8 @@ KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
     template SlicedMatrix<T>::SlicedMatrix(Device&, const LocalCsr<T>&);                             \
     template std::optional<SlicedMatrix<T>> SlicedMatrix<T>::with_pattern_of(const SlicedMatrix<T>&, \
                                                                              const LocalCsr<T>&);    \
+    template void SlicedMatrix<T>::try_blocks(const LocalCsr<T>&, Index);                            \
+    template Index SlicedMatrix<T>::mirrored_values() const;                                         \
     template void SlicedMatrix<T>::extract_diagonal(T*) const;
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE_WIDE)
 

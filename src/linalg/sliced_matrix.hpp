@@ -5,6 +5,7 @@
 
 #include "device/sliced_product.hpp"
 #include "linalg/local_csr.hpp"
+#include "linalg/mirrored_blocks.hpp"
 
 namespace krylith {
 
@@ -51,14 +52,20 @@ public:
     /// In device memory, where the pattern's stored rows place them.
     [[nodiscard]] const S* values() const { return values_.data(); }
 
+    /// Keeps the matrix as MirroredBlocks too, if it is symmetric and that pays. Unscaled copies inherit them.
+    void try_blocks(const LocalCsr<T>& csr, Index first_row) requires(!is_single<S>);
+    [[nodiscard]] bool has_blocks() const { return blocks_.has_value(); }
+
     void extract_diagonal(T* diagonal) const requires(!is_single<S>);
     /// The nonzeros of some rows. Waits.
     [[nodiscard]] LocalCsr<T> extract_rows(std::span<const LocalIndex> rows) const;
     /// The same for all rows.
     [[nodiscard]] LocalCsr<T> to_csr() const { return extract(nullptr, pattern_->rows); }
 
-    /// Whether a GPU multiplies the band by its upper half.
+    /// Whether the upper half of the band, or of the blocks, will do.
     [[nodiscard]] bool is_mirrored() const { return asymmetry_ <= 4 * epsilon<T>; }
+    /// The stored values that a product on this device is thereby spared.
+    [[nodiscard]] Index mirrored_values() const requires(!is_single<S>);
 
     /// The rows that need no ghosts. It starts the sums. For several vectors, `finish` is a ForEachVector.
     template <class Finish>
@@ -69,6 +76,9 @@ public:
         // A residual is that of the matrix as it was given, to the last bit.
         constexpr bool exact = std::same_as<typename VectorsOf<Finish>::One, StoreResidual<S>>;
         product.mirrored = exact ? asymmetry_ == 0 : is_mirrored();
+        if constexpr (!is_complex<S>) {
+            if (blocks_ && product.mirrored) product.blocks = blocks_->view();
+        }
         device_->multiply(product, finish, sums);
     }
 
@@ -101,6 +111,7 @@ private:
                 .mostly_in_threes = pattern_->mostly_in_threes,
                 .band = nullptr,
                 .mirrored = false,
+                .blocks = {},
                 .indices = pattern_->indices.data(),
                 .values = values_.data(),
                 .diagonal_correction = row_sum_loss_.data(),
@@ -113,7 +124,8 @@ private:
     std::shared_ptr<const SlicedPattern> pattern_;
     Buffer<S> values_;
     Buffer<S> row_sum_loss_;
-    double asymmetry_ = HUGE_VAL;  ///< of the band
+    std::optional<MirroredBlocks<S>> blocks_;
+    double asymmetry_ = HUGE_VAL;  ///< of the band or the blocks
 };
 
 }  // namespace krylith

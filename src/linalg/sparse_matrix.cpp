@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/errors.hpp"
+#include "linalg/block_size.hpp"
 #include "linalg/ghost_zone.hpp"
 
 namespace krylith {
@@ -115,6 +116,7 @@ public:
             if (order_) given.csr = permuted(context.device(), std::move(given.csr), *order_);
             std::optional<SlicedMatrix<T>> local = SlicedMatrix<T>::with_pattern_of(local_, given.csr);
             insist(local.has_value());
+            if (local_.has_blocks()) local->try_blocks(given.csr, this->range().first);
             matrix = std::make_unique<SlicedSparseMatrix>(context, distribution_, order_, std::move(*local), entries_,
                                                           given.exponent);
         });
@@ -129,10 +131,8 @@ public:
 
     [[nodiscard]] ProductCost cost() const override {
         const SlicedPattern& pattern = local_.pattern();
-        const Band& band = pattern.band;
-        const bool halves = local_.is_mirrored() && this->context().device().mirrors_bands();
         return {entries_, pattern.value_count, static_cast<Index>(pattern.indices.bytes() + pattern.slices.bytes()),
-                pattern.ghost_count, halves ? Index{band.end_row - band.first_row} * (band.width / 2) : 0};
+                pattern.ghost_count, local_.mirrored_values()};
     }
 
     [[nodiscard]] Buffer<T> diagonal() override {
@@ -203,7 +203,10 @@ std::unique_ptr<SparseMatrix<T>> SparseMatrix<T>::build(const Context& context, 
     Localised<T> local = localise(context, range, std::move(csr));
     HaloPlan halo(ranks, partition, std::move(local.ghost_columns));
     std::shared_ptr<const RowOrder> order;
-    if (auto better = block_size ? better_order(context, local.csr, range, halo, *block_size) : std::nullopt) {
+    const bool tunes = block_size && ranks.any(range.count >= least_rows_to_reorder);
+    const int node_size =
+        tunes && block_size == 0 ? find_block_size(context, local.csr, range) : block_size.value_or(0);
+    if (auto better = tunes ? better_order(context, local.csr, range, halo, node_size) : std::nullopt) {
         order = std::make_shared<const RowOrder>(std::move(*better));
         halo = HaloPlan(ranks, partition, order->ghosts);
     }
@@ -211,8 +214,9 @@ std::unique_ptr<SparseMatrix<T>> SparseMatrix<T>::build(const Context& context, 
     std::unique_ptr<SparseMatrix> matrix;
     ranks.agree([&] {
         if (order) local.csr = permuted(context.device(), std::move(local.csr), *order);
-        matrix = std::make_unique<SlicedSparseMatrix<T>>(context, distribution, order,
-                                                         SlicedMatrix<T>(context.device(), local.csr),
+        SlicedMatrix<T> sliced(context.device(), local.csr);
+        if (node_size > 0 && node_size % node_rows == 0) sliced.try_blocks(local.csr, range.first);
+        matrix = std::make_unique<SlicedSparseMatrix<T>>(context, distribution, order, std::move(sliced),
                                                          local.csr.values.size(), local.exponent);
     });
     return matrix;

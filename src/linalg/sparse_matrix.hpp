@@ -15,7 +15,8 @@ template <Scalar T>
 class SparseMatrix : public Matrix<T> {
 public:
     /// Collective. Checks the entries, sums repeated ones and converts to the device format, all on the device. Unless
-    /// `block_size` is empty, rows that come in a poor order are stored in a better one: see linalg/row_order.hpp.
+    /// `block_size` is empty, rows that come in a poor order are stored in a better one (linalg/row_order.hpp), and
+    /// symmetric blocks by their half. It is the rows of a mesh node; 0 finds them from the pattern of a large matrix.
     static std::unique_ptr<SparseMatrix> build(const Context& context, DeviceCsr<T> csr,
                                                std::optional<int> block_size = {});
 

@@ -14,19 +14,6 @@ namespace {
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-/// The whole of op x, in the user's units.
-template <class S>
-std::vector<Wide<S>> product(Operator<S>& op, const std::vector<Wide<S>>& x, int exponent) {
-    std::vector<S> part;
-    for (const Wide<S> entry : local_part(x)) part.push_back(static_cast<S>(entry));
-    const Buffer<S> from(context().device(), part);
-    const Buffer<S> to(context().device(), from.size());
-    op.apply(from.data(), to.data());
-    std::vector<Wide<S>> y;
-    for (const S entry : to.download()) y.push_back(times_power_of_two(widen(entry), exponent));
-    return joined(y);
-}
-
 template <class T>
 class SparseProduct : public testing::Test {
 protected:
@@ -46,12 +33,18 @@ protected:
                 wrapped,
                 mirrored(2100, {1, 45, 130}),
                 mirrored(4001, {1, 2, 5, 31, 32, 33, 70, 200, 201, 320}),
+                TestMatrix<T>::solid(4001),
                 in_blocks(900, 3),
                 in_blocks(600, 6),
                 in_blocks(1000, 2),
                 in_blocks(70000, 1),
                 TestMatrix<T>::irregular(1300),
                 TestMatrix<T>::dense({{5}})};
+    }
+
+    /// In the order given, and as blocks too where it has them.
+    static System<T> stored(const TestMatrix<T>& a) {
+        return a.size() < least_rows_to_reorder ? System<T>::from_rows(context(), a.local_rows(), 3) : a.on_device();
     }
 
     /// A symmetric band with these diagonals above the main one.
@@ -85,7 +78,7 @@ TYPED_TEST_SUITE(SparseProduct, WideScalars);
 TYPED_TEST(SparseProduct, AgreesWithPlainLoopsOnEveryLayout) {
     using T = TypeParam;
     for (const TestMatrix<T>& a : this->patterns()) {
-        const System<T> system = a.on_device();
+        const System<T> system = this->stored(a);
         const std::vector<T> x = random_vector<T>(a.size(), 1);
         EXPECT_LE(relative_difference(product(system.matrix(), x, system.matrix().exponent()), a.multiply(x)), 1e-14);
     }
@@ -95,7 +88,7 @@ TYPED_TEST(SparseProduct, SeveralVectorsShareOneExchange) {
     using T = TypeParam;
     Device& device = context().device();
     for (const TestMatrix<T>& a : this->patterns()) {
-        const System<T> system = a.on_device();
+        const System<T> system = this->stored(a);
         Matrix<T>& matrix = system.matrix();
         const int count = a.size() % 2 == 0 ? most_side_by_side : 3;
         const Vectors<T> x(device, matrix.rows(), count);
@@ -124,7 +117,7 @@ TYPED_TEST(SparseProduct, AStackGivesWhatItsPartsGiveOneByOne) {
     using T = TypeParam;
     Device& device = context().device();
     for (const TestMatrix<T>& a : this->patterns()) {
-        const System<T> system = a.on_device();
+        const System<T> system = this->stored(a);
         const int count = a.size() % 2 == 0 ? 3 : most_side_by_side;
         const Index rows = system.matrix().rows();
         const auto stack = stack_matrix(system.matrix(), count);
@@ -211,7 +204,7 @@ TYPED_TEST(SparseProduct, JacobiFoldsIntoCopiesOfEitherPrecision) {
             for (const auto& [column, value] : a.rows[i]) diagonal += column == i ? value : T{0};
             divided[i] = x[i] / diagonal;
         }
-        const System<T> system = a.on_device();
+        const System<T> system = this->stored(a);
         Matrix<T>& matrix = system.matrix();
         const Buffer<T> scaling = jacobi(matrix);
         const std::vector<T> expected = a.multiply(divided);

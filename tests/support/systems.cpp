@@ -83,6 +83,24 @@ TestMatrix<T> TestMatrix<T>::irregular(Index n) {
 }
 
 template <class T>
+TestMatrix<T> TestMatrix<T>::solid(Index n) {
+    TestMatrix a{std::vector<Row>(n)};
+    const auto is_fixed = [](Index i) { return i % 500 == 70; };
+    for (Index i = 0; i < n; ++i) {
+        a.rows[i].emplace_back(i, 20 + noise(i, i));
+        const Index node = i / 3;
+        const bool hub = node == 40;
+        for (Index j = i + 1; j < std::min(n, 3 * (node + (hub ? 120 : 24))); ++j) {
+            const bool linked = hub || j / 3 == node || scramble(node * 64 + j / 3) % 3 == 0;
+            if (!linked || is_fixed(i) || is_fixed(j) || scramble(i * n + j) % 50 == 0) continue;
+            a.rows[i].emplace_back(j, noise(i, j));
+            a.rows[j].emplace_back(i, noise(i, j));
+        }
+    }
+    return a;
+}
+
+template <class T>
 TestMatrix<T> TestMatrix<T>::times(double factor) const {
     TestMatrix scaled = *this;
     for (Row& row : scaled.rows) {

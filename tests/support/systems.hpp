@@ -25,6 +25,9 @@ struct TestMatrix {
     static TestMatrix grid(Index edge, double shift, double wind);
     /// Unsorted rows with repeats, a few of them empty and a few very long.
     static TestMatrix irregular(Index n);
+    /// Real symmetric 3 by 3 blocks between nodes that lie close, and positive definite. Some entries are missing, some
+    /// unknowns are fixed, and one node has far more neighbours than the others.
+    static TestMatrix solid(Index n);
 
     [[nodiscard]] Index size() const { return std::ssize(rows); }
     [[nodiscard]] TestMatrix times(double factor) const;
@@ -49,6 +52,19 @@ template <class T>
 std::vector<T> local_part(const std::vector<T>& whole);
 template <class T>
 std::vector<T> joined(const std::vector<T>& part);
+
+/// The whole of op x, in the user's units.
+template <class S>
+std::vector<Wide<S>> product(Operator<S>& op, const std::vector<Wide<S>>& x, int exponent) {
+    std::vector<S> part;
+    for (const Wide<S> entry : local_part(x)) part.push_back(static_cast<S>(entry));
+    const Buffer<S> from(context().device(), part);
+    const Buffer<S> to(context().device(), from.size());
+    op.apply(from.data(), to.data());
+    std::vector<Wide<S>> y;
+    for (const S entry : to.download()) y.push_back(times_power_of_two(widen(entry), exponent));
+    return joined(y);
+}
 
 /// ‖a - b‖ / ‖b‖
 template <class T>

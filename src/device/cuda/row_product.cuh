@@ -16,6 +16,9 @@ __device__ T load_once(const T* address) {
     } else if constexpr (std::is_same_v<T, ComplexFloat>) {
         const float2 parts = __ldcs(reinterpret_cast<const float2*>(address));
         return {parts.x, parts.y};
+    } else if constexpr (std::is_same_v<T, BlockLink>) {
+        const int2 parts = __ldcs(reinterpret_cast<const int2*>(address));
+        return {parts.x, parts.y};
     } else {
         return __ldcs(address);
     }
@@ -52,6 +55,9 @@ public:
             each_of<Count>([&](int k) { sums_[j] += widen(entries[k]) * widen(factors[k]); });
         }
     }
+
+    /// Adds what was summed elsewhere, for a single vector.
+    __device__ void add(Wide<S> part) { sums_[0] += part; }
 
     __device__ __forceinline__ void finish(ResultOf<Finish>& totals) {
 #pragma unroll

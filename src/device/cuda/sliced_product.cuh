@@ -6,6 +6,7 @@
 #include <climits>
 
 #include "device/cuda/band_kernels.cuh"
+#include "device/cuda/block_kernels.cuh"
 #include "device/cuda/slice_kernels.cuh"
 
 namespace krylith::cuda {
@@ -69,6 +70,13 @@ void launch_product(Queue& queue, const int* skip, const SlicedProduct<S>& produ
         const Band* band = product.mirrored || Each::most > 1 ? product.band : nullptr;
         if (band != nullptr && band->offsets[band->width - 1] < INT_MAX / (2 * band->width))
             return start_band(queue, skip, blocks, product, finish, result);
+    }
+    // Several vectors share the slices, which then cost little.
+    if constexpr (!is_complex<S> && Each::most == 1) {
+        if (const Index groups = product.blocks.group_count; groups > 0) {
+            return start_in_short_blocks<multiply_blocks<S, Finish>>(
+                queue, skip, ceil_divide<Index>(groups, block_warps), product, finish, result);
+        }
     }
     if (product.long_rows) {
         for (int j = 0; j < product.x.vectors; ++j) {

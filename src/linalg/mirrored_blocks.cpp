@@ -1,0 +1,66 @@
+#include "linalg/mirrored_blocks.hpp"
+
+#include "linalg/mirrored_blocks_kernels.hpp"
+#include "linalg/vector_kernels.hpp"
+
+namespace krylith {
+namespace {
+
+/// Gathered blocks are read more slowly than slices.
+constexpr double most_share_of_slices = 0.8;
+/// They come on top of the slices, and must not take the room of a solve that would fit without them.
+constexpr double most_share_of_memory = 0.1;
+
+}  // namespace
+
+template <Scalar S>
+std::optional<MirroredBlocks<S>> MirroredBlocks<S>::of(Device& device, const LocalCsr<double>& csr, Index first_row,
+                                                       const StoredRows& slices,
+                                                       Index stored_values) requires std::same_as<S, double> {
+    using namespace blocks;
+    const NodeMatrix matrix{csr.view(), csr.owned_columns, static_cast<LocalIndex>(first_row % node_rows)};
+    const Index groups = ceil_divide<Index>(csr.rows() + matrix.lacking, Index{group_nodes} * node_rows);
+    const Index nodes = groups * group_nodes;
+    const Buffer<LocalIndex> link_counts(device, nodes);
+    const Buffer<Index> stored_before(device, nodes + 1);
+    const double most_links = evaluate(device, nodes, CountBlocks{matrix, link_counts.data(), stored_before.data()});
+    if (most_links * node_rows > SliceRows::widest) return {};
+
+    const Buffer<Index> rounds_before(device, groups + 1);
+    device.run(groups, CountRounds{link_counts.data(), rounds_before.data()});
+    const Index links = device.scan(rounds_before.data(), groups) * slice_rows;
+    const Index stored = 1 + device.scan(stored_before.data(), nodes);
+    const auto values = static_cast<double>(size(stored, links));
+    if (values > most_share_of_slices * static_cast<double>(stored_values) ||
+        values * sizeof(S) > most_share_of_memory * static_cast<double>(device.free_bytes()) ||
+        links > std::numeric_limits<LocalIndex>::max() / 2) {
+        return {};
+    }
+
+    const auto pattern = std::make_shared<const BlockPattern>(BlockPattern{{device, groups}, {device, links}});
+    const Layout layout{pattern->groups.data(), link_counts.data(), stored_before.data(), pattern->links.data()};
+    device.run(groups, PlaceGroups{matrix, slices, rounds_before.data(), pattern->groups.data()});
+    device.run(nodes, WriteLinks{matrix, layout});
+    MirroredBlocks result(device, pattern, stored);
+    device.run(nodes * node_lanes, StoreUpper{matrix, layout, result.last_entries_.data(), result.blocks_.data()});
+    result.asymmetry_ = evaluate(device, nodes * node_lanes,
+                                 LinkLower{matrix, layout, result.last_entries_.data(), result.blocks_.data()});
+    return result;
+}
+
+template <Scalar S>
+MirroredBlocks<S>::MirroredBlocks(Device& device, const MirroredBlocks<double>& source)
+    : MirroredBlocks(device, source.pattern_, source.blocks_.size()) {
+    asymmetry_ = source.asymmetry_;
+    device.run(last_entries_.size(), Convert<double, S>{source.last_entries_.data(), last_entries_.data()});
+    device.run(blocks_.size() * MostOfBlock<S>::size,
+               Convert<double, S>{reinterpret_cast<const double*>(source.blocks_.data()),
+                                  reinterpret_cast<S*>(blocks_.data())});
+}
+
+template std::optional<MirroredBlocks<double>> MirroredBlocks<double>::of(Device&, const LocalCsr<double>&, Index,
+                                                                          const StoredRows&, Index);
+template MirroredBlocks<double>::MirroredBlocks(Device&, const MirroredBlocks<double>&);
+template MirroredBlocks<float>::MirroredBlocks(Device&, const MirroredBlocks<double>&);
+
+}  // namespace krylith

@@ -3,6 +3,13 @@
 #include "solver/engine.hpp"
 
 namespace krylith {
+namespace {
+
+/// On a CPU only the shared messages pay: several vectors push one another out of the cache, which costs as much as the
+/// shared matrix saves.
+bool pays_in_step(const Traits& traits) { return traits.on_gpu || traits.rows < Index{20'000} * traits.ranks; }
+
+}  // namespace
 
 template <Scalar T>
 int Engine<T>::most_in_step() const {
@@ -29,7 +36,7 @@ void Engine<T>::go_ahead(const T* b, int left, const Monitor& monitor, Report::S
         }
         resumed_->standing.bookmark = {};  // it is of no use to one right-hand side
     }
-    if (count < fewest) return;
+    if (count < fewest || (!from && !pays_in_step(traits_))) return;
     may_repartition_ = false;
     Stopwatch watch;
     const Vectors<T> sides = upload({b, count}, driver_->stride_in_step());

@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 import pytest
 import scipy.io
+import scipy.sparse as sp
 import suite
 from jobs import SOLVE, report, resumed, run, verify
 from support import chain, read, refusal, write
@@ -108,6 +109,25 @@ def test_without_a_checkpoint_the_time_limit_leaves_the_best_x():
     assert report()["reason"] == "stopped"
     residuals = np.linalg.norm(B - chain(N) @ read("x.h5", "x"), axis=0) / np.linalg.norm(B, axis=0)
     assert report()["relative_residual"] == pytest.approx(max(residuals))
+
+
+def test_right_hand_sides_stay_in_step_on_ranks_that_would_have_taken_them_in_turn():
+    rows = 30_000
+    a = chain(rows) + 0.01 * sp.identity(rows, format="csr")
+    write("system.h5", A=a, b=np.random.default_rng(1).standard_normal((rows, 3)))
+    words = f"{WORDS} --cg-form classic --precision double --time-limit 0"
+
+    def standing():
+        with h5py.File("saved.h5") as file:
+            return json.loads(file["record"][()])["current"].get("in_step", 0), report()["iterations"]
+
+    run(words, 2, status=75)
+    in_step, iterations = standing()
+    run(words, 1, status=75)
+    assert standing()[0] == in_step == 3
+    assert standing()[1] > iterations
+    run(words.removesuffix(" --time-limit 0"), 1)
+    verify()
 
 
 def test_a_dense_system_resumes_its_iterations():

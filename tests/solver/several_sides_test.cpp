@@ -161,6 +161,16 @@ TEST(SeveralSides, EachKeepsItsOwnScaleAndGuess) {
     }
 }
 
+TEST(SeveralSides, OfALargeSystemGoInTurnOnACpu) {
+    const Real a = Real::tridiagonal(Index{20'000} * world().size(), -1, 4, -1);
+    const Columns<double> b = random_columns(a, 3);
+    Columns<double> x(3, std::vector<double>(a.size()));
+    const auto at_once = [](const Status& status) { return status.iterations > 0; };
+    solve_all(a, b, x, {{"method", "cg"}, {"precond", "jacobi"}, {"cg-form", "classic"}}, at_once);
+    EXPECT_LT(a.relative_residual(b[0], x[0]), 1);
+    EXPECT_EQ(a.relative_residual(b[2], x[2]) == 1, context().device().works_in_host_memory());
+}
+
 TEST(SeveralSides, TheLimitAndTheMonitorStopThemAll) {
     const Real a = Real::grid(45, 0.05, 0);
     const Columns<double> b = random_columns(a, 4);

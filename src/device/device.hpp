@@ -43,6 +43,9 @@ public:
     [[nodiscard]] bool works_in_host_memory() const { return queue_ == nullptr; }
     /// Whether it multiplies a symmetric band, or MirroredBlocks, by the upper half. A CPU is faster with whole slices.
     [[nodiscard]] bool reads_halves() const { return queue_ != nullptr; }
+    /// Whether the pages of a slice's columns may lie anywhere. A CPU's product takes them to follow one another, since
+    /// looking them up is slower there than 32-bit columns.
+    [[nodiscard]] bool looks_up_pages() const { return queue_ != nullptr; }
 
     // Memory. Use it through Buffer.
 
@@ -50,6 +53,7 @@ public:
     void release(void* memory, std::size_t bytes) noexcept;
     [[nodiscard]] Index allocations() const { return allocations_; }
     [[nodiscard]] std::size_t peak_bytes() const { return peak_bytes_; }
+    [[nodiscard]] virtual std::size_t total_bytes() const = 0;
     [[nodiscard]] virtual std::size_t free_bytes() const = 0;
 
     /// Returns once `from` may change.

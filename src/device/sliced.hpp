@@ -2,7 +2,7 @@
 
 // The device format of a sparse matrix. Rows are grouped in slices of 32, stored column by column and
 // padded with zeros. Where the rows of a slice lie on few diagonals, each diagonal's offset is stored
-// once in place of 32 columns. Otherwise its columns take 16 bits if they are close together, and only the
+// once in place of 32 columns. Otherwise its columns take 16 bits if they lie on a few pages, and only the
 // first of each run is stored if they come in runs, as those of small dense blocks do. A row that would
 // cost its slice too much padding is stored on its own.
 
@@ -16,14 +16,15 @@ inline constexpr int slice_rows = 32;
 inline constexpr int most_diagonals = 128;
 
 enum class SliceLayout : std::uint16_t {
-    diagonals,     ///< `width` offsets from the row to the column
-    columns,       ///< for each run of each row, a word with its first column less the slice's lowest
-    near_columns,  ///< the same with two runs to a word
-    long_row       ///< one row's `width` columns
+    diagonals,      ///< `width` offsets from the row to the column
+    columns,        ///< for each run of each row, a word with its first column less the slice's lowest
+    paged_columns,  ///< two runs to a word: of each, the page of its first column and the place there
+    long_row        ///< one row's `width` columns
 };
 
 struct alignas(16) Slice {
     static constexpr int leading_count = 8;
+    static constexpr int page_bits = 13;  ///< the other three of 16 name one of the `leading`
 
     Index values;   ///< where its values start
     Index indices;  ///< where its offsets or columns start
@@ -32,7 +33,8 @@ struct alignas(16) Slice {
     std::uint32_t lanes;  ///< bit i is set if row first_row + i is stored here
     SliceLayout layout;
     std::uint16_t run;  ///< the consecutive columns that share an index
-    /// Of diagonals: a copy of the first offsets, which saves a GPU one memory latency. Of columns: the lowest.
+    /// Of diagonals: a copy of the first offsets, which saves a GPU one memory latency. Of columns: the lowest, or
+    /// where each page starts.
     LocalIndex leading[leading_count];
 
     [[nodiscard]] KRYLITH_HD bool holds(int lane) const { return ((lanes >> lane) & 1U) != 0; }
@@ -40,24 +42,40 @@ struct alignas(16) Slice {
 
 /// Decodes the columns of a slice that stores them.
 struct ColumnCode {
-    LocalIndex lowest;
     int run;
     int halves;      ///< 1 if a word holds two runs
+    int place_bits;  ///< of a run's code; those above them are its page
     int reciprocal;  ///< of `run`, times 2^16
 
     KRYLITH_HD explicit ColumnCode(const Slice& slice)
-        : lowest(slice.leading[0]),
-          run(slice.run),
-          halves(slice.layout == SliceLayout::near_columns ? 1 : 0),
+        : run(slice.run),
+          halves(slice.layout == SliceLayout::paged_columns ? 1 : 0),
+          place_bits(halves == 1 ? Slice::page_bits : 31),
           reciprocal(run == 1 ? 1 << 16 : ceil_divide(1 << 16, run)) {}
 
     [[nodiscard]] KRYLITH_HD int run_of(int k) const { return k * reciprocal >> 16; }
     /// Where the word of a row's entry k lies, counted from that of its first.
     [[nodiscard]] KRYLITH_HD int word(int k) const { return (run_of(k) >> halves) * slice_rows; }
-    [[nodiscard]] KRYLITH_HD LocalIndex column(int k, LocalIndex its_word) const {
-        const int j = run_of(k);
-        const std::uint32_t bits = static_cast<std::uint32_t>(its_word) >> 16 * (j & halves) & ~0U >> 16 * halves;
-        return lowest + static_cast<LocalIndex>(bits) + (k - j * run);
+    [[nodiscard]] KRYLITH_HD std::uint32_t bits(int k, LocalIndex its_word) const {
+        return static_cast<std::uint32_t>(its_word) >> 16 * (run_of(k) & halves) & ~0U >> 16 * halves;
+    }
+    /// `starts[page]` is the slice's `leading[page]`.
+    template <class Starts>
+    [[nodiscard]] KRYLITH_HD LocalIndex column(int k, LocalIndex its_word, const Starts& starts) const {
+        const std::uint32_t code = bits(k, its_word);
+        return starts[code >> place_bits] + static_cast<LocalIndex>(code & ~(~0U << place_bits)) +
+               (k - run_of(k) * run);
+    }
+    /// The same where each page follows the one before.
+    [[nodiscard]] KRYLITH_HD LocalIndex column_from(LocalIndex lowest, int k, LocalIndex its_word) const {
+        return lowest + static_cast<LocalIndex>(bits(k, its_word)) + (k - run_of(k) * run);
+    }
+    /// The code of a run that starts in this column.
+    [[nodiscard]] KRYLITH_HD std::uint32_t of(LocalIndex column, const LocalIndex* starts) const {
+        const auto from = [&](std::uint32_t page) { return static_cast<std::uint32_t>(column - starts[page]); };
+        std::uint32_t page = (from(0) >> place_bits) % Slice::leading_count;  // right if they follow one another
+        while (from(page) >> place_bits != 0) page = (page + 1) % Slice::leading_count;
+        return page << place_bits | from(page);
     }
 };
 

@@ -8,15 +8,19 @@ namespace {
 
 /// Gathered blocks are read more slowly than slices.
 constexpr double most_share_of_slices = 0.8;
-/// They come on top of the slices, and must not take the room of a solve that would fit without them.
-constexpr double most_share_of_memory = 0.1;
+
+/// They come on top of the slices, and must not take the room of a solve that would fit without them. They also change
+/// its rounding, so what others hold of the memory counts only when that is nearly all.
+bool has_room(const Device& device, std::size_t bytes) {
+    return bytes <= std::min(device.total_bytes() / 16, device.free_bytes() / 2);
+}
 
 }  // namespace
 
 template <Scalar S>
 std::optional<MirroredBlocks<S>> MirroredBlocks<S>::of(Device& device, const LocalCsr<double>& csr, Index first_row,
                                                        const StoredRows& slices,
-                                                       Index stored_values) requires std::same_as<S, double> {
+                                                       Index replaced_values) requires std::same_as<S, double> {
     using namespace blocks;
     const NodeMatrix matrix{csr.view(), csr.owned_columns, static_cast<LocalIndex>(first_row % node_rows)};
     const Index groups = ceil_divide<Index>(csr.rows() + matrix.lacking, Index{group_nodes} * node_rows);
@@ -30,10 +34,9 @@ std::optional<MirroredBlocks<S>> MirroredBlocks<S>::of(Device& device, const Loc
     device.run(groups, CountRounds{link_counts.data(), rounds_before.data()});
     const Index links = device.scan(rounds_before.data(), groups) * slice_rows;
     const Index stored = 1 + device.scan(stored_before.data(), nodes);
-    const auto values = static_cast<double>(size(stored, links));
-    if (values > most_share_of_slices * static_cast<double>(stored_values) ||
-        values * sizeof(S) > most_share_of_memory * static_cast<double>(device.free_bytes()) ||
-        links > std::numeric_limits<LocalIndex>::max() / 2) {
+    const Index values = size(stored, links);
+    if (static_cast<double>(values) > most_share_of_slices * static_cast<double>(replaced_values) ||
+        !has_room(device, values * sizeof(S)) || links > std::numeric_limits<LocalIndex>::max() / 2) {
         return {};
     }
 

@@ -20,11 +20,11 @@ struct BlockPattern {
 template <Scalar S>
 class MirroredBlocks {
 public:
-    /// Nothing, unless the blocks take clearly fewer bytes than the `stored_values` of the slices, and memory is ample.
-    /// `first_row` is the global number of the rank's first. Waits.
+    /// Nothing, unless the blocks take clearly fewer bytes than the `replaced_values` of those slices, and memory is
+    /// ample. `first_row` is the global number of the rank's first. Waits.
     static std::optional<MirroredBlocks> of(Device& device, const LocalCsr<double>& csr, Index first_row,
                                             const StoredRows& slices,
-                                            Index stored_values) requires std::same_as<S, double>;
+                                            Index replaced_values) requires std::same_as<S, double>;
     MirroredBlocks(Device& device, const MirroredBlocks<double>& source);
 
     [[nodiscard]] BlockRows<S> view() const {

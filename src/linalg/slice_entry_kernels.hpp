@@ -18,12 +18,13 @@ struct StoredRow {
     LocalIndex* indices;
     LocalIndex column_count;
     ColumnCode code;
+    const LocalIndex* page_starts;
 
     [[nodiscard]] KRYLITH_HD Index position(Index k) const { return first_value + k * step; }
     [[nodiscard]] KRYLITH_HD LocalIndex column(Index k) const {
         if (layout == SliceLayout::diagonals) return column_on_diagonal(row, indices[k], column_count);
         if (layout == SliceLayout::long_row) return indices[k];
-        return code.column(static_cast<int>(k), indices[code.word(static_cast<int>(k))]);
+        return code.column(static_cast<int>(k), indices[code.word(static_cast<int>(k))], page_starts);
     }
 };
 
@@ -44,16 +45,23 @@ struct StoredRows {
         const Slice& slice = slice_of(row);
         const Index offset = row % slice_rows;
         LocalIndex* first = indices + slice.indices + (slice.layout == SliceLayout::diagonals ? 0 : offset);
-        return {static_cast<LocalIndex>(row), slice.width, slice.layout, slice_rows,
-                slice.values + offset,        first,       column_count, ColumnCode(slice)};
+        return {static_cast<LocalIndex>(row),
+                slice.width,
+                slice.layout,
+                slice_rows,
+                slice.values + offset,
+                first,
+                column_count,
+                ColumnCode(slice),
+                slice.leading};
     }
 
     [[nodiscard]] KRYLITH_HD StoredRow entries(Index row) const {
         if (in_slice(row)) return lane(row);
         const Slice* own = slices + order.first_long_place(row / slice_rows);
         while (own->first_row != row) ++own;
-        return {own->first_row,         own->width,   own->layout,     1, own->values,
-                indices + own->indices, column_count, ColumnCode(*own)};
+        return {own->first_row,         own->width,   own->layout,      1,           own->values,
+                indices + own->indices, column_count, ColumnCode(*own), own->leading};
     }
 
     /// For rows up to the end of the last slice: calls pad(lane) if the lane is unused, and then fill(entries)
@@ -65,7 +73,7 @@ struct StoredRows {
     }
 };
 
-/// Padding names the slice's lowest columns.
+/// Padding names the start of the slice's first page.
 struct FillColumns {
     CsrPattern csr;
     StoredRows stored;
@@ -83,7 +91,7 @@ struct FillColumns {
             return;
         }
         const auto bits = [&](int k) {
-            return static_cast<std::uint32_t>(first + k < end ? csr.columns[first + k] - to.code.lowest : 0);
+            return first + k < end ? to.code.of(csr.columns[first + k], to.page_starts) : 0;
         };
         for (int k = 0; k < to.width; k += to.code.run << to.code.halves) {
             const std::uint32_t upper = to.code.halves == 1 ? bits(k + to.code.run) << 16U : 0;

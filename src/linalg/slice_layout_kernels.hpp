@@ -65,7 +65,7 @@ struct SliceRows {
     }
 
     /// Finds the shortest code for the columns of the slice's rows. `runs` has their results of FindRuns.
-    KRYLITH_HD void choose_code(Slice& slice, const RunLengths* runs) const {
+    KRYLITH_HD void choose_code(Slice& slice, const RunLengths* runs, bool free_pages) const {
         LocalIndex lowest = std::numeric_limits<LocalIndex>::max();
         LocalIndex highest = 0;
         unsigned common = any_run;
@@ -76,8 +76,33 @@ struct SliceRows {
             common &= runs[lane];
         }
         for (slice.run = 0; common != 0; common >>= 1U) ++slice.run;
-        slice.leading[0] = std::min(lowest, highest);
-        slice.layout = highest - slice.leading[0] <= 0xffff ? SliceLayout::near_columns : SliceLayout::columns;
+        lowest = std::min(lowest, highest);
+        if (highest - lowest > 0xffff && free_pages && list_pages(slice)) {
+            slice.layout = SliceLayout::paged_columns;
+            return;
+        }
+        for (int page = 0; page < Slice::leading_count; ++page)
+            slice.leading[page] = lowest + std::min(page << Slice::page_bits, highest - lowest);
+        slice.layout = highest - lowest > 0xffff ? SliceLayout::columns : SliceLayout::paged_columns;
+    }
+
+    /// Whether the runs of the slice's rows start on few enough pages, which then become its `leading`.
+    KRYLITH_HD bool list_pages(Slice& slice) const {
+        int found = 0;
+        for (int lane = 0; lane < count; ++lane) {
+            if (!slice.holds(lane)) continue;
+            LocalIndex previous = -1;
+            for (Index k = offsets[lane], end = offsets[lane + 1]; k < end; k += slice.run) {
+                const LocalIndex start = columns[k] >> Slice::page_bits << Slice::page_bits;
+                if (start == previous) continue;
+                previous = start;
+                int page = 0;
+                while (page < found && slice.leading[page] != start) ++page;
+                if (page == Slice::leading_count) return false;
+                if (page == found) slice.leading[found++] = start;
+            }
+        }
+        return true;
     }
 };
 
@@ -158,6 +183,7 @@ struct PlanSlices {
     const RunLengths* runs;
     Slice* plans;
     SliceTotals needs;
+    bool free_pages;  ///< a slice's pages need not follow one another
 
     KRYLITH_HD void operator()(Index s, Sums& in_threes) const {
         const SliceRows rows = csr.slice(s);
@@ -190,7 +216,7 @@ struct PlanSlices {
 
     /// Diagonals are worth as much padding as the columns would take room.
     KRYLITH_HD void choose_layout(const SliceRows& rows, Slice& slice) const {
-        rows.choose_code(slice, runs + rows.first_row);
+        rows.choose_code(slice, runs + rows.first_row, free_pages);
         if (csr.rows != csr.owned_columns) return;
         const auto worthwhile = static_cast<int>(slice.width + ceil_divide<Index>(index_count(slice), 2 * slice_rows));
         LocalIndex diagonals[most_diagonals];

@@ -6,7 +6,7 @@
 namespace krylith {
 
 SlicedPattern::SlicedPattern(Device& device, const Buffer<Index>& offsets, const Buffer<LocalIndex>& columns,
-                             LocalIndex owned, LocalIndex ghosts)
+                             LocalIndex owned, LocalIndex ghosts, bool free_pages)
     : rows(offsets.size() - 1),
       owned_columns(owned),
       ghost_count(ghosts),
@@ -24,7 +24,7 @@ SlicedPattern::SlicedPattern(Device& device, const Buffer<Index>& offsets, const
     const Buffer<RunLengths> runs(device, rows);
     device.run(rows, FindRuns{csr, band_plan, runs.data()});
     const double in_threes =
-        evaluate(device, slice_count, PlanSlices{csr, band_plan, runs.data(), plans.data(), totals});
+        evaluate(device, slice_count, PlanSlices{csr, band_plan, runs.data(), plans.data(), totals, free_pages});
     mostly_in_threes = 2 * in_threes > slice_count;
 
     value_count = device.scan(totals.values, slice_count);
@@ -47,9 +47,9 @@ StoredRows SlicedPattern::stored_rows() const {
 }
 
 template <Scalar S>
-SlicedMatrix<S>::SlicedMatrix(Device& device, const LocalCsr<T>& csr) requires(!is_single<S>)
+SlicedMatrix<S>::SlicedMatrix(Device& device, const LocalCsr<T>& csr, bool many_products) requires(!is_single<S>)
     : SlicedMatrix(device, std::make_shared<SlicedPattern>(device, csr.offsets, csr.columns, csr.owned_columns,
-                                                           csr.ghost_count)) {
+                                                           csr.ghost_count, many_products && device.looks_up_pages())) {
     fill(csr);
 }
 
@@ -58,6 +58,8 @@ std::optional<SlicedMatrix<S>> SlicedMatrix<S>::with_pattern_of(const SlicedMatr
                                                                 const LocalCsr<T>& csr) requires(!is_single<S>) {
     SlicedMatrix matrix(*like.device_, like.pattern_);
     if (!matrix.fill(csr)) return {};
+    matrix.blocks_first_row_ = like.blocks_first_row_;
+    if (like.blocks_first_row_) matrix.try_blocks(csr, *like.blocks_first_row_);
     return matrix;
 }
 
@@ -77,15 +79,16 @@ void SlicedMatrix<S>::try_blocks([[maybe_unused]] const LocalCsr<T>& csr,
     if constexpr (!is_complex<S>) {
         const SlicedPattern& p = *pattern_;
         if (!device_->reads_halves() || p.band.width > 0) return;
-        blocks_ = MirroredBlocks<S>::of(*device_, csr, first_row, p.stored_rows(), p.value_count);
+        blocks_ = MirroredBlocks<S>::of(*device_, csr, first_row, p.stored_rows(), p.interior_values());
         if (blocks_) asymmetry_ = blocks_->asymmetry();
         if (!is_mirrored()) blocks_.reset();
+        if (blocks_) blocks_first_row_ = first_row;
     }
 }
 
 template <Scalar S>
 Index SlicedMatrix<S>::mirrored_values() const requires(!is_single<S>) {
-    if (blocks_) return pattern_->value_count - blocks_->size();
+    if (blocks_) return pattern_->interior_values() - blocks_->size();
     const Band& band = pattern_->band;
     return is_mirrored() && device_->reads_halves() ? Index{band.end_row - band.first_row} * (band.width / 2) : 0;
 }
@@ -135,7 +138,7 @@ LocalCsr<Wide<S>> SlicedMatrix<S>::extract(const LocalIndex* rows, Index count) 
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
 
 #define INSTANTIATE_WIDE(T)                                                                          \
-    template SlicedMatrix<T>::SlicedMatrix(Device&, const LocalCsr<T>&);                             \
+    template SlicedMatrix<T>::SlicedMatrix(Device&, const LocalCsr<T>&, bool);                       \
     template std::optional<SlicedMatrix<T>> SlicedMatrix<T>::with_pattern_of(const SlicedMatrix<T>&, \
                                                                              const LocalCsr<T>&);    \
     template void SlicedMatrix<T>::try_blocks(const LocalCsr<T>&, Index);                            \

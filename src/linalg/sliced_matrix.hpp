@@ -13,11 +13,16 @@ struct StoredRows;
 
 /// Where the entries of a sliced matrix lie. Copies with other values share it.
 struct SlicedPattern {
+    /// `free_pages` lets the pages of a slice's columns lie anywhere, rather than follow one another.
     SlicedPattern(Device& device, const Buffer<Index>& offsets, const Buffer<LocalIndex>& columns, LocalIndex owned,
-                  LocalIndex ghosts);
+                  LocalIndex ghosts, bool free_pages);
 
     [[nodiscard]] StoredRows stored_rows() const;
     [[nodiscard]] Index padded_rows() const { return Index{slice_count} * slice_rows; }
+    /// Those of the interior slices, if all slices were alike.
+    [[nodiscard]] Index interior_values() const {
+        return value_count - value_count / std::max(1, slice_count) * boundary_count;
+    }
 
     Index rows;
     LocalIndex owned_columns;
@@ -40,8 +45,9 @@ class SlicedMatrix {
 public:
     using T = Wide<S>;
 
-    SlicedMatrix(Device& device, const LocalCsr<T>& csr) requires(!is_single<S>);
-    /// Other values on the pattern of `like`, or nothing if they do not fit it.
+    /// Only `many_products`, which is hundreds, repay the search for the pages of its columns.
+    SlicedMatrix(Device& device, const LocalCsr<T>& csr, bool many_products = false) requires(!is_single<S>);
+    /// Other values on the pattern of `like`, or nothing if they do not fit it. It tries blocks if those ever paid.
     static std::optional<SlicedMatrix> with_pattern_of(const SlicedMatrix& like,
                                                        const LocalCsr<T>& csr) requires(!is_single<S>);
     /// A copy whose columns are scaled, unless `scaling` is null. A square one in single precision keeps the
@@ -54,7 +60,6 @@ public:
 
     /// Keeps the matrix as MirroredBlocks too, if it is symmetric and that pays. Unscaled copies inherit them.
     void try_blocks(const LocalCsr<T>& csr, Index first_row) requires(!is_single<S>);
-    [[nodiscard]] bool has_blocks() const { return blocks_.has_value(); }
 
     void extract_diagonal(T* diagonal) const requires(!is_single<S>);
     /// The nonzeros of some rows. Waits.
@@ -125,7 +130,8 @@ private:
     Buffer<S> values_;
     Buffer<S> row_sum_loss_;
     std::optional<MirroredBlocks<S>> blocks_;
-    double asymmetry_ = HUGE_VAL;  ///< of the band or the blocks
+    std::optional<Index> blocks_first_row_;  ///< of try_blocks, once it has made some on this pattern
+    double asymmetry_ = HUGE_VAL;            ///< of the band or the blocks
 };
 
 }  // namespace krylith

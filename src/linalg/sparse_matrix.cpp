@@ -116,7 +116,6 @@ public:
             if (order_) given.csr = permuted(context.device(), std::move(given.csr), *order_);
             std::optional<SlicedMatrix<T>> local = SlicedMatrix<T>::with_pattern_of(local_, given.csr);
             insist(local.has_value());
-            if (local_.has_blocks()) local->try_blocks(given.csr, this->range().first);
             matrix = std::make_unique<SlicedSparseMatrix>(context, distribution_, order_, std::move(*local), entries_,
                                                           given.exponent);
         });
@@ -214,7 +213,7 @@ std::unique_ptr<SparseMatrix<T>> SparseMatrix<T>::build(const Context& context, 
     std::unique_ptr<SparseMatrix> matrix;
     ranks.agree([&] {
         if (order) local.csr = permuted(context.device(), std::move(local.csr), *order);
-        SlicedMatrix<T> sliced(context.device(), local.csr);
+        SlicedMatrix<T> sliced(context.device(), local.csr, /*many_products=*/true);
         if (node_size > 0 && node_size % node_rows == 0) sliced.try_blocks(local.csr, range.first);
         matrix = std::make_unique<SlicedSparseMatrix<T>>(context, distribution, order, std::move(sliced),
                                                          local.csr.values.size(), local.exponent);

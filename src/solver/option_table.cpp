@@ -39,7 +39,7 @@ std::span<const OptionSpec> option_table() {
          "pipelined has one reduction a step, hidden behind the product, and runs in double precision"},
         {"null-space", "auto", {"auto", "constant"}, {},
          "is projected out of b and x; auto only notices a constant one"},
-        {"block-size", "auto", {"auto"}, Range{1, 16, true}, "the consecutive unknowns of each mesh node, for amg"},
+        {"block-size", "auto", {"auto"}, Range{1, 16, true}, "the consecutive unknowns of each mesh node"},
         {"trials", "", {}, {}, "what to run first, as --save-config records them"},
     };
     // clang-format on

@@ -26,7 +26,7 @@ bool is_halved(const Matrix<double>& matrix) {
 std::optional<MirroredBlocks<double>> blocks_of(const SparseMatrix<double>& matrix) {
     const SlicedPattern& slices = matrix.local().pattern();
     return MirroredBlocks<double>::of(context().device(), matrix.local().to_csr(), matrix.range().first,
-                                      slices.stored_rows(), slices.value_count);
+                                      slices.stored_rows(), slices.interior_values());
 }
 
 template <class Item>
@@ -95,6 +95,16 @@ TEST(MirroredBlocks, AreNotMadeOfScatteredEntries) {
     EXPECT_FALSE(blocks_of(*SparseMatrix<double>::build(context(), upload(a))));
 }
 
+TEST(MirroredBlocks, AreNotMadeIfMostRowsNeedGhosts) {
+    auto a = TestMatrix<double>::solid(6000);
+    for (Index i = 0; i < a.size() / 2; i += slice_rows) {
+        a.rows[i].emplace_back(a.size() - 1 - i, 1);
+        a.rows[a.size() - 1 - i].emplace_back(i, 1);
+    }
+    const auto matrix = SparseMatrix<double>::build(context(), upload(a));
+    EXPECT_EQ(blocks_of(*matrix).has_value() && matrix->range().first == 0, world().size() == 1);
+}
+
 TEST(MirroredBlocks, AnEntryWithoutItsMirrorImageIsNeitherLostNorMirrored) {
     using Entry = std::pair<Index, Index>;
     for (const auto& [row, column] : {Entry{300, 301}, {300, 304}, {304, 300}, {200, 320}, {320, 200}, {321, 200}}) {
@@ -126,6 +136,17 @@ TEST(MirroredBlocks, ServeAGpuInEitherPrecisionAndAfterAnUpdate) {
     }
 }
 
+TEST(MirroredBlocks, ComeBackAfterAnUnsymmetricUpdate) {
+    const auto a = TestMatrix<double>::solid(6000);
+    auto skewed = a;
+    for (Index i = 0; i < a.size(); i += 7) {
+        for (auto& [column, value] : skewed.rows[i]) value *= 2;
+    }
+    const auto second = SparseMatrix<double>::build(context(), upload(a), node_rows)->with_values(upload(skewed));
+    EXPECT_EQ(second->cost().mirrored_values, 0);
+    EXPECT_EQ(is_halved(*second->with_values(upload(a))), context().device().reads_halves());
+}
+
 TEST(MirroredBlocks, AResidualSeesAnAsymmetryThatTheIterationOverlooks) {
     auto a = TestMatrix<double>::solid(6000);
     constexpr double stray = 1e-17;
@@ -147,6 +168,7 @@ TEST(MirroredBlocks, AResidualSeesAnAsymmetryThatTheIterationOverlooks) {
 TEST(MirroredBlocks, EachMethodForSymmetricMatricesSolvesWithThem) {
     const auto a = TestMatrix<double>::solid(6000);
     const std::vector<double> b = random_vector<double>(a.size(), 1);
+    EXPECT_EQ(is_halved(in_nodes(a).matrix()), context().device().reads_halves());
     for (const auto& [method, preconditioner, precision] : {std::array{"cg", "jacobi", "double"},
                                                             {"cg", "jacobi", "mixed"},
                                                             {"cg", "amg", "auto"},

@@ -37,7 +37,9 @@ protected:
                 in_blocks(900, 3),
                 in_blocks(600, 6),
                 in_blocks(1000, 2),
-                in_blocks(70000, 1),
+                in_blocks(90000, 1),
+                on_pages(90000, 1),
+                on_pages(90000, 3),
                 TestMatrix<T>::irregular(1300),
                 TestMatrix<T>::dense({{5}})};
     }
@@ -56,6 +58,18 @@ protected:
                 if (i + offset >= n) continue;
                 a.rows[i].emplace_back(i + offset, noise(i, offset));
                 a.rows[i + offset].emplace_back(i, noise(i, offset));
+            }
+        }
+        return a;
+    }
+
+    /// Dense blocks near the diagonal and near both ends of the matrix.
+    static TestMatrix<T> on_pages(Index n, Index size) {
+        TestMatrix<T> a{std::vector<typename TestMatrix<T>::Row>(n)};
+        for (Index i = 0; i < n; i += i % 6000 < 300 ? 1 : 5700) {
+            for (const Index near : {Index{0}, i / size * size, n - 9000}) {
+                const Index first = (near + static_cast<Index>(scramble(i / size + near) % 9000)) % n / size * size;
+                for (Index j = first; j < first + size; ++j) a.rows[i].emplace_back(j, noise(i, j));
             }
         }
         return a;
@@ -268,6 +282,35 @@ TEST(SparseMatrix, SmallBlocksThatLieCloseTakeLessThanAByteOfIndexForEachEntry) 
     if (world().size() > 1) GTEST_SKIP() << "a rank's first and last block may be cut";
     const ProductCost cost = a.on_device().matrix().cost();
     EXPECT_LT(cost.index_bytes, cost.entries);
+}
+
+TEST(SparseMatrix, DistantColumnsOnAFewPagesTakeSixteenBits) {
+    constexpr int width = 8;
+    constexpr Index rows = 100;
+    Device& device = context().device();
+    for (const auto& [pages, bytes] : {std::pair{8, 2}, {9, 4}}) {
+        std::vector<Index> offsets{0};
+        std::vector<LocalIndex> columns;
+        for (Index i = 0; i < rows; ++i) {
+            for (Index k = 0; k < width; ++k) {
+                const Index page = k + (i % 2 == 0 ? 0 : pages - width);
+                columns.push_back(static_cast<LocalIndex>(page * 5 * 8192 + scramble(i * width + k) % 8192));
+            }
+            offsets.push_back(std::ssize(columns));
+        }
+        const SlicedPattern pattern(device, {device, offsets}, {device, columns}, 400'000, 0, true);
+        EXPECT_EQ(pattern.indices.bytes(), bytes * pattern.value_count);
+
+        const std::vector<Slice> slices = pattern.slices.download();
+        const std::vector<LocalIndex> words = pattern.indices.download();
+        for (Index e = 0; e < std::ssize(columns); ++e) {
+            const Slice& slice = slices[e / width / slice_rows];
+            const ColumnCode code(slice);
+            const auto k = static_cast<int>(e % width);
+            const LocalIndex word = words[slice.indices + code.word(k) + e / width % slice_rows];
+            EXPECT_EQ(code.column(k, word, slice.leading), columns[e]);
+        }
+    }
 }
 
 TEST(SparseMatrix, ALongRowDoesNotPadItsSlice) {

@@ -24,9 +24,9 @@ public:
     }
 
     /// Files in the page cache give way, so the measure is the memory installed, or that of the job's control group.
+    [[nodiscard]] std::size_t total_bytes() const override { return static_cast<std::size_t>(allowed_); }
     [[nodiscard]] std::size_t free_bytes() const override {
-        const auto allowed = static_cast<std::size_t>(allowed_);
-        return allowed - std::min(allowed, peak_bytes());
+        return total_bytes() - std::min(total_bytes(), peak_bytes());
     }
 
     void upload(void* to, const void* from, std::size_t bytes) override { copy(to, from, bytes); }

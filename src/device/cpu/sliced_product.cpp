@@ -62,7 +62,8 @@ private:
     [[gnu::always_inline]] const S* in_columns(const ColumnCode& code, int k, const LocalIndex* words,
                                                Lanes<S>& room) const {
         Lanes<LocalIndex> columns;
-        for (int lane = 0; lane < slice_rows; ++lane) columns[lane] = code.column(k, words[code.word(k) + lane]);
+        for (int lane = 0; lane < slice_rows; ++lane)
+            columns[lane] = code.column_from(slice_.leading[0], k, words[code.word(k) + lane]);
         if (x_.count == x_.owned_count) {
             for (int lane = 0; lane < slice_rows; ++lane) room[lane] = x_.owned[columns[lane]];
         } else {

@@ -36,6 +36,17 @@ private:
     Owned<cudaGraphExec_t, cudaGraphExecDestroy> instance_;
 };
 
+struct CardMemory {
+    std::size_t free = 0;
+    std::size_t total = 0;
+};
+
+CardMemory card_memory() {
+    CardMemory memory;
+    check(cudaMemGetInfo(&memory.free, &memory.total), "asking for the free memory");
+    return memory;
+}
+
 class GpuDevice final : public Device {
 public:
     GpuDevice(std::unique_ptr<Queue> own_queue, int thread_count)
@@ -58,11 +69,10 @@ public:
 
     [[nodiscard]] std::string description() const override { return properties_of(queue()->ordinal()).name; }
 
+    [[nodiscard]] std::size_t total_bytes() const override { return card_memory().total; }
     [[nodiscard]] std::size_t free_bytes() const override {
-        std::size_t free = 0;
-        std::size_t total = 0;
-        check(cudaMemGetInfo(&free, &total), "asking for the free memory");
-        return free + pool_bytes(cudaMemPoolAttrReservedMemCurrent) - pool_bytes(cudaMemPoolAttrUsedMemCurrent);
+        return card_memory().free + pool_bytes(cudaMemPoolAttrReservedMemCurrent) -
+               pool_bytes(cudaMemPoolAttrUsedMemCurrent);
     }
 
     // Pageable memory copies at a tenth of the link's rate, so threads pass it through two pinned buffers.

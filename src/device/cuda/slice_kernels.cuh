@@ -37,10 +37,21 @@ __device__ __forceinline__ void add_diagonals(Sum& sum, LaneValues<S> values, co
     }
 }
 
+/// Where a slice's pages start. The lanes hold that between them, so all of them must ask together.
+struct PageStarts {
+    static constexpr int first_lane = offsetof(Slice, leading) / sizeof(int);
+    int header_word;
+
+    __device__ LocalIndex operator[](unsigned page) const {
+        return __shfl_sync(whole_warp, header_word, first_lane + page);
+    }
+};
+
 /// Decodes one column for every `Run`, which divides the slice's. The next batch's words are fetched while this one is
 /// multiplied.
 template <int Run, class Sum, class S>
-__device__ __forceinline__ void add_coded(Sum& sum, LaneValues<S> values, const Slice& slice, const LocalIndex* words) {
+__device__ __forceinline__ void add_coded(Sum& sum, LaneValues<S> values, const Slice& slice, const LocalIndex* words,
+                                          PageStarts starts) {
     constexpr int runs = (8 + Run - 1) / Run;
     const ColumnCode code(slice);
     const auto start = [&](int done, int j) { return min(done + j * Run, slice.width - Run); };
@@ -52,55 +63,60 @@ __device__ __forceinline__ void add_coded(Sum& sum, LaneValues<S> values, const 
 #pragma unroll 1
     for (int done = 0; done < slice.width; done += runs * Run) {
         LocalIndex columns[runs * Run];
-        each_of<runs * Run>([&](int k) { columns[k] = code.column(start(done, k / Run), coded[k / Run]) + k % Run; });
+        each_of<runs>([&](int j) {
+            const LocalIndex first = code.column(start(done, j), coded[j], starts);
+            each_of<Run>([&](int i) { columns[j * Run + i] = first + i; });
+        });
         if (done + runs * Run < slice.width) fetch_words(done + runs * Run);
         values.add_to(sum, done, columns);
     }
 }
 
-/// A `Run` above 1 speeds the slices that have it, and slows the others by a tenth.
+/// The word of a slice's header that this lane holds, or 0 past the last slice.
+template <class S>
+__device__ int fetch_header(const SlicedProduct<S>& product, int s) {
+    const int word = threadIdx.x % (sizeof(Slice) / sizeof(int));
+    return s < product.count ? load_once(reinterpret_cast<const int*>(product.slices + s) + word) : 0;
+}
+
+/// For a whole warp. A `Run` above 1 speeds the slices that have it, and slows the others by a tenth.
 template <bool Ghosts, int Run, class S, class Finish>
-__device__ __forceinline__ void multiply_lane(const SlicedProduct<S>& product, const Finish& finish, const Slice& slice,
-                                              int lane, ResultOf<Finish>& sums) {
-    const LocalIndex row = slice.first_row + lane;
+__device__ __forceinline__ void multiply_slice(const SlicedProduct<S>& product, const Finish& finish, int header,
+                                               ResultOf<Finish>& sums) {
+    int words[sizeof(Slice) / sizeof(int)];
+    each_of<sizeof(Slice) / sizeof(int)>([&](int w) { words[w] = __shfl_sync(whole_warp, header, w); });
+    Slice slice;
+    memcpy(&slice, words, sizeof slice);
+    const int lane = threadIdx.x % warp_size;
+    const LocalIndex row = slice.first_row + (slice.holds(lane) ? lane : 0);
     RowProduct<Ghosts, S, Finish> sum(product, finish, row);
     const LaneValues<S> values{product.values + slice.values + lane, slice.width};
     const LocalIndex* indices = product.indices + slice.indices;
-    if (slice.width == 0) return sum.finish(sums);
-    if (slice.layout == SliceLayout::diagonals) {
-        add_diagonals(sum, values, slice, indices, row, product.x.count);
-    } else if (Run > 1 && slice.run % Run == 0) {
-        add_coded<Run>(sum, values, slice, indices + lane);
-    } else {
-        add_coded<1>(sum, values, slice, indices + lane);
+    if (slice.width > 0) {
+        if (slice.layout == SliceLayout::diagonals) {
+            add_diagonals(sum, values, slice, indices, row, product.x.count);
+        } else if (Run > 1 && slice.run % Run == 0) {
+            add_coded<Run>(sum, values, slice, indices + lane, {header});
+        } else {
+            add_coded<1>(sum, values, slice, indices + lane, {header});
+        }
     }
-    sum.finish(sums);
+    if (slice.holds(lane)) sum.finish(sums);
 }
 
 template <bool Ghosts, int Run, class S, class Finish>
 __global__ void __launch_bounds__(block_size, is_complex<S> ? (is_single<S> ? 3 : 2) : 4)
     multiply_slices(const int* skip, SlicedProduct<S> product, Finish finish, Meeting meet) {
-    constexpr int header_words = sizeof(Slice) / sizeof(int);
-    const int lane = threadIdx.x % warp_size;
     const int warps = gridDim.x * block_warps;
-    // The lanes hold the next slice's header between them, fetched while this slice is multiplied.
-    const auto fetch_header = [&](int s) {
-        return s < product.count ? load_once(reinterpret_cast<const int*>(product.slices + s) + lane % header_words)
-                                 : 0;
-    };
     int s = blockIdx.x * block_warps + threadIdx.x / warp_size;
-    int header = fetch_header(s);
+    int next = fetch_header(product, s);
     if (skipped(skip)) return;
     prepare(finish);
     ResultOf<Finish> sums{};
     for (; s < product.count; s += warps) {
-        int words[header_words];
-#pragma unroll
-        for (int w = 0; w < header_words; ++w) words[w] = __shfl_sync(whole_warp, header, w);
-        Slice slice;
-        memcpy(&slice, words, sizeof slice);
-        header = fetch_header(s + warps);
-        if (slice.holds(lane)) multiply_lane<Ghosts, Run>(product, finish, slice, lane, sums);
+        const int header = next;
+        next = fetch_header(product, s + warps);  // while this slice is multiplied
+        multiply_slice<Ghosts, Run>(product, finish, header, sums);
     }
     merge_in_grid<Finish>(sums, meet);
 }
@@ -112,11 +128,8 @@ __global__ void __launch_bounds__(block_size, is_complex<S> ? 1 : 2)
     if (skipped(skip)) return;
     prepare(finish);
     ResultOf<Finish> sums{};
-    const int lane = threadIdx.x % warp_size;
-    if (const int s = block.index() * block_warps + threadIdx.x / warp_size; s < product.count) {
-        const Slice slice = product.slices[s];
-        if (slice.holds(lane)) multiply_lane<Ghosts, 1>(product, finish, slice, lane, sums);
-    }
+    if (const int s = block.index() * block_warps + threadIdx.x / warp_size; s < product.count)
+        multiply_slice<Ghosts, 1>(product, finish, fetch_header(product, s), sums);
     leave_sums<Finish>(sums, block);
 }
 

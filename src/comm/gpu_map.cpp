@@ -86,7 +86,7 @@ GpuMap map_gpus(std::span<const RankSite> sites) {
 }
 
 GpuMap map_gpus(std::span<const RankSite> sites, std::span<const GpuWish> wishes, bool share_gpu) {
-    GpuMap plain = map_gpus(sites);
+    const GpuMap plain = map_gpus(sites);
     std::vector<RankSite> wished(sites.begin(), sites.end());
     for (std::size_t rank = 0; rank < sites.size(); ++rank) {
         std::vector<GpuIdentity>& gpus = wished[rank].gpus;
@@ -95,8 +95,9 @@ GpuMap map_gpus(std::span<const RankSite> sites, std::span<const GpuWish> wishes
     }
     GpuMap map = map_gpus(wished);
     if (!map.shortage.empty() && !share_gpu) {
-        plain.warning = "several ranks have the same current CUDA device, so each took a GPU by its place on the node";
-        return plain;
+        map = plain;
+        map.warning = "several ranks have the same current CUDA device, so each took a GPU by its place on the node";
+        return map;
     }
     for (std::size_t rank = 0; rank < sites.size(); ++rank) {
         map.ordinals[rank] = (map.ordinals[rank] + wishes[rank].ordinal) % static_cast<int>(sites[rank].gpus.size());

@@ -73,8 +73,12 @@ private:
     const S* values_;
 };
 
+/// In single precision a thread has half the bytes under way, so it takes more threads to fill the memory's latency.
 template <class S, class Finish>
-__global__ void __launch_bounds__(block_size, VectorsOf<Finish>::most > 1 ? 2 : 4)
+inline constexpr int resident_band_blocks = VectorsOf<Finish>::most > 1 ? 2 : (is_single<S> ? 6 : 4);
+
+template <class S, class Finish>
+__global__ void __launch_bounds__(block_size, resident_band_blocks<S, Finish>)
     multiply_band(const int* skip, SlicedProduct<S> product, Finish finish, ShortBlock block,
                   const __grid_constant__ Band band) {
     if (skipped(skip)) return;

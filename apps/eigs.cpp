@@ -56,7 +56,8 @@ void write_values(io::OutputFile& file, const EigenReport& found, bool hermitian
     } else {
         file.write_small<ComplexDouble>("/eigenvalues", values, {std::ssize(values)});
     }
-    file.write_outcome("/eigenvalues", {found.converged, found.reason, found.relative_residual});
+    file.write_outcome("/eigenvalues",
+                       {found.converged, found.reason, found.relative_residual, found.settings.get("transpose")});
 }
 
 Json describe(const EigenReport& found, const std::string& which) {
@@ -72,6 +73,7 @@ Json describe(const EigenReport& found, const std::string& which) {
             {"relative_residual", found.relative_residual},
             {"eigenvalues", pairs},
             {"which", which},
+            {"transpose", found.settings.get("transpose")},
             {"method", found.method},
             {"restart", std::stoi(found.settings.get("restart"))},
             {"basis", found.basis}};
@@ -141,7 +143,8 @@ Command eigs_command() {
               "converged means |A x - lambda x| <= max(rtol |lambda|, atol), up to rounding (default 1e-8)"},
              {"max-iterations", "NUMBER", "the most steps of the basis, over all cycles (default 10000)"},
              {"restart", "N", "the steps of the subspace, from K + 5 to 1000; auto takes 2 K + 20, or at least 40"}},
-            {"atol", "device", "share-gpu", "partition", "basis", "block-steps", "window", "matrix-powers"}),
+            {"atol", "transpose", "device", "share-gpu", "partition", "basis", "block-steps", "window",
+             "matrix-powers"}),
         "mpirun -n 4 krylith eigs matrix.h5 --count 10 -o modes.h5\n"
         "krylith eigs jacobian.mtx --count 4 --which largest-real --restart 80 --report stability.json\n",
         eigs};

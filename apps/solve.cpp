@@ -172,7 +172,8 @@ private:
     ExitStatus conclude(const Report& report) {
         const Communicator& ranks = job_.ranks;
         const Stopwatch watch;
-        const io::Outcome outcome{report.converged, report.reason, report.relative_residual};
+        const io::Outcome outcome{report.converged, report.reason, report.relative_residual,
+                                  report.settings.get("transpose")};
         if (outputs_.matrix && !report.checkpointed) outputs_.matrix->commit(x_, outcome);
         if (writes_x(report)) {
             outputs_.data->write_rows("/x", x_, stored_.b && !stored_.b->stored_as_row ? stored_.b->dimensions : 1);
@@ -256,6 +257,7 @@ Command solve_command() {
         "krylith solve model.h5:/stiffness --rhs loads.h5:/wind --x0 x.h5 -o x2.h5\n"
         "krylith solve system.h5 --precond solver --inner.precond amg --inner.max-iterations 4\n"
         "krylith solve flow.h5 --precond fields --fields flow.h5:/fields --field0.precond amg --field1.precond ilu\n"
+        "krylith solve jacobian.h5 --transpose t --rhs gradient.h5:/g -o adjoint.h5\n"
         "srun krylith solve system.h5 -o x.h5 --checkpoint x.checkpoint --time-limit 4:00:00\n"
         "krylith solve system.h5 --save-config tuned.conf && krylith solve system.h5 --config tuned.conf\n",
         solve};

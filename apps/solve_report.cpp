@@ -26,6 +26,11 @@ std::string method_in_words(const Report& report) {
                        settings.get("matrix-powers") == "on" ? " with matrix powers" : "");
 }
 
+const char* transposition_in_words(const Report& report) {
+    const std::string word = report.settings.get("transpose");
+    return word == "none" ? "" : word == "t" ? "transposed (A^T x = b), " : "conjugate transposed (A^H x = b), ";
+}
+
 /// The working ranks are no part of a checkpoint's settings, but they repeat a run.
 auto values_that_ran(const Options& options) {
     auto values = all_values(options);
@@ -86,9 +91,9 @@ Json to_json(const Report& report, const CommandSeconds& seconds) {
 }
 
 std::string summary(const Report& report, const CommandSeconds& seconds) {
-    std::string text = fmt::format("system   {}, {}, on {} ({}, partition: {})\n", counted(report.rows, "row"),
-                                   counted(report.nonzeros, "nonzero"), counted(report.ranks, "rank"), report.device,
-                                   report.partition);
+    std::string text = fmt::format("system   {}{}, {}, on {} ({}, partition: {})\n", transposition_in_words(report),
+                                   counted(report.rows, "row"), counted(report.nonzeros, "nonzero"),
+                                   counted(report.ranks, "rank"), report.device, report.partition);
     text += fmt::format("method   {}, preconditioner {}, {} precision\n", method_in_words(report),
                         report.preconditioner, report.precision);
     if (!report.choice.empty()) text += fmt::format("choice   {}\n", report.choice);

@@ -26,10 +26,28 @@ class Operator:
             raise ValueError(f"{name} has the shape {shape}, but must be a square matrix or LinearOperator")
         self._given = given
         self._multiply = given.matvec if hasattr(given, "matvec") else given.dot
+        self._conjugates_diagonal = False
         self.rows = int(shape[0])
         self.gpu = arrays.on_gpu(given)
         dtype = getattr(given, "dtype", None)
         self.dtype = arrays.REAL if dtype is None else arrays.wide_type(name, dtype)
+
+    def transpose(self, conjugate: bool) -> None:
+        """From now on it multiplies by the transpose, or by the conjugate transpose."""
+
+        def adjoint(x: Any) -> Any:
+            try:
+                return rmatvec(x)
+            except NotImplementedError:
+                raise TypeError(missing) from None
+
+        missing = f"transpose needs {self.name} to have rmatvec, which is its matvec if it is Hermitian"
+        if not hasattr(self._given, "rmatvec"):
+            raise TypeError(missing)
+        rmatvec = self._given.rmatvec
+        xp = arrays.namespace(self.gpu)
+        self._multiply = adjoint if conjugate else lambda x: xp.asarray(adjoint(x.conj())).conj()
+        self._conjugates_diagonal = conjugate
 
     def product(self, dtype: np.dtype[Any]) -> Callable[[int, int, int], None]:
         def multiply(x: int, y: int, stream: int) -> None:
@@ -55,7 +73,8 @@ class Operator:
     def diagonal(self, dtype: np.dtype[Any]) -> Any:
         if not hasattr(self._given, "diagonal"):
             return np.empty(0, dtype)
-        return arrays.vectors(f"the diagonal of {self.name}", self._given.diagonal(), self.rows, dtype)
+        diagonal = arrays.vectors(f"the diagonal of {self.name}", self._given.diagonal(), self.rows, dtype)
+        return diagonal.conj() if self._conjugates_diagonal else diagonal
 
 
 def suits_dense_lu(given: Any, ranks: Ranks, options: dict[str, object]) -> bool:
@@ -101,9 +120,11 @@ class Matrix:
                 raise ValueError(f"the ranks have {rows} rows of A between them, but {columns} columns on rank {rank}")
 
     def options(self, given: dict[str, object], inverse: Operator | None = None) -> dict[str, str]:
-        """The options as the library spells them. Not collective."""
+        """The options as the library spells them. An operator takes over "transpose". Not collective."""
         texts = {name.replace("_", "-"): str(value) for name, value in given.items() if value is not None}
         _core.check_options(texts)
+        if self.operator and (transpose := texts.pop("transpose", "none").lower()) != "none":
+            self.operator.transpose(conjugate=transpose == "c")
         # An operator gets its vectors where the solver works, so that is not left to chance.
         for operator in filter(None, (self.operator, inverse)):
             needed, kind = ("gpu", "CuPy") if operator.gpu else ("cpu", "NumPy")

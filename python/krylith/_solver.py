@@ -38,6 +38,8 @@ class Solver:
             is collective. An operator takes and returns this rank's rows. Without it, this process solves alone.
         options: those of `krylith solve --help`, with underscores: method="gmres", precond="ilu", time_limit=60.
             Those with a dot go in a dictionary: precond="solver", **{"inner.precond": "amg"}.
+            transpose="t" or "c" solves with A.T or A.conj().T. An operator A then needs `rmatvec`, and M, which is
+            applied as it is, should approximate the inverse of that transpose.
 
     Attributes:
         report: how the last solve ended and what ran; None before the first.

@@ -1,6 +1,7 @@
 #include <krylith/eigensolver.hpp>
 
 #include "api/given_matrix.hpp"
+#include "api/transposition.hpp"
 #include "core/stopwatch.hpp"
 #include "strategy/basis_study.hpp"
 #include "strategy/eigenpairs.hpp"
@@ -52,6 +53,7 @@ struct Eigensolver<T>::State {
     }
 
     void complete(Report& report) {
+        note_transposition(report, transposition_of(session));
         report.seconds.upload += setup_seconds.upload;
         report.seconds.setup += setup_seconds.setup;
         report.bytes_to_host = session.take_bytes_to_host();

@@ -1,7 +1,9 @@
 #include "api/given_matrix.hpp"
 
 #include "api/block_cyclic.hpp"
+#include "api/transposition.hpp"
 #include "core/stopwatch.hpp"
+#include "linalg/csr/transposed_rows.hpp"
 #include "linalg/dense/dense_matrix.hpp"
 #include "linalg/dense/redistribute.hpp"
 
@@ -81,7 +83,8 @@ GivenMatrix<InnerScalar<T>> take_matrix(Session& session, const CsrRows<T, I>& r
     tell_copied(session.context(), rows.copied);
     const double seconds = session.ranks().max(watch.seconds());
     const io::Digest digest = digest_for_checkpoint(session, taken.csr);
-    return {System<S>::from_rows(session.context(), std::move(taken.csr), layout), taken.pattern, seconds, digest};
+    DeviceCsr<S> csr = transposed_rows(session.context(), std::move(taken.csr), transposition_of(session));
+    return {System<S>::from_rows(session.context(), std::move(csr), layout), taken.pattern, seconds, digest};
 }
 
 template <class T>
@@ -110,12 +113,11 @@ GivenMatrix<InnerScalar<T>> take_matrix(Session& session, const DenseBlocks<T>& 
     const Context& context = session.context();
     const Stopwatch watch;
     const auto stream = Stream::make(context.device(), Stream::Kind::main);
-    DistributedMatrix<S> entries(context, given.layout);
-    blocks.gpu() ? stream->copy(entries.local(), given.local) : stream->upload(entries.local(), given.local);
+    DistributedMatrix<S> entries = copy_to_device(context, *stream, given, transposition_of(session));
     context.device().wait();
     const io::Digest digest = session.settings().checkpoint.empty() ? 0 : digest_of(context, *stream, given);
     tell_copied(context, matrix.copied);
-    if (const Layout best = DenseMatrix<S>::layout_for(context, n); best != given.layout) {
+    if (const Layout best = DenseMatrix<S>::layout_for(context, n); best != entries.layout()) {
         DistributedMatrix<S> moved(context, best);
         redistribute(context, *stream, entries.view(), moved.view());
         context.device().wait();
@@ -151,6 +153,7 @@ GivenMatrix<InnerScalar<T>> take_matrix(Session& session, LinearOperator<T> matr
     const Argument diagonal{"the diagonal", matrix.diagonal};
     session.move_to_gpu_of({diagonal}, vacate);
     session.admit({diagonal});
+    matrix = transposed_operator(session.context(), std::move(matrix), transposition_of(session));
     return {System<S>(std::make_unique<CallbackMatrix<S>>(session.context(), std::move(matrix), "the operator"))};
 }
 

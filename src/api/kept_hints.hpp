@@ -2,6 +2,7 @@
 
 #include "api/given_matrix.hpp"
 #include "api/kept_vectors.hpp"
+#include "linalg/csr/transposed_rows.hpp"
 
 namespace krylith {
 
@@ -35,13 +36,15 @@ struct KeptHints {
                 .near_null_is_new = ranks.any(new_near_null)};
     }
 
-    [[nodiscard]] Hints<Inner> all(const Context& context, Index rows) const {
+    [[nodiscard]] Hints<Inner> all(const Session& session, Index rows) const {
+        const Context& context = session.context();
         const Communicator& ranks = context.ranks();
         Hints<Inner> known = vectors(ranks, rows);
         if (const auto& other = preconditioner_matrix) {
+            DeviceCsr<Inner> given =
+                upload_csr<Inner>(context, other->offsets, other->columns, other->values.data(), other->entries());
             known.preconditioner_matrix = SparseMatrix<Inner>::build(
-                context,
-                upload_csr<Inner>(context, other->offsets, other->columns, other->values.data(), other->entries()));
+                context, transposed_rows(context, std::move(given), transposition_of(session)));
         }
         if (!ranks.any(preconditioner.apply != nullptr)) return known;
         ranks.agree([&] {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "api/session.hpp"
+#include "api/transposition.hpp"
+#include "linalg/transposition_kernels.hpp"
 #include "strategy/prepared_system.hpp"
 
 namespace krylith {
@@ -21,15 +22,19 @@ public:
             const std::string name = fmt::format("the {} vectors", name_);
             const Argument array{name.c_str(), vectors};
             session.check(array);
-            if (!array.gpu()) return on_host_.assign(vectors.begin(), vectors.end());
             Device& device = session.context().device();
-            {
-                const GpuScope holder(array.gpu());
-                follow_stream(device, session.stream());
+            if (array.gpu()) {
+                {
+                    const GpuScope holder(array.gpu());
+                    follow_stream(device, session.stream());
+                }
+                on_device_ = {device, std::ssize(vectors)};
+                on_device_.copy_from(vectors.data());
+            } else {
+                on_host_.assign(vectors.begin(), vectors.end());
             }
-            on_device_ = {device, std::ssize(vectors)};
-            on_device_.copy_from(vectors.data());
-            device.wait();
+            if (transposition_of(session) == Op::transpose) conjugate_all(device);
+            if (array.gpu()) device.wait();
         } catch (const std::exception&) {
             fault_ = std::current_exception();
         }
@@ -53,6 +58,15 @@ public:
     }
 
 private:
+    /// What A or Aᴴ annihilates serves Aᴴ as it is, and Aᵀ once it is conjugated.
+    void conjugate_all([[maybe_unused]] Device& device) {
+        if constexpr (is_complex<InnerScalar<T>>) {
+            for (T& value : on_host_) value = std::conj(value);
+            if (on_device_.size() == 0) return;
+            device.run(on_device_.size(), Conjugate{as_inner(on_device_.data()), as_inner(on_device_.data())});
+        }
+    }
+
     const char* name_;
     std::vector<T> on_host_;
     Buffer<T> on_device_;

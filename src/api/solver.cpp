@@ -104,7 +104,7 @@ struct Solver<T>::State {
                 hints.near_null.leave_device();
             });
             const Settings& settings = session.settings();
-            const Hints<Inner> known = hints.all(session.context(), given.system.user_rows());
+            const Hints<Inner> known = hints.all(session, given.system.user_rows());
             const bool dense = dynamic_cast<DenseMatrix<Inner>*>(&given.system.matrix()) != nullptr;
             if (dense && settings.method == nullptr) {
                 refuse_for_dense_lu(known);
@@ -134,8 +134,9 @@ struct Solver<T>::State {
     void renew(std::optional<DeviceCsr<Inner>> values, io::Digest their_digest) {
         check_hints_for_delegation();
         if (delegation) return delegation->update(std::move(values), hints, sets_up_in_solve());
-        const Hints<Inner> known = hints.all(session.context(), user_rows());
+        const Hints<Inner> known = hints.all(session, user_rows());
         if (direct) return refuse_for_dense_lu(known);
+        if (values) values = transposed_rows(session.context(), std::move(*values), transposition_of(session));
         iterative->update(std::move(values), known);
         digest = their_digest;
         if (!sets_up_in_solve()) iterative->set_up();
@@ -221,6 +222,7 @@ struct Solver<T>::State {
                                : solve_iteratively(*iterative, as_inner(b.data()), as_inner(x.data()), right_hand_sides,
                                                    &checkpointer);
         checkpointer.explain(report);
+        note_transposition(report, transposition_of(session));
         if (checkpoint && report.converged && !session.settings().keeps_checkpoint) checkpoint->remove();
         report.seconds.upload += setup_seconds.upload;
         report.seconds.setup = setup_seconds.setup += report.seconds.setup;

@@ -7,18 +7,23 @@
 namespace krylith {
 namespace {
 
+template <class T>
+std::string saved_value(const Record<T>& record, const std::string& option) {
+    return record.options.contains(option) ? record.options.at(option) : Options().get(option);
+}
+
 /// How the system that was saved differs from this one, or nothing.
-std::string difference(const Fingerprint& saved, const Fingerprint& now) {
+template <class T>
+std::string difference(const Record<T>& record, const Fingerprint& now, const Options& options) {
+    const Fingerprint& saved = record.system;
     if (saved.rows != now.rows) return fmt::format("it has {} rows, not {}", saved.rows, now.rows);
     if (saved.matrix != now.matrix) return "its matrix has other entries";
     if (saved.right_hand_sides != now.right_hand_sides || saved.b != now.b) return "its right-hand side differs";
     if (saved.complex != now.complex) return saved.complex ? "it is complex" : "it is real";
-    return {};
-}
-
-template <class T>
-std::string saved_value(const Record<T>& record, const std::string& option) {
-    return record.options.contains(option) ? record.options.at(option) : Options().get(option);
+    const std::string then = saved_value(record, "transpose");
+    const std::string asked = options.get("transpose");
+    const bool alike = now.complex ? then == asked : (then == "none") == (asked == "none");
+    return alike ? "" : fmt::format("it was saved with --transpose {}, not {}", then, asked);
 }
 
 /// An option whose change makes the saved state useless, or nothing.
@@ -29,7 +34,7 @@ std::string changed_option(const Record<T>& record, const Fingerprint& system, c
         if (saved.first.find('.') != std::string::npos) named.emplace_back(saved);
     }
     for (const auto& [name, value] : named) {
-        if (name == "device" || name == "share-gpu" || name == "partition") continue;
+        if (name == "device" || name == "share-gpu" || name == "partition" || name == "transpose") continue;
         const bool says_when_to_end = name == "rtol" || name == "atol" || name == "max-iterations";
         if (says_when_to_end && record.state.outcomes.finished == 0) continue;
         const std::string then = saved_value(record, name);
@@ -81,7 +86,7 @@ void Checkpointer<T>::use(io::CheckpointFile& file, io::Digest matrix, const T* 
                digest(null_space.values, null_space.count)};
     if (!file.found()) return;
     Record<T> record = Record<T>::read(file);
-    if (const std::string why = difference(record.system, system_); !why.empty()) {
+    if (const std::string why = difference(record, system_, settings_.options); !why.empty()) {
         if (is_own) return;
         refuse("the checkpoint {} belongs to another system: {}; remove it, or give --checkpoint another name",
                file.path(), why);

@@ -240,6 +240,8 @@ void OutputFile::write_outcome(const std::string& name, const Outcome& outcome) 
             hdf5::write_attribute(object, "converged", std::array{Index{outcome.converged ? 1 : 0}}, path_);
             hdf5::write_attribute(object, "reason", outcome.reason.c_str(), path_);
             hdf5::write_attribute(object, "relative_residual", outcome.relative_residual, path_);
+            if (outcome.transpose != "none")
+                hdf5::write_attribute(object, "transpose", outcome.transpose.c_str(), path_);
         }
     });
 }

@@ -28,8 +28,8 @@ std::string in_lower_case(std::string text) {
 }
 
 std::string foreign_attribute(const Handle& object) {
-    const Names ours{hdf5::version_attribute, command_attribute, "converged",        "reason",
-                     "relative_residual",     "encoding-type",   "encoding-version", "shape"};
+    const Names ours{hdf5::version_attribute, command_attribute,  "converged", "reason",   "relative_residual",
+                     "encoding-type",         "encoding-version", "shape",     "transpose"};
     for (const std::string& name : hdf5::attribute_names(object)) {
         if (!among(ours, name)) return name;
     }

@@ -21,6 +21,7 @@ struct Outcome {
     bool converged;
     std::string reason;
     double relative_residual;
+    std::string transpose = "none";  ///< the option, which a file has only if it is "t" or "c"
 };
 
 enum class FileFormat { unnamed, hdf5, matrix_market, other };

@@ -19,6 +19,7 @@ std::optional<Outcome> from_attributes(const Location& location) {
     const auto converged = hdf5::integer_attribute(holder, "converged", name);
     if (!converged) return {};
     Outcome outcome{converged->front() != 0, hdf5::text_attribute(holder, "reason", name).value_or(""), NAN};
+    outcome.transpose = hdf5::text_attribute(holder, "transpose", name).value_or("none");
     const hdf5::Handle residual(H5Aopen(holder.id(), "relative_residual", H5P_DEFAULT));
     if (residual.valid() && H5Sget_simple_extent_npoints(hdf5::Handle(H5Aget_space(residual.id())).id()) == 1)
         hdf5::check_read(H5Aread(residual.id(), H5T_NATIVE_DOUBLE, &outcome.relative_residual), name);
@@ -30,12 +31,13 @@ std::optional<Outcome> from_comments(const std::string& file) {
     std::string_view line;
     if (!lines.next(line) || !lines.next(line) || !line.starts_with(command_comment)) return {};
     std::map<std::string, std::string> values;
-    for (int left = 3; left > 0 && lines.next(line) && line.starts_with("% "); --left) {
+    for (int left = 4; left > 0 && lines.next(line) && line.starts_with("% "); --left) {
         if (const std::size_t sign = line.find(" = "); sign != std::string_view::npos && sign > 2)
             values.emplace(line.substr(2, sign - 2), line.substr(sign + 3));
     }
     if (!values.contains("converged")) return {};
     Outcome outcome{values["converged"] == "1", values["reason"], NAN};
+    if (values.contains("transpose")) outcome.transpose = values["transpose"];
     const std::string& residual = values["relative_residual"];
     std::from_chars(residual.data(), residual.data() + residual.size(), outcome.relative_residual);
     return outcome;

@@ -152,6 +152,7 @@ void Writer::commit(const DenseBlock<T>& block, const std::optional<Outcome>& ou
     if (outcome) {
         header += fmt::format("{}{}\n% converged = {}\n% reason = {}\n% relative_residual = {}\n", command_comment,
                               command_, outcome->converged ? 1 : 0, outcome->reason, outcome->relative_residual);
+        if (outcome->transpose != "none") header += fmt::format("% transpose = {}\n", outcome->transpose);
     }
     write_lines(header + fmt::format("{} {}\n", block.global_rows, block.columns), [&](Printer& file) {
         HostArray<T> values(entries.size());

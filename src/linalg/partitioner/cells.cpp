@@ -20,45 +20,97 @@ void offer_cells(const Context& context, const Graph& graph, Buffer<LocalIndex>&
     graph.ghosts.fetch(cells.data());
 }
 
-/// The global number of the cell of each vertex and each ghost, and which rank has which cells.
-std::pair<Buffer<LocalIndex>, RowPartition> grow_cells(const Context& context, const Graph& graph, double cell_weight) {
-    const Communicator& ranks = context.ranks();
-    Device& device = context.device();
-    const Index vertices = graph.vertices();
-    Buffer<Index> seeds_before;
-    Buffer<LocalIndex> cells;
-    Buffer<LocalIndex> next;
-    std::optional<Cell<double>> unreached;
-    Index seeds = 0;
-    ranks.agree([&] {
-        seeds_before = {device, vertices + 1};
-        cells = {device, graph.ghosts.size()};
-        next = {device, graph.ghosts.size()};
-        unreached.emplace(device);
-        device.run(vertices,
-                   ChooseSeeds{graph.view(), cell_weight, scramble(graph.global_vertices), seeds_before.data()});
-        seeds = device.scan(seeds_before.data(), vertices);
-    });
-    RowPartition owners = RowPartition::from_counts(ranks, seeds);
-    const Index first_cell = owners.first(ranks.rank());
-    device.run(vertices, PlantSeeds{seeds_before.data(), first_cell, cells.data()});
-
-    const Index few = graph.global_vertices / 4096;
-    Index left = graph.global_vertices - owners.global_rows();
-    bool stalled = false;
-    for (int round = 0; round < most_rounds && left > few; ++round) {
-        graph.ghosts.fetch(cells.data());
-        if (stalled) offer_cells(context, graph, cells, next);
-        device.run(vertices, JoinCells{graph.view(), cells.data(), next.data()}, unreached->data());
-        std::swap(cells, next);
-        const Index before = std::exchange(left, ranks.sum(static_cast<Index>(unreached->get())));
-        if (stalled && before - left <= few) break;
-        stalled = stalled || before - left <= few;
+/// Cells that grow from random seeds. All is collective.
+class Growth {
+public:
+    Growth(const Context& context, const Graph& graph, double cell_weight)
+        : context_(context),
+          graph_(graph),
+          owners_(RowPartition::from_counts(context.ranks(), choose_seeds(cell_weight))) {
+        context.device().run(graph.vertices(), PlantSeeds{seeds_before_.data(), first_cell(), cells_.data()});
     }
-    device.run(vertices, AdoptStrays{seeds_before.data(), first_cell, cells.data()});
-    graph.ghosts.fetch(cells.data());
-    return {std::move(cells), std::move(owners)};
-}
+
+    /// Goes on for as long as a round gets anywhere.
+    template <class Round>
+    void repeat() {
+        constexpr int rounds_per_wait = 3;
+        Index total = 0;
+        for (int round = 1; round <= most_rounds; ++round) {
+            graph_.ghosts.fetch(cells_.data());
+            advance<Round>();
+            if (round % rounds_per_wait != 0) continue;
+            const Index changes = counted();
+            total += changes;
+            if (100 * changes <= total) break;
+        }
+        context_.device().run(graph_.vertices(), DropCandidates{cells_.data()});
+    }
+
+    /// Goes on until only `few` vertices are left, or are reached in a round.
+    void follow_any_edge(Index few) {
+        Index left = graph_.global_vertices - owners_.global_rows();
+        bool stalled = false;
+        for (int round = 0; round < most_rounds && left > few; ++round) {
+            graph_.ghosts.fetch(cells_.data());
+            if (stalled) offer_cells(context_, graph_, cells_, next_);
+            advance<JoinCells>();
+            const Index before = std::exchange(left, counted());
+            if (stalled && before - left <= few) break;
+            stalled = stalled || before - left <= few;
+        }
+    }
+
+    void smooth() {
+        constexpr int turns = 4;
+        for (int turn = 0; turn < turns; ++turn) {
+            graph_.ghosts.fetch(cells_.data());
+            context_.device().run(graph_.vertices(), SmoothCells{graph_.view(), cells_.data(), next_.data(), turn});
+            std::swap(cells_, next_);
+        }
+    }
+
+    [[nodiscard]] const LocalIndex* cells() const { return cells_.data(); }
+
+    Cells finish() {
+        context_.device().run(graph_.vertices(), AdoptStrays{seeds_before_.data(), first_cell(), cells_.data()});
+        graph_.ghosts.fetch(cells_.data());
+        return {std::move(cells_), std::move(owners_)};
+    }
+
+private:
+    Index choose_seeds(double cell_weight) {
+        Device& device = context_.device();
+        const Index vertices = graph_.vertices();
+        Index seeds = 0;
+        context_.ranks().agree([&] {
+            seeds_before_ = {device, vertices + 1};
+            cells_ = {device, graph_.ghosts.size()};
+            next_ = {device, graph_.ghosts.size()};
+            count_.emplace(device);
+            device.run(vertices,
+                       ChooseSeeds{graph_.view(), cell_weight, scramble(graph_.global_vertices), seeds_before_.data()});
+            seeds = device.scan(seeds_before_.data(), vertices);
+        });
+        return seeds;
+    }
+
+    template <class Round>
+    void advance() {
+        context_.device().run(graph_.vertices(), Round{graph_.view(), cells_.data(), next_.data()}, count_->data());
+        std::swap(cells_, next_);
+    }
+
+    [[nodiscard]] Index counted() const { return context_.ranks().sum(static_cast<Index>(count_->get())); }
+    [[nodiscard]] Index first_cell() const { return owners_.first(context_.ranks().rank()); }
+
+    const Context& context_;
+    const Graph& graph_;
+    Buffer<Index> seeds_before_;
+    Buffer<LocalIndex> cells_;
+    Buffer<LocalIndex> next_;
+    std::optional<Cell<double>> count_;
+    RowPartition owners_;  ///< comes last, since choose_seeds sets the others
+};
 
 /// For each cell, the links of its vertices.
 struct Links {
@@ -111,11 +163,32 @@ Links collect_links(const Context& context, const Graph& graph, const LocalIndex
 
 }  // namespace
 
-Contraction contract(const Context& context, const Graph& graph, double cell_weight) {
+Cells grow_cells(const Context& context, const Graph& graph, double cell_weight) {
+    Growth growth(context, graph, cell_weight);
+    growth.follow_any_edge(graph.global_vertices / 4096);
+    return growth.finish();
+}
+
+Cells grow_compact_cells(const Context& context, Graph& graph, double cell_weight) {
+    Growth growth(context, graph, cell_weight);
+    // A rank without edges has no ties either way.
+    const bool weighted = context.ranks().any(graph.ties.size() > 0);
+    if (weighted) {
+        growth.repeat<FollowStrongTies>();
+    } else {
+        growth.repeat<CloseCycles>();
+    }
+    growth.follow_any_edge(graph.global_vertices / 65536);
+    if (weighted) growth.smooth();
+    context.device().run(graph.vertices(),
+                         IsolateStrays{graph.offsets.data(), graph.neighbours.data(), growth.cells()});
+    return growth.finish();
+}
+
+Contraction contract(const Context& context, const Graph& graph, const Cells& grown, Index most_edges) {
     Device& device = context.device();
-    const auto grown = grow_cells(context, graph, cell_weight);
-    const Buffer<LocalIndex>& cells = grown.first;
-    const RowPartition& owners = grown.second;
+    const Buffer<LocalIndex>& cells = grown.numbers;
+    const RowPartition& owners = grown.owners;
     Membership membership{Ghosts(context, owners, cells.data(), graph.vertices()), {}};
     Links links = collect_links(context, graph, cells.data(), membership.cells);
 
@@ -128,7 +201,8 @@ Contraction contract(const Context& context, const Graph& graph, double cell_wei
         device.sort_segments(links.links.data(), links.owned, links.offsets.data(), count);
         offsets = {device, count + 1};
         weights = {device, count};
-        MergeLinks merge{links.offsets.data(),
+        MergeLinks merge{most_edges,
+                         links.offsets.data(),
                          links.links.data(),
                          membership.cells.first(),
                          offsets.data(),

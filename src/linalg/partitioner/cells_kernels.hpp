@@ -54,6 +54,74 @@ struct JoinCells {
     }
 };
 
+/// Over the vertices of a graph without ties. Next to a member of a cell, or to two candidates, a vertex becomes a
+/// candidate, which has the cell's number with its bits inverted. It takes more than that to become a member, and so a
+/// short cycle through the cell, of which a tree or an expander has few. It counts the changes.
+struct CloseCycles {
+    using Sums = double;
+    GraphView graph;
+    const LocalIndex* cells;
+    LocalIndex* next;
+
+    KRYLITH_HD void operator()(Index v, Sums& changes) const {
+        const LocalIndex own = cells[v];
+        next[v] = own;
+        if (own >= 0 && own != no_cell) return;
+        // A majority vote (Boyer and Moore), in which a member counts twice.
+        LocalIndex leader = no_cell;
+        int lead = 0;
+        graph.each_edge(v, [&](LocalIndex u, LocalIndex) {
+            const LocalIndex cell = cells[u] < 0 ? ~cells[u] : cells[u];
+            const int votes = cell == no_cell ? 0 : 1 + static_cast<int>(cells[u] >= 0);
+            lead += cell == leader ? votes : -votes;
+            leader = lead < 0 ? cell : leader;
+            lead = lead < 0 ? -lead : lead;
+        });
+        if (leader == no_cell) return;
+        int votes = 0;
+        graph.each_edge(v, [&](LocalIndex u, LocalIndex) {
+            votes += 2 * static_cast<int>(cells[u] == leader) + static_cast<int>(cells[u] == ~leader);
+        });
+        if (votes >= 2) next[v] = votes > 2 ? leader : ~leader;
+        if (next[v] != own) changes += 1;
+    }
+};
+
+/// Over vertices. Like JoinCells, but only by a tie that is not far below the vertex's strongest. It counts those that
+/// join.
+struct FollowStrongTies {
+    using Sums = double;
+    GraphView graph;
+    const LocalIndex* cells;
+    LocalIndex* next;
+
+    KRYLITH_HD void operator()(Index v, Sums& changes) const {
+        next[v] = cells[v];
+        if (cells[v] != no_cell) return;
+        Index strongest = 0;
+        Index best = 0;
+        LocalIndex cell = no_cell;
+        graph.each_edge(v, [&](LocalIndex u, Index tie) {
+            strongest = tie > strongest ? tie : strongest;
+            if (cells[u] == no_cell || tie <= best) return;
+            best = tie;
+            cell = cells[u];
+        });
+        if (2 * best <= strongest) return;
+        next[v] = cell;
+        changes += 1;
+    }
+};
+
+/// Over vertices.
+struct DropCandidates {
+    LocalIndex* cells;
+
+    KRYLITH_HD void operator()(Index v) const {
+        if (cells[v] < 0) cells[v] = no_cell;
+    }
+};
+
 /// Over vertices. Each offers its cell to the neighbours that have none. `next` starts as a copy of `cells`.
 struct OfferCells {
     GraphView graph;
@@ -74,6 +142,39 @@ struct TakeOffers {
     const LocalIndex* vertices;
     LocalIndex* next;
     KRYLITH_HD void operator()(Index i) const { lower_to(next + vertices[i], offers[i]); }
+};
+
+/// Over vertices. Every other one, by turns, moves to the cell to which it is most tied.
+struct SmoothCells {
+    GraphView graph;
+    const LocalIndex* cells;
+    LocalIndex* next;
+    int turn;
+
+    KRYLITH_HD void operator()(Index v) const {
+        const LocalIndex own = cells[v];
+        next[v] = own;
+        if (own == no_cell || (scramble(~(graph.first + v)) + turn) % 2 == 0) return;
+        Tally tally;
+        tally.add(own, 0);
+        graph.each_edge(v, [&](LocalIndex u, LocalIndex tie) {
+            if (cells[u] != no_cell) tally.add(cells[u], tie);
+        });
+        const int best = tally.strongest(0);
+        if (tally.ties[best] > tally.ties[0]) next[v] = tally.labels[best];
+    }
+};
+
+/// Over vertices. The edges of one that no cell has reached become loops.
+struct IsolateStrays {
+    const Index* offsets;
+    LocalIndex* neighbours;
+    const LocalIndex* cells;
+
+    KRYLITH_HD void operator()(Index v) const {
+        if (cells[v] != no_cell) return;
+        for (Index k = offsets[v]; k < offsets[v + 1]; ++k) neighbours[k] = static_cast<LocalIndex>(v);
+    }
 };
 
 /// Over vertices. One that no cell has reached joins that of the last seed before it.
@@ -105,8 +206,9 @@ struct ListLinks {
     KRYLITH_HD void operator()(Index v) const {
         const LocalIndex own = cells[v];
         std::uint64_t* out = links != nullptr ? links + offsets[numbering(own)] + places[v] : nullptr;
-        if (out != nullptr) out[0] = link_to(own, graph.weights[v]);
-        Index count = 1;
+        // Vertices without weight or edges may be very many, and all in one cell.
+        Index count = graph.weights[v] > 0 ? 1 : 0;
+        if (out != nullptr && count > 0) out[0] = link_to(own, graph.weights[v]);
         Tally tally;
         const auto flush = [&] {
             for (int slot = 0; out != nullptr && slot < tally.count; ++slot)
@@ -121,7 +223,7 @@ struct ListLinks {
             tally.add(cell, tie);
         });
         flush();
-        if (out == nullptr) places[v] = add_shared(offsets + numbering(own), count);
+        if (out == nullptr) places[v] = count > 0 ? add_shared(offsets + numbering(own), count) : 0;
     }
 };
 
@@ -150,9 +252,8 @@ struct CopyRuns {
 };
 
 /// Over cells, whose links are sorted: weighs them and counts their edges or, once the counts are summed, lists those.
-/// A cell with very many keeps only heavy ones, so that a graph without locality shrinks too.
 struct MergeLinks {
-    static constexpr Index most_edges = 96;
+    Index most_edges;
     const Index* link_offsets;
     const std::uint64_t* links;
     Index first_cell;
@@ -189,6 +290,7 @@ struct MergeLinks {
 
     KRYLITH_HD void operator()(Index cell) const {
         const Index room = neighbours != nullptr ? offsets[cell + 1] - offsets[cell] : 0;
+        weights[cell] = 0;
         Index total = 0;
         Index count = keep(cell, 0, room, total);
         // Fewer than four times `most_edges` can have over that share of the total.

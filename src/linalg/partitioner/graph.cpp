@@ -15,6 +15,39 @@ void drop_hubs(Device& device, Graph& graph) {
 
 }  // namespace
 
+HostArray<WeightedEdge> gather_edges(const Context& context, const Graph& graph, int holders,
+                                     std::vector<Index>& numbers) {
+    const Communicator& ranks = context.ranks();
+    const auto on_device = allocate_together<Index>(context, graph.ghosts.size());
+    context.device().run(graph.vertices(), CountFrom{graph.ghosts.first(), on_device.data()});
+    graph.ghosts.fetch(on_device.data());
+
+    std::vector<WeightedEdge> copies;
+    std::vector<Index> counts(ranks.size());
+    ranks.agree([&] {
+        numbers = on_device.download();
+        const std::vector<Index> offsets = graph.offsets.download();
+        const std::vector<LocalIndex> neighbours = graph.neighbours.download();
+        const std::vector<LocalIndex> ties = graph.ties.download();
+        const std::vector<LocalIndex> weights = graph.weights.download();
+        const GraphView view{offsets.data(), neighbours.data(), ties.empty() ? nullptr : ties.data(), weights.data(),
+                             0};
+        std::vector<WeightedEdge> edges;
+        for (Index v = 0; v < graph.vertices(); ++v) {
+            const auto from = static_cast<LocalIndex>(numbers[v]);
+            edges.push_back({from, from, weights[v]});
+            view.each_edge(v, [&](LocalIndex u, LocalIndex tie) {
+                edges.push_back({from, static_cast<LocalIndex>(numbers[u]), tie});
+            });
+        }
+        for (int rank = 0; rank < holders; ++rank) {
+            counts[rank] = std::ssize(edges);
+            copies.insert(copies.end(), edges.begin(), edges.end());
+        }
+    });
+    return ranks.exchange(copies.data(), counts, ranks.incoming_counts(counts));
+}
+
 Ghosts ghost_nodes(const Context& context, const DevicePattern& pattern, int block_size) {
     std::vector<Index> starts{0};
     for (int rank = 0; rank < pattern.holders.ranks(); ++rank)

@@ -5,6 +5,7 @@
 #include "linalg/partitioner/ghosts.hpp"
 #include "linalg/partitioner/graph_kernels.hpp"
 #include "linalg/partitioner/partitioner.hpp"
+#include "partition/bisection.hpp"
 
 namespace krylith::partitioner {
 
@@ -33,6 +34,10 @@ Ghosts ghost_nodes(const Context& context, const DevicePattern& pattern, int blo
 
 /// A vertex for each node, weighted by its nonzeros.
 Graph graph_of_nodes(const Context& context, const DevicePattern& pattern, int block_size, Ghosts ghosts);
+
+/// The whole graph on each of the first ranks, and the global number of each vertex and ghost of this one.
+HostArray<WeightedEdge> gather_edges(const Context& context, const Graph& graph, int holders,
+                                     std::vector<Index>& numbers);
 
 /// From twice the part of each node, or one more, the part of each row.
 Buffer<int> parts_of_rows(const Context& context, const DevicePattern& pattern, int block_size, const Graph& nodes,

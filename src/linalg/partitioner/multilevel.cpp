@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "linalg/partitioner/refinement.hpp"
-#include "partition/bisection.hpp"
 #include "partition/placement.hpp"
 
 namespace krylith::partitioner {
@@ -15,43 +14,12 @@ constexpr int tries = 8;
 /// Of the vertices of one level to those of the next. Larger cells leave a rougher and thicker boundary to refine.
 constexpr double largest_ratio = 16;
 
+/// Of a cell. Those of a mesh have far fewer.
+constexpr Index most_edges = 96;
+
 /// Enough to balance the parts and to show the shape of the graph. It depends on the parts alone, so what a host holds
 /// does not grow with the matrix.
 Index coarsest_vertices(Index parts) { return std::clamp<Index>(16384, 16 * parts, 128 * parts); }
-
-/// The whole graph on each of the first ranks, and the global number of each vertex and ghost of this one.
-HostArray<WeightedEdge> gather_edges(const Context& context, const Graph& graph, int holders,
-                                     std::vector<Index>& numbers) {
-    const Communicator& ranks = context.ranks();
-    const auto on_device = allocate_together<Index>(context, graph.ghosts.size());
-    context.device().run(graph.vertices(), CountFrom{graph.ghosts.first(), on_device.data()});
-    graph.ghosts.fetch(on_device.data());
-
-    std::vector<WeightedEdge> copies;
-    std::vector<Index> counts(ranks.size());
-    ranks.agree([&] {
-        numbers = on_device.download();
-        const std::vector<Index> offsets = graph.offsets.download();
-        const std::vector<LocalIndex> neighbours = graph.neighbours.download();
-        const std::vector<LocalIndex> ties = graph.ties.download();
-        const std::vector<LocalIndex> weights = graph.weights.download();
-        const GraphView view{offsets.data(), neighbours.data(), ties.empty() ? nullptr : ties.data(), weights.data(),
-                             0};
-        std::vector<WeightedEdge> edges;
-        for (Index v = 0; v < graph.vertices(); ++v) {
-            const auto from = static_cast<LocalIndex>(numbers[v]);
-            edges.push_back({from, from, weights[v]});
-            view.each_edge(v, [&](LocalIndex u, LocalIndex tie) {
-                edges.push_back({from, static_cast<LocalIndex>(numbers[u]), tie});
-            });
-        }
-        for (int rank = 0; rank < holders; ++rank) {
-            counts[rank] = std::ssize(edges);
-            copies.insert(copies.end(), edges.begin(), edges.end());
-        }
-    });
-    return ranks.exchange(copies.data(), counts, ranks.incoming_counts(counts));
-}
 
 /// Renames the parts so that those with much traffic between them share a host.
 void place_on_hosts(std::span<const WeightedEdge> edges, std::span<const int> hosts, std::vector<int>& parts) {
@@ -119,7 +87,8 @@ Partition partition_multilevel(const Context& context, const Graph& graph, std::
         const auto vertices = static_cast<double>(coarsest().global_vertices);
         const double steps = std::ceil(std::log(vertices / wanted) / std::log(largest_ratio) - 0.1);
         const double cells = std::min(vertices / std::pow(vertices / wanted, 1 / steps), 0x1p30);
-        levels.push_back(contract(context, coarsest(), weight / cells));
+        const Cells grown = grow_cells(context, coarsest(), weight / cells);
+        levels.push_back(contract(context, coarsest(), grown, most_edges));
     }
 
     Parts parts = partition_on_hosts(context, coarsest(), hosts);

@@ -9,6 +9,9 @@
 namespace krylith::test {
 namespace {
 
+/// The smallest rank needs about a thousand, for most of them to lie away from its borders.
+Index enough_rows() { return world().size() > 4 ? 24'000 : 6000; }
+
 DeviceCsr<double> upload(const TestMatrix<double>& a) {
     const CsrBlock<double> rows = a.local_rows();
     return upload_csr<double>(context(), rows.offsets, rows.columns, rows.values.data(), rows.entries());
@@ -56,7 +59,7 @@ double row_product(const BlockRows<double>& matrix, const NodeGroup& group, int 
 
 TEST(SymmetricBlocks, HoldTheRowsOfTheInteriorSlicesWhereverRanksCutTheNodes) {
     if (context().device().reads_halves()) GTEST_SKIP() << "its products show that";
-    for (const Index n : {6000, 6001, 6002}) {
+    for (const Index n : {enough_rows(), enough_rows() + 1, enough_rows() + 2}) {
         const auto a = TestMatrix<double>::solid(n);
         const auto matrix = SparseMatrix<double>::build(context(), upload(a));
         const std::vector<double> x = random_vector<double>(n, 1);
@@ -96,7 +99,7 @@ TEST(SymmetricBlocks, AreNotMadeOfScatteredEntries) {
 }
 
 TEST(SymmetricBlocks, AreNotMadeIfMostRowsNeedGhosts) {
-    auto a = TestMatrix<double>::solid(6000);
+    auto a = TestMatrix<double>::solid(enough_rows());
     for (Index i = 0; i < a.size() / 2; i += slice_rows) {
         a.rows[i].emplace_back(a.size() - 1 - i, 1);
         a.rows[a.size() - 1 - i].emplace_back(i, 1);
@@ -108,7 +111,7 @@ TEST(SymmetricBlocks, AreNotMadeIfMostRowsNeedGhosts) {
 TEST(SymmetricBlocks, AnEntryWithoutItsMirrorImageIsNeitherLostNorMirrored) {
     using Entry = std::pair<Index, Index>;
     for (const auto& [row, column] : {Entry{300, 301}, {300, 304}, {304, 300}, {200, 320}, {320, 200}, {321, 200}}) {
-        auto a = TestMatrix<double>::solid(6000);
+        auto a = TestMatrix<double>::solid(enough_rows());
         a.rows[row].emplace_back(column, 1e-9);
         const System<double> system = in_nodes(a);
         const std::vector<double> x = random_vector<double>(a.size(), 1);
@@ -135,19 +138,20 @@ TEST(SymmetricBlocks, AnEntryWithoutItsMirrorImageIsNeitherLostNorMirrored) {
 }
 
 TEST(SymmetricBlocks, MeasureTheirAsymmetryByTheDiagonal) {
-    auto a = TestMatrix<double>::solid(6000);
+    auto a = TestMatrix<double>::solid(enough_rows());
     a.rows[321].emplace_back(200, 2e-9);
     const auto blocks = blocks_of(*SparseMatrix<double>::build(context(), upload(a)));
     EXPECT_NEAR(world().max(blocks ? blocks->asymmetry() : 0), 1e-10, 1e-11);
 }
 
 TEST(SymmetricBlocks, AreKeptOnlyByADeviceThatMultipliesByThem) {
-    EXPECT_EQ(is_halved(in_nodes(TestMatrix<double>::solid(6000)).matrix()), context().device().reads_halves());
+    EXPECT_EQ(is_halved(in_nodes(TestMatrix<double>::solid(enough_rows())).matrix()),
+              context().device().reads_halves());
 }
 
 TEST(SymmetricBlocks, ServeAGpuInEitherPrecisionAndAfterAnUpdate) {
     if (!context().device().reads_halves()) GTEST_SKIP() << "only a GPU multiplies by them";
-    for (const Index n : {6000, 6001, 6002}) {
+    for (const Index n : {enough_rows(), enough_rows() + 1, enough_rows() + 2}) {
         const auto a = TestMatrix<double>::solid(n);
         const auto first = SparseMatrix<double>::build(context(), upload(a.times(0.7)), node_rows);
         const auto matrix = first->with_values(upload(a));
@@ -161,7 +165,7 @@ TEST(SymmetricBlocks, ServeAGpuInEitherPrecisionAndAfterAnUpdate) {
 
 TEST(SymmetricBlocks, ComeBackAfterAnUnsymmetricUpdate) {
     if (!context().device().reads_halves()) GTEST_SKIP() << "only a GPU multiplies by them";
-    const auto a = TestMatrix<double>::solid(6000);
+    const auto a = TestMatrix<double>::solid(enough_rows());
     auto skewed = a;
     for (Index i = 0; i < a.size(); i += 7) {
         for (auto& [column, value] : skewed.rows[i]) value *= 2;
@@ -173,7 +177,7 @@ TEST(SymmetricBlocks, ComeBackAfterAnUnsymmetricUpdate) {
 
 TEST(SymmetricBlocks, AResidualSeesAnAsymmetryThatTheIterationOverlooks) {
     if (!context().device().reads_halves()) GTEST_SKIP() << "only a GPU multiplies by them";
-    auto a = TestMatrix<double>::solid(6000);
+    auto a = TestMatrix<double>::solid(enough_rows());
     constexpr double stray = 1e-17;
     a.rows[321].emplace_back(200, stray);
     const System<double> system = in_nodes(a);
@@ -192,7 +196,7 @@ TEST(SymmetricBlocks, AResidualSeesAnAsymmetryThatTheIterationOverlooks) {
 
 TEST(SymmetricBlocks, EachMethodForSymmetricMatricesSolvesWithThem) {
     if (!context().device().reads_halves()) GTEST_SKIP() << "only a GPU multiplies by them";
-    const auto a = TestMatrix<double>::solid(6000);
+    const auto a = TestMatrix<double>::solid(enough_rows());
     const std::vector<double> b = random_vector<double>(a.size(), 1);
     EXPECT_TRUE(is_halved(in_nodes(a).matrix()));
     for (const auto& [method, preconditioner, precision] : {std::array{"cg", "jacobi", "double"},

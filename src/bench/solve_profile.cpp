@@ -78,13 +78,20 @@ SolveProfile profile_solve(const Context& context, const Context& alone, const C
     SolveProfile profile{time_solve(context, rows, partition, most_counted_iterations), {}, {}};
     if (!profile.counted.converged) refuse("it has not converged after {} iterations", profile.counted.iterations);
     for (const Index size : sample_sizes(shares, fewest_multigrid_rows, ranks.min(rows.rows()))) {
-        TimedSolve sample;
-        ranks.agree([&] {
-            sample = time_solve(alone, leading_block(rows, size), PartitionKind::rows, profile.counted.iterations);
-        });
-        const double step_seconds = sample.solve_seconds / static_cast<double>(sample.iterations);
-        profile.setup_samples.push_back({static_cast<double>(size), ranks.max(sample.setup_seconds)});
-        profile.step_samples.push_back({static_cast<double>(size), ranks.max(step_seconds)});
+        // Ranks that share a GPU disturb one another while their pools grow, and start the second round together.
+        double setup_seconds = HUGE_VAL;
+        double step_seconds = HUGE_VAL;
+        for (int round = 0; round < 2; ++round) {
+            TimedSolve sample;
+            ranks.agree([&] {
+                sample = time_solve(alone, leading_block(rows, size), PartitionKind::rows, profile.counted.iterations);
+            });
+            setup_seconds = std::min(setup_seconds, ranks.max(sample.setup_seconds));
+            step_seconds =
+                std::min(step_seconds, ranks.max(sample.solve_seconds / static_cast<double>(sample.iterations)));
+        }
+        profile.setup_samples.push_back({static_cast<double>(size), setup_seconds});
+        profile.step_samples.push_back({static_cast<double>(size), step_seconds});
     }
     return profile;
 }

@@ -1,6 +1,7 @@
 # A thin front for CMake on Debian and Ubuntu. For other systems and for clusters, see docs/building.md.
 
 JOBS ?= $(shell nproc)
+INSTALL_CUDSS = cmake/install-cudss.sh || echo "Without cuDSS, MUMPS factors on the hosts: see docs/direct.md."
 MAKEFLAGS += --no-print-directory
 
 .PHONY: build run test test-gpu test-faults test-slurm test-packaging package format lint clean
@@ -11,16 +12,19 @@ build:
 
 run:
 	cmake/install-packages.sh build
+	$(INSTALL_CUDSS)
 	$(MAKE) build TARGET=krylith
 	tests/support/launch.sh 2 build/bin/krylith solve inputs/diffusion.h5 --share-gpu -o build/x.h5
 
 test:
 	cmake/install-packages.sh build python test
+	$(INSTALL_CUDSS)
 	$(MAKE) build
 	ctest --preset default --parallel $(JOBS)
 
 test-gpu:
 	cmake/install-packages.sh build python test
+	$(INSTALL_CUDSS)
 	$(MAKE) build
 	KRYLITH_REQUIRE_GPU=1 tests/support/concurrently.sh ctest --preset default -L gpu
 

@@ -13,6 +13,7 @@
 #include "core/errors.hpp"
 #include "io/hdf5/handle.hpp"
 #include "mpi_session.hpp"
+#include "precond/interruption.hpp"
 #include "spelling.hpp"
 #include "stop_signals.hpp"
 
@@ -125,5 +126,7 @@ int main(int argc, char** argv) {
     krylith::io::hdf5::start_as_sole_user();
     const std::vector<std::string> words(argv + 1, argv + argc);
     krylith::app::MpiSession session(words);
-    return krylith::app::run_and_report(words, session, since_start);
+    const krylith::app::ExitStatus status = krylith::app::run_and_report(words, session, since_start);
+    session.leave_if(krylith::Interruption::has_left_work(), status);
+    return status;
 }

@@ -75,6 +75,11 @@ MpiSession::~MpiSession() {
     MPI_Finalize();
 }
 
+void MpiSession::leave_if(bool work_is_left, ExitStatus status) const {
+    std::fflush(nullptr);
+    if (ranks_->any(work_is_left) && ranks_->all(status != done)) std::_Exit(status);
+}
+
 void MpiSession::set_timeout(const Arguments& arguments) {
     timeout_ = timeout_from(arguments);
     watchdog_.set_timeout(timeout_);

@@ -33,6 +33,10 @@ public:
     /// are no others.
     ExitStatus abort(const char* message);
 
+    /// Collective. If any rank has a set-up that was cut short and is still at work, ends the process without finishing
+    /// MPI, which would wait for that.
+    void leave_if(bool work_is_left, ExitStatus status) const;
+
 private:
     explicit MpiSession(double timeout);
     [[noreturn]] void end_job(const std::string& message);

@@ -9,7 +9,7 @@
 #include "matrix_input.hpp"
 #include "outputs.hpp"
 #include "partition/redistribution.hpp"
-#include "precond/direct/sparse_lu.hpp"
+#include "precond/direct/factors.hpp"
 #include "progress_line.hpp"
 #include "solve_report.hpp"
 #include "stop_signals.hpp"
@@ -160,7 +160,6 @@ private:
             report = solve_once();
             times.push_back(report.seconds);
         }
-        if (report.reason == "stopped") skip_exit_handlers();
         report.seconds = medians(times);
         return report;
     }
@@ -231,7 +230,7 @@ ExitStatus solve(const Job& job) {
             refuse("--precond-matrix has {} rows, but the system has {}", stored.preconditioner->rows, stored.a.rows);
     }
     Outputs outputs(job, {"SYSTEM"}, {"solve", {"x", "residual_history"}, {"partition"}}, true);
-    const bool dense = !stored.a.sparse || (options.get("method") == "lu" && !sparse_lu_available());
+    const bool dense = !stored.a.sparse || (options.get("method") == "lu" && !has_mumps() && !with_cuda);
     const auto run = [&]<class T>(T /*scalar*/) { return Solve<T>(job, options, stored, outputs).run(dense); };
     return stored.complex() ? run(ComplexDouble{}) : run(double{});
 }

@@ -2,8 +2,6 @@
 
 #include <atomic>
 #include <csignal>
-#include <cstdio>
-#include <cstdlib>
 
 namespace krylith::app {
 namespace {
@@ -20,15 +18,5 @@ void catch_signal(int number) {
 }
 
 std::string caught_signal() { return caught == 0 ? "" : caught == SIGTERM ? "SIGTERM arrived" : "SIGUSR1 arrived"; }
-
-// The handler that was registered last runs first.
-void skip_exit_handlers() {
-    on_exit(
-        [](int status, void* /*argument*/) {
-            std::fflush(nullptr);
-            std::_Exit(status);
-        },
-        nullptr);
-}
 
 }  // namespace krylith::app

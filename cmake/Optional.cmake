@@ -26,8 +26,9 @@ endfunction()
 krylith_find_optional(ZOLTAN CALLED "Zoltan's shared library" NEEDED_FOR "hypergraph partitioning"
     PACKAGE libtrilinos-zoltan-dev HEADER zoltan.h FOLDERS include/trilinos trilinos
     LIBRARIES libtrilinos_zoltan${CMAKE_SHARED_LIBRARY_SUFFIX} libzoltan${CMAKE_SHARED_LIBRARY_SUFFIX})
-krylith_find_optional(SUPERLU CALLED SuperLU NEEDED_FOR "Schwarz and sparse LU"
-    PACKAGE libsuperlu-dev HEADER slu_ddefs.h FOLDERS include/superlu superlu LIBRARIES superlu)
+# Debian's plain MUMPS has no nested dissection, so its variant with Scotch comes first.
+krylith_find_optional(MUMPS CALLED MUMPS NEEDED_FOR "sparse factorisations on CPUs"
+    PACKAGE libmumps-ptscotch-dev HEADER dmumps_c.h FOLDERS include/mumps mumps LIBRARIES dmumps_ptscotch dmumps)
 krylith_find_optional(MATIO CALLED libmatio NEEDED_FOR "MATLAB -v7 files"
     PACKAGE libmatio-dev HEADER matio.h FOLDERS include/libmatio libmatio LIBRARIES matio)
 krylith_find_optional(LZF CALLED liblzf NEEDED_FOR "lzf-compressed datasets"
@@ -41,9 +42,32 @@ if(KRYLITH_WITH_ZOLTAN)
     target_link_libraries(krylith_zoltan INTERFACE ${ZOLTAN_LIBRARY})
 endif()
 
-add_library(krylith_superlu INTERFACE)
-if(KRYLITH_WITH_SUPERLU)
-    target_link_libraries(krylith_superlu INTERFACE ${SUPERLU_LIBRARY} BLAS::BLAS)
+add_library(krylith_mumps INTERFACE)
+if(KRYLITH_WITH_MUMPS)
+    # It has a library for each scalar, which a static build follows with those in MUMPS_EXTRA_LIBRARIES.
+    cmake_path(GET MUMPS_LIBRARY PARENT_PATH folder)
+    cmake_path(GET MUMPS_LIBRARY FILENAME name)
+    foreach(scalar s d c z)
+        string(REPLACE dmumps ${scalar}mumps for_scalar ${name})
+        target_link_libraries(krylith_mumps INTERFACE ${folder}/${for_scalar})
+    endforeach()
+    target_link_libraries(krylith_mumps INTERFACE ${MUMPS_EXTRA_LIBRARIES})
+    target_include_directories(krylith_mumps SYSTEM INTERFACE ${MUMPS_INCLUDE_DIR})
+endif()
+
+# cuDSS is opened at run time, so no build needs it. What is built looks where it is now, too.
+if(KRYLITH_WITH_CUDA)
+    file(GLOB wheels ${PROJECT_BINARY_DIR}/cudss/nvidia/cu*)
+    set(hints HINTS ${CUDSS_ROOT} ENV CUDSS_ROOT ${wheels})
+    find_path(CUDSS_INCLUDE_DIR cudss.h ${hints} PATH_SUFFIXES include)
+    find_library(CUDSS_LIBRARY libcudss.so.1 ${hints} PATH_SUFFIXES lib lib64)
+    if(CUDSS_LIBRARY)
+        cmake_path(GET CUDSS_LIBRARY PARENT_PATH folder)
+        list(APPEND CMAKE_BUILD_RPATH ${folder})
+        if(NOT wheels)
+            list(APPEND CMAKE_INSTALL_RPATH ${folder})
+        endif()
+    endif()
 endif()
 
 set(reader_includes "")

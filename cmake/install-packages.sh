@@ -5,7 +5,8 @@ set -euo pipefail
 declare -A groups=(
     [build]="g++ make cmake openmpi-bin libopenmpi-dev libhdf5-dev zlib1g-dev libfmt-dev nlohmann-json3-dev
              libboost-program-options-dev libopenblas-dev liblapacke-dev libtrilinos-zoltan-dev
-             libsuperlu-dev libmatio-dev liblzf-dev libscalapack-openmpi-dev libgtest-dev libgmock-dev"
+             libmumps-ptscotch-dev libmatio-dev liblzf-dev libscalapack-openmpi-dev libgtest-dev libgmock-dev
+             python3-pip"
     [test]="python3-pytest python3-h5py python3-scipy python3-matplotlib python3-mpi4py gfortran pkg-config"
     [python]="python3-dev python3-venv pybind11-dev"
     [slurm]="slurm-wlm munge iproute2"

@@ -27,6 +27,13 @@ if(SKBUILD)
     # A wheel cannot hold links, so the library goes in under the one name by which it is loaded.
     get_target_property(soversion krylith_library SOVERSION)
     set_target_properties(krylith_library PROPERTIES VERSION ${soversion})
+    # The extra "gpu" puts cuDSS beside the package.
+    if(KRYLITH_WITH_CUDA)
+        set(cudss nvidia/cu${CUDAToolkit_VERSION_MAJOR}/lib)
+        set(packages lib/python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}/site-packages)
+        set_property(TARGET krylith_library APPEND PROPERTY INSTALL_RPATH $ORIGIN/../${cudss})
+        set_property(TARGET krylith APPEND PROPERTY INSTALL_RPATH $ORIGIN/../${packages}/${cudss})
+    endif()
     install(TARGETS krylith_python krylith_library LIBRARY DESTINATION krylith NAMELINK_SKIP)
     install(TARGETS krylith DESTINATION ${SKBUILD_SCRIPTS_DIR})
 else()

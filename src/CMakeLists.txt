@@ -10,18 +10,15 @@ target_include_directories(krylith_internal PUBLIC ${PROJECT_SOURCE_DIR}/include
 target_compile_definitions(krylith_internal PUBLIC KRYLITH_WITH_CUDA=$<BOOL:${KRYLITH_WITH_CUDA}>)
 target_link_libraries(krylith_internal PUBLIC MPI::MPI_CXX OpenMP::OpenMP_CXX fmt::fmt krylith_lapack HDF5::HDF5
                                               ZLIB::ZLIB nlohmann_json::nlohmann_json)
-target_link_libraries(krylith_internal PRIVATE krylith_zoltan krylith_superlu)
-set_source_files_properties(precond/direct/sparse_lu.cpp PROPERTIES
-                            COMPILE_DEFINITIONS KRYLITH_WITH_SUPERLU=$<BOOL:${KRYLITH_WITH_SUPERLU}>)
-if(KRYLITH_WITH_SUPERLU)
-    # Its headers have common names, so only the file that needs them sees them.
-    set_source_files_properties(precond/direct/sparse_lu.cpp PROPERTIES
-                                COMPILE_OPTIONS "-isystem;${SUPERLU_INCLUDE_DIR}")
-endif()
+target_link_libraries(krylith_internal PRIVATE krylith_zoltan krylith_mumps)
+set_source_files_properties(precond/direct/mumps_factors.cpp PROPERTIES
+                            COMPILE_DEFINITIONS KRYLITH_WITH_MUMPS=${KRYLITH_WITH_MUMPS})
 target_link_libraries(krylith_internal PRIVATE ${reader_libraries})
 set_source_files_properties(io/matlab.cpp io/hdf5/filters.cpp PROPERTIES
     INCLUDE_DIRECTORIES "${reader_includes}"
     COMPILE_DEFINITIONS "KRYLITH_WITH_MATIO=${KRYLITH_WITH_MATIO};KRYLITH_WITH_LZF=${KRYLITH_WITH_LZF}")
 if(KRYLITH_WITH_CUDA)
-    target_link_libraries(krylith_internal PUBLIC krylith_cuda)
+    target_link_libraries(krylith_internal PUBLIC krylith_cuda ${CMAKE_DL_LIBS})
+    # cuDSS finds our communication layer by this name, in the library or in the program itself.
+    target_link_options(krylith_internal INTERFACE LINKER:--export-dynamic-symbol=cudssDistributedInterface)
 endif()

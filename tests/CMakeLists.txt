@@ -4,13 +4,22 @@ find_package(GTest REQUIRED)
 add_compile_options("$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O1>")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/tests/(scalapack|fuzz|packaging)/")
+list(FILTER sources EXCLUDE REGEX "/tests/(scalapack|fuzz|packaging|cudss|peers)/")
 add_executable(krylith_tests ${sources})
 target_include_directories(krylith_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(krylith_tests PRIVATE krylith_internal GTest::gtest GTest::gmock)
 
+if(KRYLITH_WITH_CUDA AND CUDSS_INCLUDE_DIR)
+    add_library(krylith_cudss_check OBJECT cudss/interface_check.cpp)
+    target_include_directories(krylith_cudss_check SYSTEM PRIVATE ${CUDSS_INCLUDE_DIR})
+    target_link_libraries(krylith_cudss_check PRIVATE krylith_internal)
+endif()
+
+add_executable(krylith_time_update peers/time_update.cpp)
+target_link_libraries(krylith_time_update PRIVATE krylith_internal)
+
 # These suites send no message, so one rank runs them.
-set(serial BlockCyclic Diagnostics Fill GemmPlan GemmShape HeartbeatRoutes Stream Matching NcclVersion Placement
+set(serial BlockCyclic Diagnostics Dissection GemmPlan GemmShape HeartbeatRoutes Stream Matching NcclVersion Placement
            TallProducts/* Tiling LivenessCheck)
 list(JOIN serial ".*:" serial)
 

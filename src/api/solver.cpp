@@ -106,7 +106,7 @@ struct Solver<T>::State {
             const Settings& settings = session.settings();
             const Hints<Inner> known = hints.all(session, given.system.user_rows());
             const bool dense = dynamic_cast<DenseMatrix<Inner>*>(&given.system.matrix()) != nullptr;
-            if (dense && settings.method == nullptr) {
+            if (dense && settings.method == nullptr && settings.spec.word("direct") != "never") {
                 refuse_for_dense_lu(known);
                 auto made = std::make_unique<DenseLuSolver<Inner>>(std::move(given.system), settings);
                 if (!sets_up_in_solve()) made->set_up();

@@ -14,7 +14,7 @@ namespace {
 /// A rank's own part of the diagnostics, in a form that can be sent.
 struct Record {
     std::array<char, 96> device{};
-    std::array<char, 160> versions{};
+    std::array<char, 320> versions{};
     cpu_set_t cores{};
     int threads = 1;
     double copy_bytes_per_second = 0;

@@ -146,6 +146,19 @@ std::function<bool()> Checkpointer<T>::interruption() {
 }
 
 template <class T>
+TimeAllowed Checkpointer<T>::time_for_set_up() const {
+    return {clock_.seconds_for_set_up(false), saves() && has_begun_ ? clock_.seconds_for_set_up(true) : 0};
+}
+
+template <class T>
+void Checkpointer<T>::give_up(const std::string& cause, bool fits_next_run) {
+    clock_.interrupt(cause);
+    call_ = SolveClock::time_limit;
+    cut_set_up_ = true;
+    in_vain_ = !fits_next_run;
+}
+
+template <class T>
 void Checkpointer<T>::begin() {
     constexpr Index usual_state_vectors = 5;
     has_begun_ = true;

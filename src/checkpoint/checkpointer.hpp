@@ -25,6 +25,8 @@ public:
     [[nodiscard]] bool saves() const override { return file_ != nullptr; }
     std::optional<SolveState<T>> earlier_state() override { return std::exchange(earlier_, {}); }
     std::function<bool()> interruption() override;
+    [[nodiscard]] TimeAllowed time_for_set_up() const override;
+    void give_up(const std::string& cause, bool fits_next_run) override;
     void begin() override;
     bool watch(const Status& status) override;
     bool pause(const typename SolveObserver<T>::Capture& capture) override;

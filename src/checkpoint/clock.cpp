@@ -47,6 +47,10 @@ SolveClock::Call SolveClock::poll_in_set_up() {
     return static_cast<Call>(ranks_.max(static_cast<int>(mine == time_limit && limit_ == 0 ? go_on : mine)));
 }
 
+double SolveClock::seconds_for_set_up(bool next_run) const {
+    return limit_ == 0 ? HUGE_VAL : limit_ - time_to_leave(limit_) - (next_run ? 0 : since_start_.seconds());
+}
+
 SolveClock::Call SolveClock::poll(double seconds_left) {
     const double batch = since_poll_.lap();
     batch_ = std::max(batch, std::exchange(last_batch_, batch));

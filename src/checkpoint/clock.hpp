@@ -32,6 +32,8 @@ public:
     /// Collective, within the set-up of a preconditioner. It never calls for a mere save. A limit of 0 asks for the
     /// least progress that there can be, and so spares the set-up.
     Call poll_in_set_up();
+    /// The longest that a set-up may take if it begins now or, with `next_run`, if it comes first in another run.
+    [[nodiscard]] double seconds_for_set_up(bool next_run) const;
     /// Collective, after the save that `poll` called for. Gives that call again, unless it was for the time limit and
     /// the first save has proved faster than assumed.
     Call saved(Call call);

@@ -13,7 +13,7 @@ std::string threading_note();
 /// Throws a MachineError unless `code`, from ncclGetVersion, is that of an NCCL that will do.
 void require_nccl_version(int code);
 
-/// Such as "CUDA 13.0, driver for 13.0, NCCL 2.28.9". Only a build with CUDA has it.
+/// Such as "CUDA 13.0, driver for 13.0, NCCL 2.28.9, cuDSS 1.0". Only a build with CUDA has it.
 std::string gpu_versions();
 
 }  // namespace krylith

@@ -6,13 +6,17 @@
 
 #include "linalg/sparse/sparse_matrix.hpp"
 #include "options/solver_spec.hpp"
+#include "precond/direct/factor_cost.hpp"
 
 namespace krylith {
 
-/// What exact factors of a whole matrix tell of it.
+/// What a direct solver's factors are like and, if they are those of the whole matrix, what they tell of it.
 struct FactorFindings {
     bool singular = false;  ///< a pivot was zero
     double condition = 0;   ///< an estimate from below, or 0 if there are no such factors
+    bool single = false;    ///< precision
+    double error = 0;       ///< of factors in single precision, in a known x
+    std::string account{};  ///< in words; empty without a direct solver
 };
 
 /// An approximate inverse of a matrix as it is stored. Making one is the set-up for a pattern and its first values.
@@ -22,8 +26,10 @@ public:
     /// Collective. The set-up for other values on the same pattern and partition, whose matrix takes the place of the
     /// first. If it gives false, the preconditioner is of no more use, and has to be made anew.
     virtual bool take_values(Matrix<Wide<S>>& /*a*/) { return false; }
-    /// The same on every rank.
-    [[nodiscard]] virtual FactorFindings findings() const { return {}; }
+    /// After a solve has failed. True on every rank if it may be to blame, and `take_values` will make a safer one.
+    virtual bool distrust() { return false; }
+    /// Collective, and the same on every rank. It may cost a few applications.
+    virtual FactorFindings findings() { return {}; }
 
 protected:
     using Operator<S>::Operator;
@@ -37,6 +43,7 @@ struct PreconditionerInput {
     bool hermitian = false;      ///< whether the matrix is, with a diagonal of one sign
     bool definite = false;       ///< whether the method needs a definite preconditioner
     bool weak_diagonal = false;  ///< whether a matching should choose the pivots
+    bool singular = false;       ///< whether a null space is known
     int block_size = 0;          ///< unknowns for each node, or 0 if unknown
     Block<T> near_null{};        ///< in device memory; it may have no columns
     Block<T> fields{};           ///< likewise: one column, with the field of each unknown
@@ -61,11 +68,9 @@ struct CostInput {
     bool on_gpu;
     bool elliptic;
     double method;  ///< the cost of the method's own step
-
-    /// How much faster all devices iterate. A small matrix is bound by launches, which more GPUs do not shorten.
-    [[nodiscard]] double gain_over_one_core() const {
-        return on_gpu ? std::clamp(nonzeros / 2e4, 1.0, 100.0 * ranks) : ranks;
-    }
+    FactorWork factors;
+    bool with_cudss;
+    bool weak_diagonal;
 };
 
 /// All that the rest of the library knows of a preconditioner. Each stands beside its code, and has a line in

@@ -92,8 +92,6 @@ void Iteration<T>::make_method() {
     method_.reset();
     wrappers_.clear();
     spec_.mixed ? make_method_in<Narrow<T>>() : make_method_in<T>();
-    const auto& made = std::get<0>(preconditioning_.made().in_precision);
-    if (made && made->findings().condition > 0) findings_.factors = made->findings();
 }
 
 template <Scalar T>

@@ -44,6 +44,18 @@ Operator<S>* Preconditioning<T>::as() {
 }
 
 template <Scalar T>
+bool Preconditioning<T>::distrust() const {
+    const auto& wide = std::get<0>(made_.in_precision);
+    return wide && wide->distrust();
+}
+
+template <Scalar T>
+FactorFindings Preconditioning<T>::findings() const {
+    const auto& [wide, narrow] = made_.in_precision;
+    return wide ? wide->findings() : narrow ? narrow->findings() : FactorFindings();
+}
+
+template <Scalar T>
 double Preconditioning<T>::response_to(const T* v) const {
     const auto& [wide, narrow] = inverse_;
     return wide ? response(*wide, v) : narrow ? response(*narrow, v) : 0;

@@ -32,6 +32,10 @@ public:
     Operator<S>* as();
     [[nodiscard]] bool is_in_single() const { return std::get<1>(inverse_) != nullptr; }
 
+    /// As those of the Preconditioner that is set up, if any.
+    [[nodiscard]] bool distrust() const;
+    [[nodiscard]] FactorFindings findings() const;
+
     /// ‖M⁻¹ v‖, or 0 if M is diagonal or not set up.
     [[nodiscard]] double response_to(const T* v) const;
 

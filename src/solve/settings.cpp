@@ -120,6 +120,9 @@ Settings::Settings(const Options& given)
       keeps_checkpoint(given.get("keep-checkpoint") == "true"),
       time_limit(parse_time(given.get("time-limit")).value_or(HUGE_VAL)) {
     if (checkpoint_interval && checkpoint.empty()) refuse("--checkpoint-interval needs --checkpoint FILE");
+    if (spec.word("direct") == "never" && (direct || given.get("precond") == "lu" || given.get("precond") == "schwarz"))
+        refuse("--direct never rules out {}; leave out one of them",
+               direct ? "--method lu" : "--precond " + given.get("precond"));
     // A stored file may have a list, which ends in the method that was chosen.
     if (const std::string trials = given.get("trials"); !trials.empty())
         first_method = parse_trial(trials.substr(trials.rfind(',') + 1));

@@ -53,15 +53,20 @@ Stop VerifiedSolve<T>::attempt(Iteration<T>& iteration, const IterationObserver&
     if (!std::exchange(continues_attempt_, false)) convergence_.history.begin_attempt(residual_.norm);
     convergence_.start_timing();
     const Stop stop = restart_until_done(iteration, observer);
+    if (FactorFindings found = iteration.preconditioning().findings(); found.condition > 0)
+        iteration.findings().factors = std::move(found);
     residual_ = system_.settle(residual_);
     // Short of a jump, an x that passes is not worth another attempt.
-    return residual_.suffices || (residual_.passes && !system_.has_jump()) ? converged : stop;
+    return residual_.suffices || (residual_.passes && (stop == converged || !system_.has_jump())) ? converged : stop;
 }
 
 template <Scalar T>
 Stop VerifiedSolve<T>::restart_until_done(Iteration<T>& iteration, const IterationObserver& observer) {
     const Index limit = system_.settings().max_iterations;
     const bool probes_early = system_.matrix().is_scaled() || system_.has_jump();
+    // What a cycle of refinement with exact factors leaves of a lower aim than the tolerance is rounding.
+    const Preconditioning<T>& m = iteration.preconditioning();
+    const bool refines = m.type().exact && !m.findings().single;
     for (int futile = 0; !residual_.suffices;) {
         if (convergence_.history.iterations() >= limit) return iteration_limit;
         if (!iteration.ready()) return stagnation;
@@ -73,12 +78,14 @@ Stop VerifiedSolve<T>::restart_until_done(Iteration<T>& iteration, const Iterati
         next_probe_ = std::max(probe_distance * residual_.target, probes_early ? 1e-4 * residual_.norm : 0);
         start(iteration, convergence_, saved_);
         const Stop stop = iteration.run(convergence_, [&] {
+            if (refines && system_.probe().passes) return converged;
             if (iteration.method().state().residual <= next_probe_) correct_target(iteration.method());
             return observer(convergence_.outlook(limit));
         });
         residual_ = settle_on_best();
         if (residual_.suffices || stop == iteration_limit) continue;
         if (is_by_observer(stop)) return stop;
+        if (refines && residual_.passes) return converged;
 
         // A claim that was only just wrong needs a few more steps, and no other method.
         const bool gained = residual_.norm < 0.9 * before;
@@ -201,6 +208,13 @@ Accuracy VerifiedSolve<T>::accuracy(const Iteration<T>* last) {
     if (last == nullptr || !last->preconditioning().type().factored || !residual_.passes || residual_.growth == 0)
         return found;
     const Preconditioning<T>& m = last->preconditioning();
+    // Exact factors tell the condition, which mostly spares a solve for each right-hand side.
+    constexpr double harmless = 1e-4;
+    if (const double bound = unresolved * last->findings().factors.condition * residual_.relative.equilibrated;
+        m.type().exact && bound > 0 && bound < harmless) {
+        found.error = bound;
+        return found;
+    }
     if (const double size = norm(context_, system_.x(), rows_); size > 0)
         found.error =
             std::max(unresolved * m.response_to(system_.scaled_residual()) / size, m.type().exact ? 0 : across_jump);

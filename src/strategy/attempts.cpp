@@ -4,13 +4,21 @@
 
 #include "core/errors.hpp"
 #include "precond/child.hpp"
-#include "precond/direct/sparse_lu.hpp"
 
 namespace krylith {
 namespace {
 
-/// Merely ordering a larger matrix takes minutes, to find that its factors do not fit.
-constexpr Index most_entries_to_factor = 20'000'000;
+/// Up to so many multiply-adds for each entry, ordering a matrix takes longer than factoring it. That holds for
+/// circuits, for meshes in two dimensions up to a few million rows, and in three up to about 15,000.
+constexpr double light_factors = 5000;
+/// With a weak diagonal an iteration is less likely to succeed, and the estimate, which knows of no matching, too high.
+constexpr double light_factors_if_weak = 100'000;
+/// Hosts may still take too long over them beside the steps of GPUs, which are counted here.
+constexpr double most_steps_for_first_factors = 20'000;
+
+bool may_factor(const Settings& settings, const Traits& traits) {
+    return traits.can_factor && settings.spec.word("direct") != "never";
+}
 
 /// Whether Jacobi's iterations on a mesh are likely to cost less than setting up multigrid. On a GPU that takes
 /// hundreds of launches however small the matrix is, so a small mesh has to be long or flat to repay them. A step on it
@@ -56,9 +64,7 @@ bool go_together(const MethodType& method, const PreconditionerType& type, const
 }
 
 AttemptSpec priced(const MethodType* method, const PreconditionerType& type, const Traits& traits) {
-    return {method, &type,
-            type.cost({static_cast<double>(traits.rows), static_cast<double>(traits.nonzeros), traits.ranks,
-                       traits.on_gpu, looks_elliptic(traits), method->relative_cost})};
+    return {method, &type, cost_of({method, &type}, traits)};
 }
 
 AttemptSpec direct_solve(const Traits& traits) {
@@ -89,6 +95,28 @@ std::string why_jacobi(const Traits& traits) {
 
 }  // namespace
 
+bool may_start_with_factors(const Settings& settings, const Traits& traits) {
+    const RowSurvey& rows = traits.survey;
+    const bool asks_for_iteration = settings.direct || settings.method != nullptr ||
+                                    settings.preconditioner != nullptr || settings.restart || settings.basis ||
+                                    settings.pipelined == true;
+    const Index free_rows = traits.rows - traits.fixed_rows;
+    const bool second_order = 2 * rows.heavy < free_rows;
+    const bool plainly_elliptic = second_order && looks_elliptic(traits);
+    const Index tame = rows.damped + (second_order ? rows.balanced - rows.shifted : 0);
+    const bool easy = nearly_all(rows.dominant, traits) || (rows.weak == 0 && 4 * (traits.rows - tame) < free_rows);
+    return may_factor(settings, traits) && !asks_for_iteration && !plainly_elliptic && !easy &&
+           traits.factor_work().fill.multiply_adds <=
+               (traits.weak_diagonal() ? light_factors_if_weak : light_factors) * static_cast<double>(traits.nonzeros);
+}
+
+AttemptCost cost_of(const AttemptSpec& attempt, const Traits& traits) {
+    return attempt.preconditioner->cost({static_cast<double>(traits.rows), static_cast<double>(traits.nonzeros),
+                                         traits.ranks, traits.on_gpu, looks_elliptic(traits),
+                                         attempt.method->relative_cost, traits.factor_work(),
+                                         traits.with_cudss.value_or(traits.on_gpu), traits.weak_diagonal()});
+}
+
 AttemptOrder choose_attempts(const Settings& settings, const Traits& traits) {
     if (settings.direct) return {{direct_solve(traits)}, {}};
     if (settings.preconditioner != nullptr) return with_named_preconditioner(settings, traits);
@@ -113,17 +141,23 @@ AttemptOrder choose_attempts(const Settings& settings, const Traits& traits) {
     if (!amg_first && suits_amg(traits) && (traits.structure.may_be_definite || looks_elliptic(traits))) add("amg");
     add("ilu");
 
-    // On one rank, Schwarz and LU are the same.
-    const bool may_gather = !settings.method && sparse_lu_available() && traits.nonzeros <= most_entries_to_factor;
-    if (sparse_lu_available() && traits.nonzeros / traits.ranks <= most_entries_to_factor &&
-        (traits.ranks > 1 || !may_gather)) {
-        add("schwarz");
+    if (!may_factor(settings, traits)) {
+        if (!settings.method && !attempts.in_order.back().method->restarted)
+            attempts.in_order.push_back(priced(method_named("gmres"), *preconditioner_named("ilu"), traits));
+        return attempts;
     }
-    if (may_gather) {
-        attempts.in_order.push_back(direct_solve(traits));
-    } else if (!settings.method && !attempts.in_order.back().method->restarted) {
-        attempts.in_order.push_back(priced(method_named("gmres"), *preconditioner_named("ilu"), traits));
+    if (settings.method != nullptr) {
+        add("lu");
+    } else if (const AttemptSpec direct = direct_solve(traits); traits.fill &&
+                                                                may_start_with_factors(settings, traits) &&
+                                                                direct.cost.setup <= most_steps_for_first_factors) {
+        attempts.in_order.insert(attempts.in_order.begin(), direct);
+        attempts.why_first = "the matrix is not plainly elliptic and its factors are small, so lu first";
+    } else {
+        attempts.in_order.push_back(direct);
     }
+    // Subdomains may fit where the whole does not, and on one rank they are the whole.
+    if (traits.ranks > 1) add("schwarz");
     return attempts;
 }
 

@@ -24,6 +24,12 @@ struct AttemptOrder {
     std::string why_first;              ///< empty if the user left no choice
 };
 
+/// Whether the first attempt may be a factorisation, as far as the traits tell. Their `fill` has the last word.
+bool may_start_with_factors(const Settings& settings, const Traits& traits);
+
+/// What an attempt costs on a matrix with these traits.
+AttemptCost cost_of(const AttemptSpec& attempt, const Traits& traits);
+
 /// The attempts that suit the matrix and obey the settings. Refuses settings that contradict each other.
 AttemptOrder choose_attempts(const Settings& settings, const Traits& traits);
 

@@ -52,9 +52,9 @@ void explain_failure(Report& report, const Outcome& worst, const Findings& findi
             "the system is inconsistent: every column of A sums to zero and b does not, so no x leaves a residual "
             "below {:.1e}; --null-space constant takes that part out of b",
             worst.unreachable));
-    } else if (findings.factors.singular) {
-        singular(fmt::format("the matrix is singular: its LU factors have a zero pivot{}; {}",
-                             worst.stop == converged ? "" : ", and b seems to lie outside its range", remedy));
+    } else if (findings.factors.singular && !at_floor) {
+        singular(fmt::format(
+            "the matrix is singular: its factors have a zero pivot, and b seems to lie outside its range; {}", remedy));
     } else if (worst.stop == iteration_limit && !at_floor) {
         report.diagnosis = fmt::format(
             "the limit of {} iteration{} was reached; raise --max-iterations, go on from this x with --x0, or {}",
@@ -111,7 +111,6 @@ void note_accuracy(Report& report, const Accuracy& accuracy, const Settings& set
 void diagnose(Report& report, const Outcomes& outcomes, const Findings& findings, const Traits& traits,
               const Settings& settings) {
     const Outcome& worst = outcomes.worst_failure;
-    if (findings.factors.singular && settings.direct) report.converged = false;
     if (!report.converged) explain_failure(report, worst, findings, traits, settings);
 
     if (findings.restarted_on_resume) {
@@ -138,7 +137,10 @@ void diagnose(Report& report, const Outcomes& outcomes, const Findings& findings
     if (seen > 0 || accuracy.condition > 1 / std::sqrt(epsilon<double>))
         report.condition_estimate = std::max(seen, accuracy.condition);
     const bool known_singular = findings.named_null_space || traits.constant_is_null || findings.factors.singular;
-    accuracy.error = known_singular ? 0 : std::max(accuracy.error, findings.factors.condition * epsilon<double>);
+    accuracy.error =
+        known_singular
+            ? 0
+            : std::max({accuracy.error, findings.factors.condition * epsilon<double>, findings.factors.error});
     note_accuracy(report, accuracy, settings);
 }
 

@@ -62,8 +62,10 @@ std::optional<std::string> FallbackSequence::objection(const Outlook& outlook) {
     const auto steps = static_cast<double>(outlook.steps);
     const auto allowed = static_cast<double>(outlook.allowed);
 
-    // Half of the iterations are kept for the later attempts. The last gives way only to a better one before it.
-    double bearable = allowed / 2;
+    // Half of the iterations are kept for the later attempts, unless a factorisation is next, which needs few. The last
+    // gives way only to a better one before it.
+    const bool factors_follow = current_ + 1 < records_.size() && records_[current_ + 1].attempt.preconditioner->exact;
+    double bearable = factors_follow ? 0.9 * allowed : allowed / 2;
     const AttemptSpec* rival = nullptr;
     if (current_ + 1 == records_.size()) {
         const std::optional<std::size_t> earlier = most_promising();
@@ -74,7 +76,9 @@ std::optional<std::string> FallbackSequence::objection(const Outlook& outlook) {
         const AttemptSpec& next = records_[i].attempt;
         const double solves = 1 + outlook.later_solves;
         const double cost = next.cost.setup + solves * next.cost.likely_steps * next.cost.step;
-        const double equal_steps = (cost / now.cost.step - outlook.later_solves * steps) / solves;
+        double equal_steps = (cost / now.cost.step - outlook.later_solves * steps) / solves;
+        // An iteration that has cost as much as a factorisation has to be near its end.
+        if (next.preconditioner->exact && steps >= equal_steps) equal_steps /= 4;
         if (!records_[i].usable || equal_steps >= bearable) continue;
         bearable = equal_steps;
         rival = &next;
@@ -83,6 +87,7 @@ std::optional<std::string> FallbackSequence::objection(const Outlook& outlook) {
     if (outlook.projected <= bearable || (now.method->descends() && steps < bearable)) return {};
 
     records_[current_].projected = outlook.projected;
+    favours_factors_ = rival != nullptr && rival->preconditioner->exact;
     if (!std::isfinite(outlook.projected)) return "the residual had stopped falling";
     const std::string outcome = fmt::format("about {:.0f} more iterations were to come", outlook.projected);
     if (rival == nullptr) return outcome + ", too many for the limit";
@@ -106,8 +111,37 @@ bool FallbackSequence::move_to(std::size_t next) {
     return true;
 }
 
-bool FallbackSequence::advance(Index allowed) {
+std::optional<double> FallbackSequence::reprice(const Traits& traits, double most_steps) {
+    std::optional<double> dropped;
+    for (std::size_t i = records_.size(); i-- > 0;) {
+        AttemptSpec& spec = records_[i].attempt;
+        spec.cost = cost_of(spec, traits);
+        if (returned_ || i <= current_ || spec.cost.setup <= most_steps) continue;
+        dropped = std::max(dropped.value_or(0), spec.cost.setup);
+        records_.erase(records_.begin() + static_cast<std::ptrdiff_t>(i));
+    }
+    return dropped;
+}
+
+/// A factorisation goes next if it is cheaper than the next attempt or, where nothing tells the cost of that, if its
+/// least trial and the steps so far come to half as much.
+void FallbackSequence::bring_factors_forward(Index taken) {
+    const auto next = records_.begin() + static_cast<std::ptrdiff_t>(current_) + 1;
+    const auto factors = std::find_if(next, records_.end(), [](const Record& record) {
+        return record.usable && record.attempt.preconditioner->exact;
+    });
+    if (factors == records_.end()) return;
+    const AttemptCost& trial = next->attempt.cost;
+    const double spent = static_cast<double>(taken) * attempt().cost.step;
+    const double bearable = std::isfinite(trial.likely_steps)
+                                ? trial.setup + trial.likely_steps * trial.step
+                                : 2 * (spent + trial.setup + static_cast<double>(patience(next->attempt)) * trial.step);
+    if (factors->attempt.cost.setup < bearable) std::rotate(next, factors, factors + 1);
+}
+
+bool FallbackSequence::advance(Index allowed, Index taken) {
     if (returned_) return false;
+    bring_factors_forward(taken);
     if (current_ + 1 < records_.size() && records_[current_ + 1].usable) return move_to(current_ + 1);
     const std::optional<std::size_t> best = most_promising();
     return best && *records_[*best].projected <= static_cast<double>(allowed) && move_to(*best);

@@ -42,9 +42,15 @@ public:
 
     /// Why the attempt should end now, or nothing.
     [[nodiscard]] std::optional<std::string> objection(const Outlook& outlook);
+    /// Whether the last objection was that a factorisation would be cheaper.
+    [[nodiscard]] bool favours_factors() const { return favours_factors_; }
+    /// Once more is known of the matrix. Drops the later attempts whose set-up would cost more than `most_steps`, and
+    /// gives the highest such cost.
+    std::optional<double> reprice(const Traits& traits, double most_steps);
 
-    /// After an attempt has failed or met an objection. False if nothing else is worth `allowed` more steps.
-    bool advance(Index allowed);
+    /// After an attempt has failed or met an objection, when all attempts have `taken` so many steps. False if nothing
+    /// else is worth `allowed` more.
+    bool advance(Index allowed, Index taken = 0);
     /// The same after a set-up has failed. If it gives false, the attempt is again the last that could be set up.
     bool skip();
 
@@ -56,11 +62,13 @@ private:
     };
 
     [[nodiscard]] std::optional<std::size_t> most_promising() const;
+    void bring_factors_forward(Index taken);
     bool move_to(std::size_t next);
 
     std::vector<Record> records_;
     std::size_t current_ = 0;
     bool moved_ = false;
+    bool favours_factors_ = false;
     bool returned_ = false;  ///< to an earlier attempt, which then runs to the end
 };
 

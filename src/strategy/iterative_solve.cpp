@@ -12,8 +12,17 @@ namespace {
 constexpr int smallest_batch = 3;
 
 /// On a CPU only the shared messages pay: several vectors push one another out of the cache, which costs as much as the
-/// shared matrix saves.
-bool batches_pay(const Traits& traits) { return traits.on_gpu || traits.rows < Index{20'000} * traits.ranks; }
+/// shared matrix saves. Factors are far larger than any vectors.
+bool batches_pay(const Traits& traits, const PreconditionerType& type) {
+    return traits.on_gpu || type.exact || traits.rows < Index{20'000} * traits.ranks;
+}
+
+/// Factors that have not got near the goal within a cycle of refinement are poor, or there is no solution.
+std::optional<std::string> objection_to_factors(const Outlook& outlook) {
+    constexpr Index cycle = 30;
+    if (outlook.steps < cycle || outlook.projected <= 2 * cycle) return {};
+    return "refinement gained too little";
+}
 
 const char* ending_for(Stop stop) {
     return stop == converged         ? "converged"
@@ -97,15 +106,26 @@ private:
     bool set_up() {
         const std::size_t failures = strategy_.attempts().size();
         try {
-            const Interruption interruption(observer_.interruption());
+            const Interruption interruption(observer_.interruption(), Interruption::usual_grace_seconds,
+                                            observer_.time_for_set_up());
             if (!prepared_.set_up(observer_.saves())) return false;
+        } catch (const Postponed& later) {
+            observer_.give_up(later.cause, true);
+            return stop_in_set_up();
         } catch (const Interrupted&) {
-            stopped_ = interrupted_ = true;
-            prepared_.scaled().allocate();  // x is still measured
-            return false;
+            return stop_in_set_up();
+        } catch (const TooSlow& error) {
+            observer_.give_up(error.what(), false);
+            return stop_in_set_up();
         }
         if (resumed_ && strategy_.attempts().size() > failures) resumed_->end_attempt();
         return true;
+    }
+
+    bool stop_in_set_up() {
+        stopped_ = interrupted_ = true;
+        prepared_.scaled().allocate();  // x is still measured
+        return false;
     }
 
     void require_iteration() {
@@ -151,7 +171,10 @@ private:
             const Stop stop = solve.attempt(iteration, [&](const Outlook& outlook) {
                 const auto capture_state = [&] { return within(solve); };
                 if (is_stopped_at(outlook, capture_state)) return stopped;
-                if ((objection = sequence.objection(outlook))) return superseded;
+                strategy_.prepare_objection(outlook);
+                objection = iteration.preconditioning().type().exact ? objection_to_factors(outlook)
+                                                                     : sequence.objection(outlook);
+                if (objection) return superseded;
                 return pause(capture_state);
             });
             resumed_.reset();
@@ -167,8 +190,13 @@ private:
             const Index allowed = prepared_.scaled().settings().max_iterations - history.iterations();
             if (allowed <= 0) return iteration_limit;
             const Stop failure = stop == superseded ? stagnation : stop;
-            if (!strategy_.has_alternative() || !solve.prepare_retry(*iteration.spec().method)) return failure;
-            if (!sequence.advance(allowed) || !set_up()) return stopped_ ? stopped : failure;
+            const bool exact = iteration.preconditioning().type().exact;
+            if ((!exact && !strategy_.has_alternative()) || !solve.prepare_retry(*iteration.spec().method))
+                return failure;
+            // Nothing succeeds where sound factors fail.
+            if (!(exact ? prepared_.distrust_preconditioner() : strategy_.advance(allowed, history.iterations())))
+                return failure;
+            if (!set_up()) return stopped_ ? stopped : failure;
         }
     }
 
@@ -190,7 +218,8 @@ private:
         if (saved() && resumed_->batch == 0) return;
         if (saved() && resumed_->batch > std::min(most, left)) resumed_->history.clear();
         const int size = saved() ? resumed_->batch : ceil_divide(left, ceil_divide(left, most));
-        if (size < smallest_batch || (!saved() && !batches_pay(strategy_.traits()))) return;
+        if (size < smallest_batch || (!saved() && !batches_pay(strategy_.traits(), iteration.preconditioning().type())))
+            return;
 
         count(seconds_.solve);
         Batch<T>& batch = batch_.emplace(iteration, system_, b_ + next(), x_ + next(), size);
@@ -201,7 +230,11 @@ private:
                 return state(&batch.convergence());
             };
             if (is_stopped_at(outlook, capture_state)) return stopped;
-            return FallbackSequence(strategy_.sequence()).objection(outlook) ? superseded : pause(capture_state);
+            strategy_.prepare_objection(outlook);
+            const bool objects = iteration.preconditioning().type().exact
+                                     ? objection_to_factors(outlook).has_value()
+                                     : FallbackSequence(strategy_.sequence()).objection(outlook).has_value();
+            return objects ? superseded : pause(capture_state);
         });
         outcomes_.messages += batch.convergence().messages;
         if (resumed_) resumed_->history.clear();  // it is of no use to one right-hand side

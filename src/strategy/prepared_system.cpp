@@ -130,6 +130,7 @@ void PreparedSystem<T>::set_up_attempt(bool may_be_resumed) {
                                        .hermitian = traits.structure.may_be_definite,
                                        .definite = attempt.method->needs == MethodType::Needs::hermitian,
                                        .weak_diagonal = traits.weak_diagonal(),
+                                       .singular = scaled_->has_null_space() || traits.constant_is_null,
                                        .block_size = settings_.block_size.value_or(0),
                                        .near_null = known_.near_null.block(),
                                        .fields = known_.fields.block(),
@@ -141,6 +142,14 @@ void PreparedSystem<T>::set_up_attempt(bool may_be_resumed) {
                        method, may_be_resumed);
     if (const auto trial = strategy_.restart_trial(free_bytes)) iteration_->allow(*trial);
     context_.device().wait();
+}
+
+template <Scalar T>
+bool PreparedSystem<T>::distrust_preconditioner() {
+    if (!iteration_ || !iteration_->preconditioning().distrust()) return false;
+    reusable_ = iteration_->preconditioning().made();
+    iteration_.reset();
+    return true;
 }
 
 template <Scalar T>
@@ -172,7 +181,9 @@ void PreparedSystem<T>::conclude(Report& report, const Outcomes& outcomes, bool 
     report.communication = {outcomes.messages.reductions, outcomes.messages.halo_exchanges};
     report.notes.insert(report.notes.begin(), context_.notes().begin(), context_.notes().end());
     system_.describe(report);
-    strategy_.describe(report, iteration_ ? &iteration_->spec() : nullptr);
+    const bool ends_with_factors = iteration_ && iteration_->preconditioning().type().factored;
+    strategy_.describe(report, iteration_ ? &iteration_->spec() : nullptr,
+                       ends_with_factors ? iteration_->preconditioning().findings() : FactorFindings());
     if (iteration_) std::ranges::move(iteration_->notes(), std::back_inserter(report.notes));
     if (iteration_ && iteration_->has_varied_restart()) {
         report.settings.set("restart", "auto");  // the same trials then follow

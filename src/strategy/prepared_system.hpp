@@ -41,6 +41,8 @@ public:
     /// Null until then, and after any of the calls above.
     [[nodiscard]] Iteration<T>* iteration() { return iteration_ && iteration_->ready() ? &*iteration_ : nullptr; }
     void forget_iteration() { iteration_.reset(); }
+    /// After the iteration has failed. True if its preconditioner has a safer form, which `set_up` then makes.
+    bool distrust_preconditioner();
 
     [[nodiscard]] const System<T>& system() const { return system_; }
     [[nodiscard]] ScaledSystem<T>& scaled() { return *scaled_; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "precond/interruption.hpp"
 #include "solve/iteration_state.hpp"
 #include "strategy/strategy.hpp"
 
@@ -32,6 +33,10 @@ public:
     /// Asked again and again during the set-up of a preconditioner, unless it is empty. True cuts that short, and the
     /// solve stops with a last call of `pause`.
     virtual std::function<bool()> interruption() { return {}; }
+    [[nodiscard]] virtual TimeAllowed time_for_set_up() const { return {}; }
+    /// Once a set-up has proved too slow for that, whether or not it `fits_next_run`. The solve stops as after an
+    /// interruption.
+    virtual void give_up(const std::string& /*cause*/, bool /*fits_next_run*/) {}
     /// After the first set-up.
     virtual void begin() {}
     /// After each batch of steps. True stops the solve, with a last call of `pause`.

@@ -44,10 +44,16 @@ Strategy Strategy::for_matrix(const EquilibratedMatrix<T>& matrix, Settings sett
 
     Traits traits = traits_of(matrix);
     if (callback != nullptr) traits.structure = callback->amended(traits.structure);
+    for (const bool thorough : {false, true}) {
+        if (may_start_with_factors(settings, traits)) foresee_factors(matrix, traits, thorough);
+    }
     Traits preconditioned = traits;
     if (outside != nullptr && !outside->hermitian) preconditioned.structure.may_be_definite = false;
     AttemptOrder order = choose_attempts(settings, preconditioned);
-    return {std::move(settings), traits, std::move(order)};
+    Strategy strategy(std::move(settings), traits, std::move(order));
+    if (traits.can_factor && !traits.with_cudss)
+        strategy.foresee_factors_ = [&matrix](Traits& known) { foresee_factors(matrix, known, true); };
+    return strategy;
 }
 
 Strategy::Strategy(Settings settings, const Traits& traits, AttemptOrder order)
@@ -64,6 +70,25 @@ void Strategy::inherit(const Strategy& earlier, bool keeps_attempt) {
 void Strategy::set_workload(const Workload& work, std::function<MachineRates()> measure) {
     work_ = work;
     measure_ = std::move(measure);
+}
+
+void Strategy::price_factors() {
+    std::exchange(foresee_factors_, {})(traits_);
+    constexpr double most_limits = 30;
+    const auto limit = static_cast<double>(std::max<Index>(settings_.max_iterations, 1000));
+    left_out_ = sequence_.reprice(traits_, most_limits * limit);
+}
+
+void Strategy::prepare_objection(const Outlook& outlook) {
+    if (!foresee_factors_) return;
+    if (FallbackSequence trial = sequence_; trial.objection(outlook) && trial.favours_factors()) price_factors();
+}
+
+bool Strategy::advance(Index allowed, Index taken) {
+    if (FallbackSequence trial = sequence_;
+        foresee_factors_ && trial.advance(allowed, taken) && trial.attempt().preconditioner->exact)
+        price_factors();
+    return sequence_.advance(allowed, taken);
 }
 
 StrategyState Strategy::state() const { return {attempts_, first_method_, sequence_.history(), {}}; }
@@ -133,12 +158,18 @@ void Strategy::record(std::string ending, Index iterations, double reached) {
     ran_ = method_;
 }
 
-void Strategy::describe(Report& report, const MethodSpec* running) {
+void Strategy::describe(Report& report, const MethodSpec* running, const FactorFindings& factors) {
     const MethodSpec& spec = method_;
     report.method = method_word(spec);
     report.preconditioner = attempt().preconditioner_name();
     report.basis = spec.method->restarted && !spec.direct ? word_for("basis", spec.basis.kind) : "none";
-    report.precision = word_for("precision", spec.mixed);
+    report.precision = word_for("precision", spec.mixed || factors.single);
+    if (left_out_ && !report.converged) {
+        report.notes.push_back(
+            fmt::format("a factorisation would take as long as {:.0e} steps, so it was not tried; --method lu makes it",
+                        *left_out_));
+    }
+    if (!factors.account.empty()) report.notes.push_back(factors.account);
     if (std::string warning = mismatch(settings_, traits_.structure); !warning.empty())
         report.notes.push_back(std::move(warning));
 
@@ -149,6 +180,8 @@ void Strategy::describe(Report& report, const MethodSpec* running) {
         if (preconditioner_named(report.preconditioner) != nullptr)
             report.settings.set("precond", report.preconditioner);
         write_spec(spec, report.settings);
+        if (spec.direct)
+            report.settings.set("precision", settings_.options.get("precision"));  // it is that of the factors
         // Naming the form would forbid the fall-back that this run made.
         if (spec.pipelined && running != nullptr && !running->pipelined) report.settings.set("cg-form", "classic");
     }

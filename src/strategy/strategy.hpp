@@ -19,7 +19,8 @@ struct StrategyState {
 /// decides alike on all ranks.
 class Strategy {
 public:
-    /// Collective. `outside` may be null, and must outlive it. Refuses settings that the matrix rules out.
+    /// Collective. `outside` may be null. It and the matrix must outlive the strategy. Refuses settings that the matrix
+    /// rules out.
     template <Scalar T>
     static Strategy for_matrix(const EquilibratedMatrix<T>& matrix, Settings settings,
                                const OutsidePreconditioner<T>* outside);
@@ -37,6 +38,10 @@ public:
     [[nodiscard]] const AttemptSpec& attempt() const { return sequence_.attempt(); }
     [[nodiscard]] FallbackSequence& sequence() { return sequence_; }
     [[nodiscard]] bool has_alternative() const { return order_.in_order.size() > 1; }
+    /// Both are collective, and go before or in place of the sequence's own calls. A factorisation has the least
+    /// conceivable cost until that would change the course of the solve, and is only then estimated.
+    void prepare_objection(const Outlook& outlook);
+    bool advance(Index allowed, Index taken);
     /// Those since the last report.
     [[nodiscard]] const std::vector<Report::Attempt>& attempts() const { return attempts_; }
 
@@ -52,16 +57,21 @@ public:
     void record(std::string ending, Index iterations, double reached);
 
     /// Adds what ran and why to a report that has the outcome. `running` is what the method has become, or null.
-    void describe(Report& report, const MethodSpec* running);
+    void describe(Report& report, const MethodSpec* running, const FactorFindings& factors);
 
 private:
     Strategy(Settings settings, const Traits& traits, AttemptOrder order);
+    void price_factors();
 
     Settings settings_;  ///< the user's, narrowed to what the caller's own operator and preconditioner allow
     Traits traits_;
     AttemptOrder order_;
     FallbackSequence sequence_;
     std::vector<Report::Attempt> attempts_;
+
+    std::function<void(Traits&)> foresee_factors_;  ///< empty once it has served
+
+    std::optional<double> left_out_;  ///< the cost of a factorisation that was too dear to try unasked
 
     Workload work_;
     std::function<MachineRates()> measure_;

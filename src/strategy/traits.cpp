@@ -1,6 +1,7 @@
 #include "strategy/traits.hpp"
 
 #include "linalg/null_space.hpp"
+#include "precond/direct/factor_choice.hpp"
 
 namespace krylith {
 
@@ -20,6 +21,8 @@ Traits traits_of(const EquilibratedMatrix<T>& matrix) {
     if (sparse == nullptr) return traits;
 
     traits.sparse = true;
+    traits.complex = is_complex<T>;
+    traits.can_factor = has_mumps() || has_cudss(context);
     traits.survey = survey_rows(*sparse);
     traits.jump = std::max(traits.survey.contrast, matrix.has_jumps() ? matrix.equilibration().free_spread : 1);
     constexpr std::size_t scalars_per_entry_for_amg = 5;
@@ -35,7 +38,22 @@ Traits traits_of(const EquilibratedMatrix<T>& matrix) {
     return traits;
 }
 
-#define INSTANTIATE(T) template Traits traits_of(const EquilibratedMatrix<T>&);
+template <Scalar T>
+void foresee_factors(const EquilibratedMatrix<T>& matrix, Traits& traits, bool thorough) {
+    const auto& a = dynamic_cast<const SparseMatrix<T>&>(matrix.scaled());
+    try {
+        if (!traits.fill) traits.fill = estimate_fill(a);
+    } catch (const MachineError& error) {
+        if (!error.on_every_rank()) throw;
+        const auto n = static_cast<double>(traits.rows);
+        traits.fill = {n * n / 2, n * n * n / 6};
+    }
+    if (thorough) traits.with_cudss = takes_cudss(a.context(), traits.factor_work(), traits.ranks);
+}
+
+#define INSTANTIATE(T)                                       \
+    template Traits traits_of(const EquilibratedMatrix<T>&); \
+    template void foresee_factors(const EquilibratedMatrix<T>&, Traits&, bool);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

@@ -3,6 +3,7 @@
 #include "linalg/equilibrated_matrix.hpp"
 #include "linalg/sparse/row_survey.hpp"
 #include "linalg/structure.hpp"
+#include "precond/direct/factor_cost.hpp"
 
 namespace krylith {
 
@@ -21,12 +22,28 @@ struct Traits {
     double jump = 1;                ///< the largest of a coefficient, where the rows nearly sum to zero
     bool constant_is_null = false;  ///< A 1 = 0
     bool columns_cancel = false;    ///< 1ᴴA = 0
+    bool complex = false;
+    bool can_factor = false;  ///< there is a sparse direct solver
+    // These two cost time, and are found only once they matter.
+    std::optional<FillEstimate> fill{};
+    std::optional<bool> with_cudss{};
 
+    /// Without an estimate, the least that it can be.
+    [[nodiscard]] FactorWork factor_work() const {
+        const auto entries = static_cast<double>(nonzeros);
+        return {static_cast<double>(rows), entries, fill.value_or(FillEstimate{entries / 2, entries}),
+                structure.symmetric, complex};
+    }
     [[nodiscard]] bool weak_diagonal() const { return survey.weak > 0 && !structure.may_be_definite; }
 };
 
 /// Collective. A few products and passes over the matrix, all on the device.
 template <Scalar T>
 Traits traits_of(const EquilibratedMatrix<T>& matrix);
+
+/// Collective. Adds the fill, and `with_cudss` if it is `thorough`. If memory is too short for that, the matrix passes
+/// for one that fills in wholly.
+template <Scalar T>
+void foresee_factors(const EquilibratedMatrix<T>& matrix, Traits& traits, bool thorough);
 
 }  // namespace krylith

@@ -54,7 +54,7 @@ def is_public(symbol):
 def test_the_library_exports_all_of_the_public_api_and_nothing_else(library):
     exported = symbols("--dynamic", library)
     assert "krylith_solve" in exported
-    assert [symbol for symbol in exported if not is_public(symbol)] == []
+    assert [symbol for symbol in exported if not is_public(symbol)] in ([], ["cudssDistributedInterface"])
     ours = (symbol for symbol in symbols(BUILD / "src/libkrylith_internal.a") if re.match(r"(void )?krylith", symbol))
     assert [symbol for symbol in set(ours) - exported if is_public(symbol)] == []
 

@@ -167,9 +167,9 @@ TEST(Resume, KeepsTheEarlierAttempts) {
 }
 
 TEST(Resume, FindsItsPlaceInAnotherFallbackSequence) {
-    FallbackSequence first({attempt_of("cg", "jacobi"), attempt_of("cg", "amg"), attempt_of("gmres", "schwarz"),
-                            attempt_of("lu", "none")});
-    FallbackSequence reordered({attempt_of("cg", "amg"), attempt_of("cg", "jacobi"), attempt_of("lu", "none")});
+    const AttemptSpec lu = attempt_of("lu", "none", {1, 1e6, 2});
+    FallbackSequence first({attempt_of("cg", "jacobi"), attempt_of("cg", "amg"), attempt_of("gmres", "schwarz"), lu});
+    FallbackSequence reordered({attempt_of("cg", "amg"), attempt_of("cg", "jacobi"), lu});
     EXPECT_TRUE(reordered.follow(first.history()));
     EXPECT_EQ(reordered.attempt().preconditioner_name(), "jacobi");
     reordered.advance(1);
@@ -177,7 +177,7 @@ TEST(Resume, FindsItsPlaceInAnotherFallbackSequence) {
 
     first.advance(1);
     first.advance(1);
-    FallbackSequence shorter({attempt_of("cg", "amg"), attempt_of("cg", "jacobi"), attempt_of("lu", "none")});
+    FallbackSequence shorter({attempt_of("cg", "amg"), attempt_of("cg", "jacobi"), lu});
     EXPECT_FALSE(shorter.follow(first.history()));
     EXPECT_EQ(shorter.attempt().method_name(), "lu");
 }

@@ -103,7 +103,7 @@ def test_without_a_checkpoint_the_time_limit_leaves_the_best_x():
 
 def test_the_time_limit_cuts_a_sparse_lu_short_and_asks_for_no_run_that_would_get_no_further():
     """Its factors fill in almost wholly, which would take minutes."""
-    n, random = 16_000, np.random.default_rng(1)
+    n, random = 60_000, np.random.default_rng(1)
     places = np.repeat(np.arange(n), 4), random.integers(n, size=4 * n)
     write("system.h5", A=(sp.csr_matrix((random.random(4 * n), places), (n, n)) + sp.eye(n)).tocsr(), b=np.ones(n))
     message = run(f"{SOLVE} --device cpu --method lu --time-limit 0.001", 2, status=1)

@@ -121,11 +121,14 @@ TEST(LibraryRanks, NothingIsPrinted) {
     a.rows[3].clear();
     testing::internal::CaptureStdout();
     testing::internal::CaptureStderr();
-    Solver<double> solver(MPI_COMM_WORLD, on_the_test_device());
-    solver.setup(CallersRows(a).rows(), dealt_owners(a.size()));
-    const Report report = checked_solve(solver, a);
+    std::size_t attempts = 0;
+    for (const char* direct : {"auto", "never"}) {
+        Solver<double> solver(MPI_COMM_WORLD, on_the_test_device({{"direct", direct}, {"max-iterations", "500"}}));
+        solver.setup(CallersRows(a).rows(), dealt_owners(a.size()));
+        attempts += checked_solve(solver, a).attempts.size();
+    }
     EXPECT_EQ(testing::internal::GetCapturedStdout() + testing::internal::GetCapturedStderr(), "");
-    EXPECT_GT(report.attempts.size(), 1);
+    EXPECT_GT(attempts, 2);
 }
 
 }  // namespace

@@ -1,9 +1,10 @@
 """Time Krylith's CPU path beside Debian's PETSc (python3-petsc4py) on two ranks.
 
-    /usr/bin/python3 tests/peers/race_petsc.py SYSTEM.h5 cg|gmres
+    /usr/bin/python3 tests/peers/race_petsc.py SYSTEM.h5 cg|gmres|lu|cholesky
 
-Set-up plus solve to a true residual of 1e-8, the best of three runs each: with Jacobi, and Krylith's own choice against
-BoomerAMG. GMRES restarts every 30 steps.
+Set-up plus solve to a true residual of 1e-8, the best of $RUNS or 3 runs: with Jacobi, and our own choice against
+BoomerAMG. GMRES restarts every 30 steps. The last two race --method lu against that factorisation by MUMPS, with
+PETSc's refinement by GMRES. A complex system needs PETSC_DIR to name a complex build.
 """
 
 import json
@@ -17,7 +18,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 LAUNCH = [ROOT / "tests/support/launch.sh", "2"]
 ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-RUNS = 3
+RUNS = int(os.environ.get("RUNS", "3"))
+FACTORS = ("lu", "cholesky")
 
 
 def petsc_rank(path, method, preconditioner):
@@ -42,6 +44,8 @@ def petsc_rank(path, method, preconditioner):
         solver.setOperators(a)
         solver.setType(method)
         solver.getPC().setType(preconditioner)
+        if preconditioner in FACTORS:
+            solver.getPC().setFactorSolverType("mumps")
         solver.setNormType(PETSc.KSP.NormType.UNPRECONDITIONED)
         solver.setTolerances(rtol=1e-8, max_it=20000)
         solver.setFromOptions()
@@ -63,9 +67,9 @@ def krylith(path, options):
     times = []
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
-        command = [*LAUNCH, ROOT / "build/bin/krylith", "solve", path, "--device", "cpu", "--quiet", "--report", report]
+        command = [*LAUNCH, ROOT / "build/bin/krylith", "solve", f"{path}:/A", "--device", "cpu", "--quiet"]
         for _ in range(RUNS):
-            subprocess.run([*command, *options.split()], check=True, env=ONE_THREAD)
+            subprocess.run([*command, "--report", report, *options.split()], check=True, env=ONE_THREAD)
             found = json.loads(report.read_text())
             times.append((found["seconds"]["setup"] + found["seconds"]["solve"], found["iterations"]))
     return min(times)
@@ -73,7 +77,10 @@ def krylith(path, options):
 
 def main(path, method):
     jacobi = f"--method {method} --precond jacobi --restart 30"
-    for preconditioner, settings in (("jacobi", [f"{jacobi} --precision double", jacobi]), ("hypre", [""])):
+    races = [("jacobi", [f"{jacobi} --precision double", jacobi]), ("hypre", [""])]
+    if method in FACTORS:
+        method, races = "fgmres", [(method, ["--method lu"])]
+    for preconditioner, settings in races:
         theirs, their_steps = petsc(path, method, preconditioner)
         print(f"PETSc {method} with {preconditioner}: {theirs:.3f} s, {their_steps} steps")
         for options in settings:

@@ -42,7 +42,7 @@ TEST(Interruption, CutsMultigridShortOnlyAfterItsGrace) {
 TEST(Interruption, OfALaterAttemptLeavesAStateThatResumesWithThatAttempt) {
     if (messages_are_slow()) GTEST_SKIP() << "too slow on ranks that take turns on a GPU";
     const auto a = TestMatrix<double>::tridiagonal(2000, -1, 2, -1);
-    const Settings settings(Options{{"partition", "rows"}});
+    const Settings settings(Options{{"partition", "rows"}, {"direct", "never"}});
     const std::vector<double> whole_b = random_vector<double>(a.size(), 1);
     const std::vector<double> b = local_part(whole_b);
     std::vector<double> x(b.size(), 0);

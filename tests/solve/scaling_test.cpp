@@ -173,9 +173,9 @@ TEST(Scaling, ASaddlePointInPhysicalUnitsTakesTheStepsOfOneWithout) {
     std::vector<double> b = random_vector<double>(3 * n, 1);
     std::fill(b.begin() + 2 * n, b.end(), 0);
     for (const double coupling : {0.0, 1.0}) {
-        const auto plain = solve(saddle_point(n, 1, coupling), b, {});
+        const auto plain = solve(saddle_point(n, 1, coupling), b, {{"direct", "never"}});
         for (const double viscosity : {1e-5, 1e17}) {
-            auto [report, x] = solve(saddle_point(n, viscosity, coupling), b, {});
+            auto [report, x] = solve(saddle_point(n, viscosity, coupling), b, {{"direct", "never"}});
             for (Index i = 0; i < 2 * n; ++i) x[i] *= viscosity;
             EXPECT_TRUE(report.converged);
             EXPECT_EQ(report.method, "minres");
@@ -228,7 +228,7 @@ TEST(Scaling, ASaddlePointMayHaveFixedRows) {
     Real a = saddle_point(12, 1e9, 1);
     a.rows[5] = {{5, 1}};
     const std::vector<double> b = random_vector<double>(a.size(), 1);
-    const auto [report, x] = solve(a, b, {});
+    const auto [report, x] = solve(a, b, {{"direct", "never"}});
     EXPECT_EQ(report.attempts.front().method, "minres double");
     EXPECT_LE(relative_difference(x, a.solve_directly(b)), 1e-6);
 }

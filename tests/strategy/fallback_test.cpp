@@ -4,7 +4,7 @@
 
 #include <krylith/error.hpp>
 
-#include "precond/direct/sparse_lu.hpp"
+#include "precond/direct/factors.hpp"
 #include "strategy/iterative_solve.hpp"
 #include "support/attempts.hpp"
 #include "support/systems.hpp"
@@ -20,9 +20,10 @@ using Doubles = TestMatrix<double>;
 template <class T>
 std::vector<std::string> attempts_for(const TestMatrix<T>& a, Index factor, const Options& options = {}) {
     Traits traits = traits_of(EquilibratedMatrix(a.on_device().matrix()));
-    for (Index* count : {&traits.rows, &traits.nonzeros, &traits.fixed_rows, &traits.structure.positive_diagonals,
-                         &traits.structure.negative_diagonals, &traits.survey.weak, &traits.survey.dominant,
-                         &traits.survey.balanced, &traits.survey.shifted}) {
+    for (Index* count :
+         {&traits.rows, &traits.nonzeros, &traits.fixed_rows, &traits.structure.positive_diagonals,
+          &traits.structure.negative_diagonals, &traits.survey.weak, &traits.survey.dominant, &traits.survey.balanced,
+          &traits.survey.shifted, &traits.survey.heavy, &traits.survey.damped}) {
         *count *= factor;
     }
     std::vector<std::string> names;
@@ -32,17 +33,20 @@ std::vector<std::string> attempts_for(const TestMatrix<T>& a, Index factor, cons
     return names;
 }
 
-TEST(Choice, ASmallMatrixOnGpusLeavesASlowIluForAFactorisation) {
-    if (!sparse_lu_available()) GTEST_SKIP() << "built without SuperLU";
-    const auto objects = [](Index rows, int ranks) {
-        const Traits traits{.rows = rows, .nonzeros = 10 * rows, .ranks = ranks, .sparse = true, .on_gpu = true};
+TEST(Choice, OnGpusOnlyALargeMatrixTriesIluBeforeAFactorisation) {
+    if (!has_mumps()) GTEST_SKIP() << "built without MUMPS";
+    const auto second = [](Index rows, int ranks) {
+        Traits traits{.rows = rows, .nonzeros = 10 * rows, .ranks = ranks, .sparse = true, .on_gpu = true};
+        const auto n = static_cast<double>(rows);
+        traits.can_factor = true;
+        traits.fill = {10 * std::pow(n, 4.0 / 3), 6 * n * n};
         FallbackSequence sequence(choose_attempts(Settings(Options()), traits).in_order);
-        while (sequence.attempt().preconditioner != preconditioner_named("ilu") && sequence.advance(10'000)) continue;
-        return sequence.objection({.steps = 200, .projected = 2000, .allowed = 9000}).has_value();
+        EXPECT_TRUE(sequence.advance(9800, 200));
+        return sequence.attempt().preconditioner->name;
     };
     for (const int ranks : {1, 4, 16}) {
-        EXPECT_TRUE(objects(10'000, ranks));
-        EXPECT_FALSE(objects(1'000'000, ranks));
+        EXPECT_EQ(second(10'000, ranks), "lu");
+        EXPECT_EQ(second(10'000'000, ranks), "ilu");
     }
 }
 
@@ -74,12 +78,44 @@ TEST(Choice, FollowsFromThePropertiesOfTheMatrix) {
     EXPECT_EQ(attempts_for(TestMatrix<ComplexDouble>::tridiagonal(40, -1, {1, 0.1}, -1), 1).front(), "cocg+jacobi");
 }
 
-TEST(Choice, ObeysWhatIsNamedAndNeverFactorsAHugeMatrix) {
+TEST(Choice, ObeysWhatIsNamed) {
     const Doubles a = Doubles::tridiagonal(400, -1, 2, -1);
     EXPECT_THAT(attempts_for(a, 1000, {{"method", "bicgstab"}}), testing::Each(testing::StartsWith("bicgstab+")));
     EXPECT_THAT(attempts_for(a, 1000, {{"precond", "ilu"}}), testing::Each(testing::EndsWith("+ilu")));
     EXPECT_THAT(attempts_for(a, 1000, {{"cg-form", "pipelined"}}), testing::Not(Contains("cg+amg")));
-    EXPECT_THAT(attempts_for(a, 1'000'000), testing::Not(Contains(testing::AnyOf("lu+none", "gmres+schwarz"))));
+    EXPECT_THAT(attempts_for(a, 1000, {{"direct", "never"}}),
+                testing::Not(Contains(testing::AnyOf("lu+none", "gmres+schwarz"))));
+}
+
+TEST(Choice, StartsWithFactorsOnlyIfTheyAreSmallAndNothingSimplerWillDo) {
+    if (!has_mumps()) GTEST_SKIP() << "built without MUMPS";
+    const auto starts_with_factors = [](const Doubles& a, double multiply_adds_for_each_entry) {
+        Traits traits = traits_of(EquilibratedMatrix(a.on_device().matrix()));
+        traits.fill = {1e4, multiply_adds_for_each_entry * static_cast<double>(traits.nonzeros)};
+        return choose_attempts(Settings(Options()), traits).in_order.front().direct;
+    };
+    EXPECT_TRUE(starts_with_factors(Doubles::grid(20, -0.5, 0), 1000));
+    EXPECT_FALSE(starts_with_factors(Doubles::grid(20, -0.5, 0), 50'000));
+    EXPECT_FALSE(starts_with_factors(Doubles::tridiagonal(400, -1, 2, -1), 1));
+    EXPECT_FALSE(starts_with_factors(Doubles::tridiagonal(400, 1, 1.9, 1), 1));
+}
+
+TEST(FallbackSequence, SkipsToAFactorisationOnceAnotherTrialWouldCostNearlyAsMuch) {
+    const auto next_after = [](Index taken) {
+        FallbackSequence sequence({attempt_of("bicgstab", "jacobi"), attempt_of("bicgstab", "ilu", {5}),
+                                   attempt_of("lu", "none", {10, 5000, 2})});
+        EXPECT_TRUE(sequence.advance(10'000 - taken, taken));
+        return sequence.attempt().preconditioner->name;
+    };
+    EXPECT_EQ(next_after(200), "ilu");
+    EXPECT_EQ(next_after(2400), "lu");
+}
+
+TEST(FallbackSequence, DropsAFactorisationThatWouldCostFarMoreThanAllItsSteps) {
+    FallbackSequence sequence({attempt_of("bicgstab", "jacobi"), attempt_of("lu", "none")});
+    const Traits traits{.rows = 10'000'000, .nonzeros = 70'000'000, .sparse = true, .fill = {{2e10, 1e15}}};
+    EXPECT_GT(sequence.reprice(traits, 3e5), 3e5);
+    EXPECT_FALSE(sequence.advance(9000));
 }
 
 TEST(FallbackSequence, LeavesASlowAttemptAndReturnsToItIfNothingElseFits) {
@@ -102,10 +138,10 @@ TEST(FallbackSequence, LetsCgStallForAsLongAsTheAlternativeWouldTake) {
 }
 
 TEST(FallbackSequence, LeadsToASolutionAndItsSettingsRepeatTheRun) {
-    if (messages_are_slow() || !sparse_lu_available()) GTEST_SKIP() << "it needs SuperLU, and no shared GPU";
+    if (messages_are_slow() || !has_mumps()) GTEST_SKIP() << "it needs MUMPS, and no shared GPU";
     for (const Doubles& a : {Doubles::grid(24, -2.3, 0.3), Doubles::tridiagonal(1500, -1, 2, -1)}) {
         const std::vector<double> b = a.multiply(random_vector<double>(a.size(), 1));
-        const auto [report, x] = solve(a, b, {{"partition", "rows"}});
+        const auto [report, x] = solve(a, b, {{"partition", "rows"}, {"restart", "30"}});
         EXPECT_TRUE(report.converged);
         ASSERT_GE(report.attempts.size(), 2);
         Index iterations = 0;
@@ -135,7 +171,7 @@ TEST(Diagnosis, AnUnreachableToleranceIsNamedAndStartsNoOtherAttempt) {
 }
 
 TEST(Diagnosis, ASmallResidualThatHidesAWrongXBringsAWarning) {
-    if (!sparse_lu_available()) GTEST_SKIP() << "it needs sparse LU";
+    if (!has_mumps()) GTEST_SKIP() << "it needs sparse LU";
     std::vector<std::vector<double>> hilbert(13);
     for (int i = 0; i < 13; ++i) {
         for (int j = 0; j < 13; ++j) hilbert[i].push_back(1.0 / (1 + i + j));

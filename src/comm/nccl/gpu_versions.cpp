@@ -2,6 +2,7 @@
 #include <nccl.h>
 
 #include "comm/versions.hpp"
+#include "device/cuda/cudss_library.hpp"
 
 namespace krylith {
 
@@ -12,8 +13,9 @@ std::string gpu_versions() {
     cudaRuntimeGetVersion(&runtime);
     cudaDriverGetVersion(&driver);
     ncclGetVersion(&nccl);
-    return fmt::format("CUDA {}.{}, driver for {}.{}, NCCL {}.{}.{}", runtime / 1000, runtime % 1000 / 10,
-                       driver / 1000, driver % 1000 / 10, nccl / 10000, nccl % 10000 / 100, nccl % 100);
+    return fmt::format("CUDA {}.{}, driver for {}.{}, NCCL {}.{}.{}, {}", runtime / 1000, runtime % 1000 / 10,
+                       driver / 1000, driver % 1000 / 10, nccl / 10000, nccl % 10000 / 100, nccl % 100,
+                       cudss::library().account);
 }
 
 }  // namespace krylith

@@ -93,7 +93,7 @@ private:
         ncclComm_t handle = connection().everyone();
         if (!all_alone && !all_in_order) {
             device_.wait();  // a communicator must be idle to be split
-            handle = connection().split(colours, members);
+            handle = connection().split(handle, rank_, colours, members);
         }
         return std::make_shared<NcclGroup>(connection(), handle, members[rank_], size, bytes_sent());
     }
@@ -113,6 +113,10 @@ private:
 
 std::unique_ptr<Collectives> make_nccl_collectives(const Communicator& ranks, Device& device, bool share_gpu) {
     return std::make_unique<NcclCollectives>(ranks, device, share_gpu);
+}
+
+NcclConnection& connection_of(Collectives& collectives) {
+    return dynamic_cast<NcclCollectives&>(collectives).connection();
 }
 
 void abandon(Collectives& collectives) noexcept {

@@ -73,15 +73,15 @@ NcclConnection::NcclConnection(const Communicator& ranks, bool share_gpu) : rank
     if (peers && !crosses_hosts_) peer_links_ = PeerLinks::connect(ranks);
 }
 
-ncclComm_t NcclConnection::split(const std::vector<int>& colours, const std::vector<int>& members) {
-    if (const auto known = splits_.find({colours, members}); known != splits_.end()) return known->second;
+ncclComm_t NcclConnection::split(ncclComm_t parent, int rank, const std::vector<int>& colours,
+                                 const std::vector<int>& members) {
+    if (const auto known = splits_.find({parent, colours, members}); known != splits_.end()) return known->second;
     std::optional<SharedGpu> shared;
     if (share_gpu_) shared.emplace();
     ncclComm_t handle = nullptr;
-    run("connecting the GPUs",
-        [&] { return ncclCommSplit(everyone(), colours[rank_], members[rank_], &handle, nullptr); });
+    run("connecting the GPUs", [&] { return ncclCommSplit(parent, colours[rank], members[rank], &handle, nullptr); });
     handles_.push_back(handle);
-    splits_[{colours, members}] = handle;
+    splits_[{parent, colours, members}] = handle;
     return handle;
 }
 
@@ -159,8 +159,8 @@ void NcclConnection::check(ncclResult_t status, const char* operation) {
     if (status == ncclSuccess) return;
     abandon();
     fail(
-        "{} failed in NCCL: {}; each rank should see all GPUs of its node (srun --gpu-bind=none); set NCCL_DEBUG=WARN "
-        "to learn more",
+        "{} failed in NCCL: {}; each rank should have GPU memory to spare, and see all GPUs of its node (srun "
+        "--gpu-bind=none); set NCCL_DEBUG=WARN to learn more",
         operation, ncclGetErrorString(status));
 }
 

@@ -3,6 +3,7 @@
 #include <nccl.h>
 
 #include <map>
+#include <tuple>
 #include <vector>
 
 #include "comm/connections.hpp"
@@ -21,8 +22,9 @@ public:
     /// Whether messages pass through the hosts' network.
     [[nodiscard]] bool crosses_hosts() const { return crosses_hosts_; }
     [[nodiscard]] bool has_peer_links() const { return peer_links_ != nullptr; }
-    /// Collective, while no message is under way. Takes the colours of all ranks, and their places in their groups.
-    ncclComm_t split(const std::vector<int>& colours, const std::vector<int>& members);
+    /// Collective, while no message is under way. Takes this one's `rank` in the `parent`, the colours of all there,
+    /// and their places in their groups. A group is made once.
+    ncclComm_t split(ncclComm_t parent, int rank, const std::vector<int>& colours, const std::vector<int>& members);
 
     /// Makes NCCL calls, which give their status. Any may wait for other ranks, if it has to connect them first.
     template <class Calls>
@@ -54,8 +56,11 @@ private:
     bool crosses_hosts_ = false;
     bool abandoned_ = false;
     std::vector<ncclComm_t> handles_;  ///< in the order in which they were made
-    std::map<std::pair<std::vector<int>, std::vector<int>>, ncclComm_t> splits_;
+    std::map<std::tuple<ncclComm_t, std::vector<int>, std::vector<int>>, ncclComm_t> splits_;
     std::unique_ptr<PeerLinks> peer_links_;  ///< may be null
 };
+
+/// For the collectives of several GPU ranks.
+NcclConnection& connection_of(Collectives& collectives);
 
 }  // namespace krylith

@@ -20,7 +20,9 @@ RowSurvey survey_rows(const SparseMatrix<T>& a) {
             total(counts.shifted),
             total(counts.empty),
             coupled / ranks.sum(counts.leak),
-            1000 * barriers > coupled ? std::pow(10.0, ranks.sum(counts.barrier_digits) / barriers) : 1};
+            1000 * barriers > coupled ? std::pow(10.0, ranks.sum(counts.barrier_digits) / barriers) : 1,
+            total(counts.heavy),
+            total(counts.damped)};
 }
 
 #define INSTANTIATE(T) template RowSurvey survey_rows(const SparseMatrix<T>&);

@@ -17,6 +17,8 @@ struct RowSurvey {
     /// If many balanced rows have a coupling that is tiny beside their others, the usual ratio; or else 1. It shows a
     /// jump in a coefficient, or a thin barrier, whatever the units of the rows.
     double contrast = 1;
+    Index heavy = 0;   ///< the other entries together far outweigh the diagonal, unlike those of a second derivative
+    Index damped = 0;  ///< the sum is clearly on the side of the diagonal, as in a mass matrix or a short time step
 };
 
 /// Collective. Reads the matrix once, on the device.

@@ -35,6 +35,8 @@ struct ClassifyRows {
         double balanced;
         double shifted;
         double empty;
+        double heavy;
+        double damped;
         double coupled;
         double leak;
         double barriers;
@@ -52,6 +54,8 @@ struct ClassifyRows {
         sums.balanced += balanced ? 1 : 0;
         sums.shifted += balanced && real(row.sum / row.diagonal) < -1e-5 ? 1 : 0;
         sums.empty += size + row.others == 0 ? 1 : 0;
+        sums.heavy += row.others > 1.8 * size ? 1 : 0;
+        sums.damped += size > 0 && real(row.sum / row.diagonal) > 0.02 ? 1 : 0;
         if (row.others == 0) return;
         const double contrast = row.largest / row.smallest;
         if (balanced && contrast > 1e5 && contrast < 2e14) {  // less may be chance, and more the rounding of a zero

@@ -91,7 +91,7 @@ bool Hierarchy<S>::add_level(Grid<T>& grid, const PreconditionerInput<T>& whole,
     if (range.global <= coarse_rows && (!coarse.empty() || range.global > most_direct_rows)) {
         ranks.agree([&] { levels_.emplace_back(context_, grid.distribution); });
         PreconditionerInput<T> input = for_child(grid, whole);
-        input.spec = coarse;
+        input.spec = coarse.empty() ? whole.spec : coarse;
         Level<S>& level = levels_.back();
         level.wide_solver =
             coarse.empty() ? make_preconditioner<T>(*preconditioner_named("lu"), input) : make_child(input);

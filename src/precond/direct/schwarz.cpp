@@ -1,107 +1,110 @@
-#include "precond/direct/schwarz.hpp"
-
+// Restricted additive Schwarz (Cai and Sarkis, 1999): each rank solves exactly on its rows and an overlap, and keeps
+// its own part of the answer.
 #include <algorithm>
 
-#include "core/host_memory.hpp"
-#include "core/normalise.hpp"
-#include "device/cpu/blas_threads.hpp"
-#include "precond/direct/sparse_lu.hpp"
+#include "linalg/vector_kernels.hpp"
+#include "precond/direct/direct_solver.hpp"
+#include "precond/direct/factor_limits.hpp"
 #include "precond/direct/subdomain.hpp"
-#include "precond/interruption.hpp"
+#include "precond/direct/whole_matrix.hpp"
 
 namespace krylith {
 namespace {
 
-/// ‖A‖₂ ‖A⁻¹‖₂ from below: the longest row, and two steps of the power method on (A Aᴴ)⁻¹.
-template <class T>
-double estimate_condition(const HostCsr<T>& a, SparseLu<T>& lu) {
-    double longest = 0;
-    std::vector<T> x(a.rows());
-    for (LocalIndex i = 0; i < a.rows(); ++i) {
-        double sum = 0;
-        for (Index k = a.offsets[i]; k < a.offsets[i + 1]; ++k) sum += squared(a.values[k]);
-        longest = std::max(longest, std::sqrt(sum));
-        x[i] = T{noise(1, i)};
-    }
-    double growth = normalise(x);
-    for (int step = 0; step < 4 && std::isfinite(growth) && growth > 0; ++step) {
-        lu.solve(x, step % 2 == 1);
-        growth = normalise(x);
-    }
-    return std::isfinite(growth) ? longest * growth : std::numeric_limits<double>::max();
+/// That of one of so many subdomains of a three-dimensional mesh, with its overlap.
+FactorWork of_subdomain(FactorWork whole, int ranks) {
+    const double share = std::min(1.0, 1.5 / ranks);
+    whole.rows *= share;
+    whole.nonzeros *= share;
+    whole.fill = {whole.fill.entries * std::pow(share, 4.0 / 3), whole.fill.multiply_adds * share * share};
+    return whole;
 }
 
 template <Scalar S>
-class SubdomainSolve final : public Preconditioner<S> {
+class Schwarz final : public Preconditioner<S> {
     using T = Wide<S>;
 
 public:
-    /// With `gathered`, rank 0 has the only subdomain, and hands the others their parts of the answer.
-    SubdomainSolve(const SparseMatrix<T>& a, Subdomain<T> part, bool gathered)
-        : Preconditioner<S>(a.context(), a.range()),
-          fetch_(a.context().ranks(), a.distribution().partition, std::move(part.equations)),
-          gathered_(gathered),
-          own_start_(std::lower_bound(part.unknowns.begin(), part.unknowns.end(), a.range().first) -
-                     part.unknowns.begin()) {
-        const Communicator& ranks = a.context().ranks();
-        // The ranks of a node share its memory in proportion to their subdomains.
-        const auto size = static_cast<double>(part.matrix.entries() + 1);
-        const Communicator node = ranks.node();
-        const double share = size / node.sum(size);
-        const double free_bytes = 0.8 * share * node.min(free_host_bytes());
-        ranks.agree([&] {
-            staged_.resize(a.rows());
-            own_.resize(a.rows());
-        });
-        const bool whole = part.matrix.rows() == a.range().global;
-        std::tie(lu_, findings_) = Interruption::run_aside(ranks, [matrix = std::move(part.matrix), free_bytes, whole] {
-            const cpu::BlasThreads one_core(1);
-            auto lu = std::make_unique<SparseLu<T>>(matrix, free_bytes);
-            const auto found =
-                whole ? FactorFindings{lu->singular(), estimate_condition(matrix, *lu)} : FactorFindings{};
-            return std::pair(std::move(lu), found);
-        });
-        findings_ = {ranks.any(findings_.singular), ranks.max(findings_.condition)};
+    explicit Schwarz(const PreconditionerInput<T>& input)
+        : Preconditioner<S>(input.a->context(), input.a->range()), matched_(input.weak_diagonal) {
+        const Context& context = this->context();
+        const int ranks = context.ranks().size();
+        FactorTraits traits = factor_traits(input);
+        traits.work = of_subdomain(traits.work, ranks);
+        if (matched_ && ranks > 1) {  // subdomains then have other equations than unknowns
+            traits.structure = {.zero_diagonals = traits.structure.zero_diagonals};
+            traits.work.symmetric = false;
+        }
+        structure_ = traits.structure;
+        FactorChoice choice = choose_factors(context, input.spec, traits, false);
+        require_hope_for(context, choice.in_order.front().library, traits.work, false);
+        const LocalCsr<T> matrix = take_subdomain(input.sparse());
+        solver_.emplace(context, matrix, std::move(choice));
     }
 
     [[nodiscard]] bool capturable() const override { return false; }
-    [[nodiscard]] FactorFindings findings() const override { return findings_; }
+
+    FactorFindings findings() override {
+        const bool whole = this->context().ranks().size() == 1;
+        FactorFindings found = solver_->findings(whole);
+        found.singular = found.singular && whole;
+        return found;
+    }
+
+    bool take_values(Matrix<T>& a) override {
+        if (!keeps_symmetry(structure_, analyse(a))) return false;
+        const Index rows = part_.size();
+        const LocalCsr<T> matrix = take_subdomain(dynamic_cast<SparseMatrix<T>&>(a));
+        if (this->context().ranks().any(matrix.rows() != rows)) return false;
+        solver_->take_values(matrix);
+        return true;
+    }
 
     void apply(const S* x, S* y) override {
         Device& device = this->context().device();
+        if (is_skipping(device)) return;
         const std::size_t bytes = staged_.size() * sizeof(S);
         if (bytes > 0) device.download(staged_.data(), x, bytes);
         std::transform(staged_.begin(), staged_.end(), own_.begin(), [](S entry) { return widen(entry); });
-        HostArray<T> part = fetch_.gather(own_.data());
-        lu_->solve(part);
-        if (gathered_) fetch_.scatter(part.data(), own_.data());
-        const T* answer = gathered_ ? own_.data() : part.data() + own_start_;
-        std::transform(answer, answer + staged_.size(), staged_.begin(), [](T entry) { return static_cast<S>(entry); });
-        if (bytes > 0) device.upload(y, staged_.data(), bytes);
-        this->context().collectives().counts().halo_exchanges += gathered_ ? 2 : 1;
+        part_.upload(fetch_->gather(own_.data()));
+        solver_->solve({part_.data(), part_.size(), 1, part_.size()});
+        device.run(this->rows(), Convert<T, S>{part_.data() + own_start_, y});
+        ++this->context().collectives().counts().halo_exchanges;
     }
 
 private:
-    Fetch fetch_;
-    bool gathered_;
-    Index own_start_;
-    std::unique_ptr<SparseLu<T>> lu_;
-    FactorFindings findings_;
+    LocalCsr<T> take_subdomain(const SparseMatrix<T>& a) {
+        const Communicator& ranks = a.context().ranks();
+        Subdomain<T> part = overlapping_subdomain(a, matched_);
+        fetch_.emplace(ranks, a.distribution().partition, std::move(part.equations));
+        own_start_ = std::ranges::lower_bound(part.unknowns, a.range().first) - part.unknowns.begin();
+        LocalCsr<T> matrix;
+        ranks.agree([&] {
+            staged_.resize(a.rows());
+            own_.resize(a.rows());
+            part_ = Buffer<T>(a.context().device(), part.matrix.rows());
+            matrix = upload_whole(a.context().device(), part.matrix);
+        });
+        return matrix;
+    }
+
+    bool matched_;
+    Structure structure_;
+    std::optional<Fetch> fetch_;
+    Index own_start_ = 0;
+    std::optional<DirectSolver<T>> solver_;
     std::vector<S> staged_;
     std::vector<T> own_;
+    Buffer<T> part_;
 };
 
+AttemptCost cost_of_schwarz(const CostInput& in) {
+    const FactorSeconds seconds = likely_seconds(of_subdomain(in.factors, in.ranks), 1, in.with_cudss);
+    const double step = step_seconds(in.factors, in.ranks, in.on_gpu);
+    return {in.method + seconds.solve / step, seconds.set_up() / step};
+}
+
 }  // namespace
-
-template <Scalar S>
-std::unique_ptr<Preconditioner<S>> make_schwarz(const SparseMatrix<Wide<S>>& a, bool weak_diagonal) {
-    return std::make_unique<SubdomainSolve<S>>(a, overlapping_subdomain(a, weak_diagonal), false);
-}
-
-template <Scalar S>
-std::unique_ptr<Preconditioner<S>> make_gathered_lu(const SparseMatrix<Wide<S>>& a) {
-    return std::make_unique<SubdomainSolve<S>>(a, whole_on_first_rank(a), true);
-}
 
 const PreconditionerType& schwarz_preconditioner() {
     static const PreconditionerType type{
@@ -111,34 +114,10 @@ const PreconditionerType& schwarz_preconditioner() {
         .depends_on_partition = true,
         .factored = true,
         .strong = true,
-        .cost = [](const CostInput& in) { return AttemptCost{10 * std::max(1.0, in.gain_over_one_core() / in.ranks)}; },
+        .cost = cost_of_schwarz,
         .factories = PreconditionerType::in_either_precision(
-            []<Scalar S>(const auto& in) { return make_schwarz<S>(in.sparse(), in.weak_diagonal); })};
+            []<Scalar S>(const auto& in) { return std::make_unique<Schwarz<S>>(in); })};
     return type;
 }
-
-// One core factors what all devices would iterate on. On a mesh in three dimensions, that takes as long as a step for
-// every third row.
-const PreconditionerType& lu_preconditioner() {
-    static const PreconditionerType type{
-        .name = "lu",
-        .symmetric = false,
-        .single_pays = false,
-        .factored = true,
-        .exact = true,
-        .strong = true,
-        .cost =
-            [](const CostInput& in) {
-                return AttemptCost{10 * in.gain_over_one_core(), (200 + in.rows / 3) * in.gain_over_one_core(), 2};
-            },
-        .factories = PreconditionerType::in_either_precision(
-            []<Scalar S>(const auto& in) { return make_gathered_lu<S>(in.sparse()); })};
-    return type;
-}
-
-#define INSTANTIATE(S)                                                                               \
-    template std::unique_ptr<Preconditioner<S>> make_schwarz<S>(const SparseMatrix<Wide<S>>&, bool); \
-    template std::unique_ptr<Preconditioner<S>> make_gathered_lu<S>(const SparseMatrix<Wide<S>>&);
-KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

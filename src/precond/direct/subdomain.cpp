@@ -4,7 +4,6 @@
 #include <iterator>
 #include <numeric>
 
-#include "core/errors.hpp"
 #include "core/host_memory.hpp"
 #include "precond/direct/matching.hpp"
 #include "precond/interruption.hpp"
@@ -113,14 +112,6 @@ std::vector<Index> extend(std::vector<Index>& known, std::span<const Index> colu
 }  // namespace
 
 template <Scalar T>
-Subdomain<T> whole_on_first_rank(const SparseMatrix<T>& a) {
-    if (!can_gather(a)) {
-        throw MachineError("the matrix is too large for one rank to gather and factor; use --method auto", true);
-    }
-    return gather(a, own_rows(a));
-}
-
-template <Scalar T>
 Subdomain<T> overlapping_subdomain(const SparseMatrix<T>& a, bool matched) {
     const Communicator& ranks = a.context().ranks();
     const CsrBlock<T> own = own_rows(a);
@@ -151,9 +142,7 @@ Subdomain<T> overlapping_subdomain(const SparseMatrix<T>& a, bool matched) {
     return part;
 }
 
-#define INSTANTIATE(T)                                                 \
-    template Subdomain<T> whole_on_first_rank(const SparseMatrix<T>&); \
-    template Subdomain<T> overlapping_subdomain(const SparseMatrix<T>&, bool);
+#define INSTANTIATE(T) template Subdomain<T> overlapping_subdomain(const SparseMatrix<T>&, bool);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

@@ -41,10 +41,6 @@ struct Subdomain {
     HostCsr<T> matrix;
 };
 
-/// Collective. The whole matrix on rank 0, and nothing on the others. Throws a MachineError if it does not fit.
-template <Scalar T>
-Subdomain<T> whole_on_first_rank(const SparseMatrix<T>& a);
-
 /// Collective. This rank's unknowns and some layers around them. Each unknown brings its own equation or, with
 /// `matched`, the one that a matching of the whole matrix gives it, if one rank can hold that.
 template <Scalar T>

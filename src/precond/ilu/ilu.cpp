@@ -183,10 +183,12 @@ std::unique_ptr<Preconditioner<S>> make_matched_ilu(SparseMatrix<Wide<S>>& a) {
     return make_ilu<S>(a, {false, matching.row_of_column, matching.row_scaling, matching.column_scaling});
 }
 
-/// On a GPU its levels, 64 or so, run one after another however few rows each has.
+/// On a GPU its levels, 64 or so, run one after another however few rows each has. A host finds them, and
+/// the matching if there is one.
 AttemptCost cost(const CostInput& in) {
     const double waits = in.on_gpu ? 10 / (1 + in.nonzeros / in.ranks / 3e6) : 0;
-    return {(3 + waits) * in.method};
+    const double host_seconds = (in.weak_diagonal ? 8e-8 : 1e-8) * in.nonzeros / in.ranks;
+    return {(3 + waits) * in.method, host_seconds / step_seconds(in.factors, in.ranks, in.on_gpu)};
 }
 
 }  // namespace

@@ -57,7 +57,7 @@ Stop VerifiedSolve<T>::attempt(Iteration<T>& iteration, const IterationObserver&
         iteration.findings().factors = std::move(found);
     residual_ = system_.settle(residual_);
     // Short of a jump, an x that passes is not worth another attempt.
-    return residual_.suffices || (residual_.passes && (stop == converged || !system_.has_jump())) ? converged : stop;
+    return residual_.suffices || (residual_.passes && !system_.has_jump()) ? converged : stop;
 }
 
 template <Scalar T>

@@ -22,7 +22,8 @@ RowSurvey survey_rows(const SparseMatrix<T>& a) {
             coupled / ranks.sum(counts.leak),
             1000 * barriers > coupled ? std::pow(10.0, ranks.sum(counts.barrier_digits) / barriers) : 1,
             total(counts.heavy),
-            total(counts.damped)};
+            total(counts.damped),
+            total(counts.opposed)};
 }
 
 #define INSTANTIATE(T) template RowSurvey survey_rows(const SparseMatrix<T>&);

@@ -19,6 +19,8 @@ struct RowSurvey {
     double contrast = 1;
     Index heavy = 0;   ///< the other entries together far outweigh the diagonal, unlike those of a second derivative
     Index damped = 0;  ///< the sum is clearly on the side of the diagonal, as in a mass matrix or a short time step
+    /// Couplings of the diagonal's own sign are over a tenth of all off the diagonal. An M-matrix has no such row.
+    Index opposed = 0;
 };
 
 /// Collective. Reads the matrix once, on the device.

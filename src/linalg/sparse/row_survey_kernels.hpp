@@ -37,6 +37,7 @@ struct ClassifyRows {
         double empty;
         double heavy;
         double damped;
+        double opposed;
         double coupled;
         double leak;
         double barriers;
@@ -57,6 +58,10 @@ struct ClassifyRows {
         sums.heavy += row.others > 1.8 * size ? 1 : 0;
         sums.damped += size > 0 && real(row.sum / row.diagonal) > 0.02 ? 1 : 0;
         if (row.others == 0) return;
+        if (size > 0 && row.others > 1e-12 * size) {  // or else the sum has lost them to rounding
+            const double of_own_sign = (row.others + size * (real(row.sum / row.diagonal) - 1)) / 2;
+            sums.opposed += of_own_sign > 0.1 * row.others ? 1 : 0;
+        }
         const double contrast = row.largest / row.smallest;
         if (balanced && contrast > 1e5 && contrast < 2e14) {  // less may be chance, and more the rounding of a zero
             sums.barriers += 1;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <krylith/error.hpp>
 #include <memory>
 #include <span>
 #include <tuple>
@@ -9,6 +10,15 @@
 #include "precond/direct/factor_cost.hpp"
 
 namespace krylith {
+
+template <class T>
+struct MeshHints;
+
+/// The matrix is not of the kind that a preconditioner is for. Every rank throws it, outside Communicator::agree.
+class Unsuited : public InputError {
+public:
+    using InputError::InputError;
+};
 
 /// What a direct solver's factors are like and, if they are those of the whole matrix, what they tell of it.
 struct FactorFindings {
@@ -30,6 +40,8 @@ public:
     virtual bool distrust() { return false; }
     /// Collective, and the same on every rank. It may cost a few applications.
     virtual FactorFindings findings() { return {}; }
+    /// What its set-up has found in the matrix, as a clause for the report's notes; or nothing. The same on every rank.
+    [[nodiscard]] virtual std::string account() const { return {}; }
 
 protected:
     using Operator<S>::Operator;
@@ -48,6 +60,11 @@ struct PreconditionerInput {
     Block<T> near_null{};        ///< in device memory; it may have no columns
     Block<T> fields{};           ///< likewise: one column, with the field of each unknown
     Operator<T>* given = nullptr;
+    /// The matrix is the user's under this scaling, up to one factor for all entries. Its factors are null on every
+    /// rank if it is the user's matrix. The near-null vectors are those of the scaled one, but the mesh is the user's.
+    Scaling scaling{};
+    const MeshHints<T>* mesh = nullptr;  ///< null on every rank if the user has told nothing of it
+    bool high_order = false;             ///< whether it looks like elements of a degree above one
 
     /// For one that needs entries.
     [[nodiscard]] SparseMatrix<T>& sparse() const { return dynamic_cast<SparseMatrix<T>&>(*a); }
@@ -91,6 +108,8 @@ struct PreconditionerType {
     bool symmetric = true;  ///< if the matrix and its children are
     bool variable = false;  ///< it is not linear, whatever its children are
     bool single_pays = true;
+    bool single_inside = false;  ///< where that pays, the method around it stays in double precision
+    int restart = 0;             ///< of GMRES, if the usual is too short
     bool prefers_gmres = false;  ///< to BiCGStab, where the matrix is not symmetric
     bool batched = false;        ///< several vectors share its passes
     bool smooths = false;        ///< it may serve as multigrid's smoother

@@ -26,8 +26,13 @@ Iteration<T>::Iteration(ScaledSystem<T>& system, Findings& findings, Preconditio
       spec_(spec),
       may_be_resumed_(may_be_resumed),
       recycled_(a_) {
+    if (spec.mixed && preconditioning_.type().single_inside) {
+        spec_.mixed = false;
+        widens_ = true;
+    }
     // The vectors come second, since a preconditioner's set-up needs more memory than it keeps.
-    spec.mixed ? void(preconditioning_.template as<Narrow<T>>()) : void(preconditioning_.template as<T>());
+    const bool narrow = spec.mixed || widens_;
+    narrow ? void(preconditioning_.template as<Narrow<T>>()) : void(preconditioning_.template as<T>());
     system_.allocate();
     work_on({});
     make_method();
@@ -36,6 +41,7 @@ Iteration<T>::Iteration(ScaledSystem<T>& system, Findings& findings, Preconditio
 template <Scalar T>
 std::vector<std::string> Iteration<T>::notes() const {
     std::vector<std::string> all = ready() ? method_->notes() : std::vector<std::string>();
+    if (std::string found = preconditioning_.account(); !found.empty()) all.insert(all.begin(), std::move(found));
     if (!fall_back_.empty()) all.push_back(fall_back_);
     return all;
 }

@@ -24,6 +24,7 @@ Preconditioning<T>::Preconditioning(const EquilibratedMatrix<T>& a, const Precon
                                     PreconditionerInput<T> input, Made earlier)
     : a_(&a), input_(std::move(input)), earlier_(earlier.type == &type ? std::move(earlier) : Made()), made_{&type} {
     input_.a = type.coarsens ? &a.for_multigrid() : &a.scaled();
+    if (a.is_scaled() && input_.a == &a.scaled()) input_.scaling = a.equilibration().scaling();
     if (scales()) scaling_ = jacobi(a.scaled());
 }
 
@@ -53,6 +54,12 @@ template <Scalar T>
 FactorFindings Preconditioning<T>::findings() const {
     const auto& [wide, narrow] = made_.in_precision;
     return wide ? wide->findings() : narrow ? narrow->findings() : FactorFindings();
+}
+
+template <Scalar T>
+std::string Preconditioning<T>::account() const {
+    const auto& [wide, narrow] = made_.in_precision;
+    return wide ? wide->account() : narrow ? narrow->account() : std::string();
 }
 
 template <Scalar T>

@@ -35,6 +35,7 @@ public:
     /// As those of the Preconditioner that is set up, if any.
     [[nodiscard]] bool distrust() const;
     [[nodiscard]] FactorFindings findings() const;
+    [[nodiscard]] std::string account() const;
 
     /// ‖M⁻¹ v‖, or 0 if M is diagonal or not set up.
     [[nodiscard]] double response_to(const T* v) const;

@@ -69,7 +69,8 @@ MethodSpec usual_spec(const Settings& settings, const AttemptSpec& attempt, cons
     MethodSpec spec{method, method->single != never && attempt.preconditioner->has_single() &&
                                 settings.mixed.value_or(single_pays)};
     if (!method->restarted) return spec;
-    spec.restart = fitted(settings.restart.value_or(usual_restart), global_rows);
+    spec.restart =
+        fitted(settings.restart.value_or(std::max(usual_restart, attempt.preconditioner->restart)), global_rows);
     // Flexible GMRES keeps two vectors for each step.
     const auto fits = [&] { return method_bytes({method, spec.mixed, false, 2 * spec.restart}, work) <= free_bytes; };
     while (!settings.restart && spec.restart > shortest_restart && !fits()) --spec.restart;

@@ -1,5 +1,6 @@
 // Multigrid on matrices that are no meshes.
 #include "linalg/csr/csr_algebra.hpp"
+#include "precond/amg/amg.hpp"
 #include "precond/amg/hierarchy.hpp"
 #include "support/systems.hpp"
 
@@ -37,7 +38,8 @@ Real grounded_grid(Index edge) {
 /// The entries of all coarse matrices over those of the finest. The copies of a level count once.
 double coarse_fill(const Real& a) {
     const System<double> system = a.on_device();
-    amg::Hierarchy<double> levels({.a = &system.matrix(), .hermitian = true, .block_size = 1});
+    amg::Hierarchy<double> levels(finest_grid<double>({.a = &system.matrix(), .block_size = 1}),
+                                  std::make_shared<amg::Recipe<double>>(), {.hermitian = true});
     const auto entries = [&](std::size_t depth) { return world().sum(levels[depth].matrix->to_csr().values.size()); };
     Index coarse = 0;
     Index copies = 1;

@@ -86,7 +86,8 @@ TEST(Halo, ASlabSendsOneVectorFromWhereItLies) {
 TEST(AmgRanks, AProductPacksItsResultUnlessARowWithoutGhostsIsSent) {
     const auto packs = [](const Real& a) {
         const System<double> system = a.on_device();
-        amg::Hierarchy<double> levels({.a = &system.matrix()});
+        amg::Hierarchy<double> levels(finest_grid<double>({.a = &system.matrix()}),
+                                      std::make_shared<amg::Recipe<double>>(), {});
         return world().any(levels[0].send_places.has_value());
     };
     EXPECT_EQ(packs(Real::grid(50, 0, 0)), world().size() > 1);
@@ -131,7 +132,9 @@ TEST(AmgRanks, ALevelTakesThreeExchangesAndTheLastBeforeTheCopiesOneAndASum) {
 TEST(AmgRanks, ALevelThatStaysSpreadIsSetUpWithThreeExchanges) {
     const System<double> system = Real::grid(50, 0, 0).on_device();
     const MessageCounts before = context().collectives().counts();
-    const amg::Hierarchy<double> levels({.a = &system.matrix(), .hermitian = true}, copied_later);
+    const amg::Hierarchy<double> levels(finest_grid<double>({.a = &system.matrix()}),
+                                        std::make_shared<amg::Recipe<double>>(),
+                                        {.hermitian = true, .placement = copied_later});
     EXPECT_EQ((context().collectives().counts() - before).halo_exchanges, world().size() > 1 ? 2 * 3 : 0);
 }
 
@@ -182,7 +185,9 @@ TEST(AmgRanks, ScaledValuesKeepTheLevelsWhereverTheyLie) {
 TEST(AmgRanks, NodesBesideAnotherRankStillFormAggregates) {
     constexpr Index edge = 14;
     const System<double> system = coupled_cube(edge).on_device();
-    amg::Hierarchy<double> levels({.a = &system.matrix(), .hermitian = true, .block_size = 2}, all_copied);
+    amg::Hierarchy<double> levels(finest_grid<double>({.a = &system.matrix(), .block_size = 2}),
+                                  std::make_shared<amg::Recipe<double>>(),
+                                  {.hermitian = true, .placement = all_copied});
     // Roots are three steps apart, and so at most 25 lie in one rank's three planes of nodes.
     const Index aggregates = levels[1].matrix->pattern().rows / 2;
     EXPECT_LE(aggregates, 25 * (edge / 3 + world().size()));

@@ -196,12 +196,17 @@ LocalCsr<T> on_all_ranks(const Context& context, const LocalCsr<T>& csr, RowRang
 }
 
 template <class T>
-Localised<T> with_local_columns(Device& device, const LocalCsr<T>& csr, RowRange columns) {
-    const Index entries = csr.values.size();
-    DeviceCsr<T> global{{device, csr.rows() + 1}, {device, entries}, {device, entries}};
-    global.offsets.copy_from(csr.offsets.data());
-    global.values.copy_from(csr.values.data());
-    device.run(entries, Convert<LocalIndex, Index>{csr.columns.data(), global.columns.data()});
+Localised<T> with_local_columns(Device& device, LocalCsr<T> csr, RowRange columns) {
+    const RowLanes lanes(device);
+    if (columns.count == columns.global && evaluate(device, csr.rows() * lanes.count(),
+                                                    FindDisorder{lanes, csr.offsets.data(), csr.columns.data()}) == 0) {
+        csr.owned_columns = static_cast<LocalIndex>(columns.count);
+        csr.ghost_count = 0;
+        return {std::move(csr), {}};
+    }
+    DeviceCsr<T> global{std::move(csr.offsets), {device, csr.columns.size()}, std::move(csr.values)};
+    device.run(csr.columns.size(), Convert<LocalIndex, Index>{csr.columns.data(), global.columns.data()});
+    csr.columns = {};
     return renumber(device, columns, std::move(global));
 }
 
@@ -221,7 +226,7 @@ void share_ghosts(Device& device, Localised<T>& a, Localised<T>& b) {
     template LocalCsr<T> with_ghost_rows(const Context&, LocalCsr<T>, const HaloPlan&);                  \
     template std::pair<LocalCsr<T>, LocalCsr<T>> split_rows(Device&, LocalCsr<T>, Index);                \
     template LocalCsr<T> on_all_ranks(const Context&, const LocalCsr<T>&, RowRange);                     \
-    template Localised<T> with_local_columns(Device&, const LocalCsr<T>&, RowRange);                     \
+    template Localised<T> with_local_columns(Device&, LocalCsr<T>, RowRange);                            \
     template void share_ghosts(Device&, Localised<T>&, Localised<T>&);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 

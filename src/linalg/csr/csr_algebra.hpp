@@ -42,7 +42,7 @@ LocalCsr<T> on_all_ranks(const Context& context, const LocalCsr<T>& csr, RowRang
 
 /// A matrix whose columns are global, with local ones. This rank owns `columns`.
 template <class T>
-Localised<T> with_local_columns(Device& device, const LocalCsr<T>& csr, RowRange columns);
+Localised<T> with_local_columns(Device& device, LocalCsr<T> csr, RowRange columns);
 
 /// Gives both matrices the ghosts of either, so that one halo serves them.
 template <class T>

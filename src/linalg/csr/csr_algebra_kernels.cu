@@ -12,6 +12,7 @@ KRYLITH_KERNEL(ShiftIndices<LocalIndex, double>)
 KRYLITH_KERNEL(ShiftIndices<double, Index>)
 KRYLITH_KERNEL(ShiftIndices<double, LocalIndex>)
 KRYLITH_KERNEL(RenumberGhosts)
+KRYLITH_KERNEL(FindDisorder)
 
 #define INSTANTIATE(T)                \
     KRYLITH_KERNEL(FillTransposed<T>) \

@@ -4,7 +4,7 @@
 
 #include "device/atomics.hpp"
 #include "device/csr_view.hpp"
-#include "device/kernel.hpp"
+#include "device/row_lanes.hpp"
 
 namespace krylith {
 
@@ -51,6 +51,21 @@ struct ShiftIndices {
     Index shift;
     To* y;
     KRYLITH_HD void operator()(Index i) const { y[i] = static_cast<To>(static_cast<Index>(x[i]) + shift); }
+};
+
+/// Over the lanes of rows: 1 unless the columns rise along each.
+struct FindDisorder {
+    using Maxima = double;
+    RowLanes lanes;
+    const Index* offsets;
+    const LocalIndex* columns;
+
+    KRYLITH_HD void operator()(Index element, Maxima& found) const {
+        const Index row = lanes.row(element);
+        for (Index k = offsets[row] + 1 + lanes.lane(element); k < offsets[row + 1]; k += lanes.count()) {
+            if (columns[k] <= columns[k - 1]) found = 1;
+        }
+    }
 };
 
 /// Over entries.

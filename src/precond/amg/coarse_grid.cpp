@@ -72,16 +72,20 @@ struct LocalParts {
 };
 
 template <class T>
-Coarsening<T> assemble(Device& device, const Grid<T>& fine, Galerkin<T>& parts, LocalParts<T>& local,
+Coarsening<T> assemble(const Workers& workers, const Grid<T>& fine, Galerkin<T>& parts, LocalParts<T>& local,
                        Distribution distribution) {
-    const int vectors = parts.near_null.block().columns;
-    auto [own, of_ghosts] = split_rows(device, std::move(local.prolongator.csr), fine.distribution.range.count);
+    auto [own, of_ghosts] = split_rows(workers.device(), std::move(local.prolongator.csr), fine.range().count);
+    RowPartition rows = distribution.partition;
     return {std::move(parts.restriction),
+            std::move(parts.restriction_halo),
             std::move(own),
             std::move(of_ghosts),
             {},
-            {std::move(distribution), std::move(local.coarse.csr), vectors > 0 ? vectors : fine.block_size,
-             std::move(parts.near_null), std::move(parts.noise_floor)}};
+            {.a = {workers, std::move(rows), std::move(distribution), std::move(local.coarse.csr)},
+             .block_size = parts.block_size,
+             .near_null = std::move(parts.near_null),
+             .depth = fine.depth + 1,
+             .noise_floor = std::move(parts.noise_floor)}};
 }
 
 }  // namespace
@@ -91,9 +95,9 @@ Coarsening<T> spread_over_ranks(const SetUp& set_up, const Grid<T>& fine, Galerk
                                 int stride) {
     const Context& context = set_up.context;
     Device& device = context.device();
-    const Communicator& ranks = set_up.ranks(fine);
+    const Communicator& ranks = fine.ranks();
     const RowPartition partition = gathered(made, stride);
-    const RowRange range = range_of(partition, ranks.rank());
+    const RowRange range = fine.workers().own(partition);
     std::optional<HaloPlan> moves;
     if (stride > fine.rank_stride) {
         std::vector<Index> arriving(std::max<Index>(0, range.count - made.count(ranks.rank())));
@@ -112,7 +116,7 @@ Coarsening<T> spread_over_ranks(const SetUp& set_up, const Grid<T>& fine, Galerk
     });
     HaloPlan halo(ranks, partition, std::move(local->coarse.ghost_columns));
     std::optional<Coarsening<T>> result;
-    ranks.agree([&] { result = assemble(device, fine, parts, *local, {partition, std::move(halo), range}); });
+    ranks.agree([&] { result = assemble(fine.workers(), fine, parts, *local, {partition, std::move(halo), range}); });
     result->coarse.rank_stride = stride;
     result->coarse.copied = fine.copied;
     if (moves) {
@@ -131,14 +135,17 @@ Coarsening<T> copy_to_all_ranks(const SetUp& set_up, const Grid<T>& fine, Galerk
                  [&](auto own, auto all) { gather_on_all(context, own, made.first, all); });
 
     const RowPartition partition({0, made.global});
-    const RowRange range = range_of(partition, 0);
+    const Workers alone(context, set_up.alone);
+    const RowRange range = alone.own(partition);
     std::optional<Coarsening<T>> result;
     context.ranks().agree([&] {
         LocalParts<T> local(device, parts, range);
-        result = assemble(device, fine, parts, local, {partition, {set_up.alone, partition, {}}, range});
-        result->restriction = transpose(device, result->prolongation, 0, range.count, set_up.hermitian);
+        result = assemble(alone, fine, parts, local, {partition, {set_up.alone, partition, {}}, range});
+        const LocalCsr<T>& left = parts.left.offsets.size() > 0 ? parts.left : result->prolongation;
+        result->restriction = transpose(device, left, 0, range.count, set_up.hermitian);
     });
-    result->restriction.owned_columns = static_cast<LocalIndex>(fine.distribution.range.count);
+    result->restriction.owned_columns = static_cast<LocalIndex>(fine.range().count);
+    result->restriction_halo.reset();
     result->coarse.copied = true;
     return std::move(*result);
 }

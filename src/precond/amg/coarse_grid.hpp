@@ -10,16 +10,15 @@ namespace krylith::amg {
 /// What a rank has made of its own aggregates.
 template <class T>
 struct Galerkin {
-    LocalCsr<T> prolongator;  ///< P, with global columns and the rows of the ghosts
-    LocalCsr<T> restriction;  ///< this rank's rows of R = Pᴴ
-    LocalCsr<T> product;      ///< those of R A P, with global columns
+    LocalCsr<T> prolongator;    ///< P, with global columns and the rows of the ghosts
+    LocalCsr<T> restriction{};  ///< this rank's rows of R
+    LocalCsr<T> product{};      ///< those of R A P, with global columns
+    LocalCsr<T> left{};         ///< those of Rᴴ, with global columns, unless that is P or there is only one rank
+    std::optional<HaloPlan> restriction_halo{};
+    int block_size = 1;
     Vectors<T> near_null{};
     Buffer<double> noise_floor{};
 };
-
-inline RowRange range_of(const RowPartition& partition, int rank) {
-    return {partition.first(rank), partition.count(rank), partition.global_rows()};
-}
 
 /// Every `stride`th rank takes the rows that `made` gives to it and to those up to the next.
 template <class T>

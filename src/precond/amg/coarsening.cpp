@@ -20,8 +20,16 @@ constexpr double prolongator_damping = 1.7;
 
 constexpr Index no_limit = std::numeric_limits<Index>::max();
 
-/// No row of a mesh or of its coarse levels comes near ten times the mean.
-LongRows long_rows_of(Index rows, Index entries) {
+template <class T>
+Nodes nodes_of(const Grid<T>& grid) {
+    return {grid.block_size, static_cast<int>(grid.range().first % grid.block_size), grid.range().count};
+}
+
+/// Collective. No row of a mesh or of its coarse levels comes near ten times the mean.
+template <class T>
+LongRows long_rows_of(const Grid<T>& grid) {
+    const Index rows = grid.range().global;
+    const Index entries = grid.a.entries();
     const Index hub = std::max<Index>(64, 10 * entries / rows);
     return {hub, std::max(hub, rows / 2)};
 }
@@ -32,8 +40,8 @@ template <class T>
 LocalCsr<T> tentative_prolongator(const SetUp& set_up, const Grid<T>& grid, TentativeColumns columns, Index aggregates,
                                   Vectors<T>& coarse_near_null) {
     Device& device = set_up.context.device();
-    const Communicator& ranks = set_up.ranks(grid);
-    const HaloPlan& plan = grid.distribution.halo;
+    const Communicator& ranks = grid.ranks();
+    const HaloPlan& plan = grid.halo();
     const Index owned = columns.nodes.rows;
     const Index ghosts = std::ssize(plan.ghost_columns);
     const Index places = std::ssize(plan.send_rows);
@@ -74,17 +82,17 @@ LocalCsr<T> tentative_prolongator(const SetUp& set_up, const Grid<T>& grid, Tent
 }
 
 template <class T>
-LocalCsr<T> smoothed(Device& device, const Grid<T>& grid, const T* weights, const LocalCsr<T>& tentative, Index columns,
+LocalCsr<T> smoothed(Device& device, const Grid<T>& grid, const LocalCsr<T>& tentative, Index columns,
                      Index hub_length) {
     // Lumping keeps constants only, and a system's unknowns must not be lumped with one another.
     const bool filters = grid.block_size == 1 && grid.near_null.block().columns == 0;
     const double omega = prolongator_damping / sweep_damping;
-    const Buffer<T> values(device, grid.a.values.size());
+    const Buffer<T> values(device, grid.a.local.values.size());
     const RowLanes lanes(device);
-    device.run(grid.a.rows() * lanes.count(),
-               ProlongatorSmoother<T>{lanes, grid.a.view(), weights, omega, filters, hub_length, values.data()});
-    return multiply<T>(device, {grid.a.offsets.data(), grid.a.columns.data(), values.data()}, grid.a.rows(), tentative,
-                       columns);
+    device.run(grid.a.local.rows() * lanes.count(), ProlongatorSmoother<T>{lanes, grid.a.view(), grid.weights.data(),
+                                                                           omega, filters, hub_length, values.data()});
+    return multiply<T>(device, {grid.a.local.offsets.data(), grid.a.local.columns.data(), values.data()},
+                       grid.a.local.rows(), tentative, columns);
 }
 
 /// Collective. `p` has the rows of the ghosts. Gives nothing if a product would pass its limit.
@@ -93,15 +101,15 @@ std::optional<Galerkin<T>> galerkin(const SetUp& set_up, Grid<T>& grid, LocalCsr
                                     Index most_in_half_product, Index most_in_level) {
     const Context& context = set_up.context;
     Device& device = context.device();
-    const Communicator& ranks = set_up.ranks(grid);
-    const HaloPlan& halo = grid.distribution.halo;
-    const Index rows = grid.distribution.range.count;
+    const Communicator& ranks = grid.ranks();
+    const HaloPlan& halo = grid.halo();
+    const Index rows = grid.range().count;
     if (!grid.copied) Interruption::check(ranks);
     auto product = multiply_within(device, ranks, grid.a.view(), rows, p, coarse.global, most_in_half_product);
     if (!product) return {};
     if (!grid.copied) Interruption::check(ranks);
     product = with_ghost_rows(context, std::move(*product), halo);
-    if (grid.sell != nullptr || most_in_level == no_limit) grid.a = {};
+    if (grid.source != nullptr || most_in_level == no_limit) grid.a.local = {};
     LocalCsr<T> restriction;
     ranks.agree([&] { restriction = transpose(device, p, coarse.first, coarse.count, set_up.hermitian); });
     restriction.owned_columns = static_cast<LocalIndex>(rows);
@@ -109,6 +117,49 @@ std::optional<Galerkin<T>> galerkin(const SetUp& set_up, Grid<T>& grid, LocalCsr
     product = multiply_within(device, ranks, restriction.view(), coarse.count, *product, coarse.global, most_in_level);
     if (!product) return {};
     return Galerkin<T>{std::move(p), std::move(restriction), std::move(*product)};
+}
+
+/// Collective. Which ranks are to hold a coarse grid of that many rows: every such one. Nothing if it is of no use.
+template <class T>
+std::optional<int> rank_stride_for(const SetUp& set_up, const Grid<T>& grid, Index rows) {
+    const int ranks = grid.ranks().size();
+    int stride = grid.rank_stride;
+    // Where most couplings lead to other ranks, nothing shrinks until ranks merge, so they do that sooner.
+    const bool stalls = 10 * rows > 9 * grid.range().global;
+    const Index least_rows = set_up.placement.least_rows_for_a_rank * (stalls ? 8 : 1);
+    while (stride < ranks && rows < least_rows * ceil_divide(ranks, stride)) stride *= 2;
+    if (rows == 0 || (stalls && stride == grid.rank_stride)) return {};
+    if (rows > std::numeric_limits<LocalIndex>::max()) {
+        throw MachineError(fmt::format("multigrid's second level would have {} rows, and the limit is 2^31 - 1; use "
+                                       "another --precond",
+                                       rows),
+                           true);
+    }
+    return stride;
+}
+
+/// Collective. Hands the product to the ranks that are to hold it.
+template <class T>
+Coarsening<T> place(SetUp& set_up, Grid<T>& grid, Galerkin<T> parts, const RowPartition& made, int stride) {
+    const Workers& workers = grid.workers();
+    const RowRange own = workers.own(made);
+    grid.a.local = {};
+    const Index entries = grid.ranks().sum(parts.product.values.size());
+    set_up.budget.spend(entries);
+    parts.noise_floor = workers.allocate<double>(own.count);
+    workers.device().run(own.count, NoiseFloor<T>{parts.restriction.view(), grid.range().count, grid.weights.data(),
+                                                  grid.noise_floor.data(), parts.noise_floor.data()});
+    if (grid.ranks().size() > 1 && entries <= set_up.placement.most_copied_entries && entries > 0) {
+        return copy_to_all_ranks(set_up, grid, std::move(parts), own);
+    }
+    return spread_over_ranks(set_up, grid, std::move(parts), made, stride);
+}
+
+template <class T>
+TentativeColumns tentative_columns(const Grid<T>& grid, const Aggregates& aggregates, Index first_column) {
+    const int vectors = grid.near_null.block().columns;
+    return {nodes_of(grid), aggregates.of_node.data(), vectors > 0 ? vectors : grid.block_size, vectors > 0,
+            first_column};
 }
 
 }  // namespace
@@ -140,72 +191,106 @@ Placement Placement::suiting(Index finest_entries, int ranks) {
 
 template <class T>
 Buffer<T> sweep_weights(Device& device, const Grid<T>& grid) {
-    Buffer<T> weights(device, grid.a.rows());
+    Buffer<T> weights(device, grid.a.local.rows());
     device.run(weights.size(), SweepWeights<T>{grid.a.view(), grid.noise_floor.data(), sweep_damping, weights.data()});
     return weights;
 }
 
 template <class T>
-std::optional<Coarsening<T>> coarsen(SetUp& set_up, Grid<T>& grid, const T* weights) {
+Aggregates aggregates_of(const Grid<T>& grid) {
+    const LongRows long_rows = long_rows_of(grid);
+    Aggregates aggregates;
+    grid.ranks().agree(
+        [&] { aggregates = aggregate(grid.workers().device(), grid.a.local, grid.halo(), nodes_of(grid), long_rows); });
+    return aggregates;
+}
+
+template <class T>
+Interpolation<T> tentative_interpolation(const SetUp& set_up, const Grid<T>& grid, const Aggregates& aggregates) {
+    const Workers& workers = grid.workers();
+    const int width = tentative_columns(grid, aggregates, 0).width;
+    const RowPartition made = workers.partition(aggregates.count * width);
+    Vectors<T> near_null;
+    LocalCsr<T> p = tentative_prolongator(set_up, grid, tentative_columns(grid, aggregates, workers.own(made).first),
+                                          aggregates.count, near_null);
+    grid.ranks().agree([&] { p = split_rows(workers.device(), std::move(p), grid.range().count).first; });
+    return {.p = DistributedCsr<T>::from_global_columns(workers, grid.a.row_partition, made, std::move(p)),
+            .block_size = width,
+            .near_null = std::move(near_null)};
+}
+
+template <class T>
+std::optional<Coarsening<T>> coarsen_by_aggregation(SetUp& set_up, Grid<T>& grid) {
     const Context& context = set_up.context;
     Device& device = context.device();
-    const Communicator& ranks = set_up.ranks(grid);
-    const RowRange fine = grid.distribution.range;
-    const Nodes nodes{grid.block_size, static_cast<int>(fine.first % grid.block_size), fine.count};
-    const LongRows long_rows = long_rows_of(fine.global, ranks.sum(grid.a.values.size()));
-    Aggregates aggregates;
-    ranks.agree([&] { aggregates = aggregate(device, grid.a, grid.distribution.halo, nodes, long_rows); });
-    const int vectors = grid.near_null.block().columns;
-    const int width = vectors > 0 ? vectors : grid.block_size;
-
-    const RowPartition spread = RowPartition::from_counts(ranks, aggregates.count * width);
-    const RowRange own = range_of(spread, ranks.rank());
-    int stride = grid.rank_stride;
-    // Where most couplings lead to other ranks, nothing shrinks until ranks merge, so they do that sooner.
-    const bool stalls = 10 * own.global > 9 * fine.global;
-    const Index least_rows = set_up.placement.least_rows_for_a_rank * (stalls ? 8 : 1);
-    while (stride < ranks.size() && own.global < least_rows * ceil_divide(ranks.size(), stride)) stride *= 2;
-    if (own.global == 0 || (stalls && stride == grid.rank_stride)) return {};
-    if (own.global > std::numeric_limits<LocalIndex>::max()) {
-        throw MachineError(fmt::format("multigrid's second level would have {} rows, and the limit is 2^31 - 1; use "
-                                       "another --precond",
-                                       own.global),
-                           true);
-    }
+    const Communicator& ranks = grid.ranks();
+    const Aggregates aggregates = aggregates_of(grid);
+    const int width = tentative_columns(grid, aggregates, 0).width;
+    const RowPartition made = grid.workers().partition(aggregates.count * width);
+    const RowRange own = grid.workers().own(made);
+    const std::optional<int> stride = rank_stride_for(set_up, grid, own.global);
+    if (!stride) return {};
 
     // P = (I - ω W A) T or, if that fills too much, T itself, with which no product is denser than A.
     const Device::Phase phase(device, "galerkin");
     Vectors<T> near_null;
-    const TentativeColumns columns{nodes, aggregates.of_node.data(), width, vectors > 0, own.first};
     const auto make_tentative = [&] {
-        return tentative_prolongator(set_up, grid, columns, aggregates.count, near_null);
+        return tentative_prolongator(set_up, grid, tentative_columns(grid, aggregates, own.first), aggregates.count,
+                                     near_null);
     };
     LocalCsr<T> p = make_tentative();
-    ranks.agree([&] { p = smoothed(device, grid, weights, p, own.global, long_rows.hub); });
-    const double row_length = static_cast<double>(ranks.sum(p.values.size())) / static_cast<double>(fine.global);
-    p = with_ghost_rows(context, std::move(p), grid.distribution.halo);
+    const Index hub_length = long_rows_of(grid).hub;
+    ranks.agree([&] { p = smoothed(device, grid, p, own.global, hub_length); });
+    const double row_length =
+        static_cast<double>(ranks.sum(p.values.size())) / static_cast<double>(grid.range().global);
+    p = with_ghost_rows(context, std::move(p), grid.halo());
     std::optional<Galerkin<T>> parts = galerkin(set_up, grid, std::move(p), own,
                                                 set_up.budget.for_half_product(row_length), set_up.budget.for_level());
     if (!parts) {
-        if (grid.sell != nullptr) ranks.agree([&] { grid.a = grid.sell->to_csr(); });
+        if (grid.source != nullptr) ranks.agree([&] { grid.a.local = grid.source->local().to_csr(); });
         parts = galerkin<T>(set_up, grid, make_tentative(), own, no_limit, no_limit);
     }
-    grid.a = {};
-    const Index entries = ranks.sum(parts->product.values.size());
-    set_up.budget.spend(entries);
+    parts->block_size = width;
     parts->near_null = std::move(near_null);
-    ranks.agree([&] { parts->noise_floor = Buffer<double>(device, own.count); });
-    device.run(own.count, NoiseFloor<T>{parts->restriction.view(), fine.count, weights, grid.noise_floor.data(),
-                                        parts->noise_floor.data()});
-    if (ranks.size() > 1 && entries <= set_up.placement.most_copied_entries && entries > 0) {
-        return copy_to_all_ranks(set_up, grid, std::move(*parts), own);
-    }
-    return spread_over_ranks(set_up, grid, std::move(*parts), spread, stride);
+    return place(set_up, grid, std::move(*parts), made, *stride);
 }
 
-#define INSTANTIATE(T)                                         \
-    template Buffer<T> sweep_weights(Device&, const Grid<T>&); \
-    template std::optional<Coarsening<T>> coarsen(SetUp&, Grid<T>&, const T*);
+// P may reach past the grid's ghosts, so R has ghosts of its own.
+template <class T>
+std::optional<Coarsening<T>> coarsen_by(SetUp& set_up, Grid<T>& grid, Interpolation<T> interpolation) {
+    const Context& context = set_up.context;
+    Device& device = context.device();
+    const Communicator& ranks = grid.ranks();
+    const RowPartition made = interpolation.p.columns.partition;
+    const RowRange own = grid.workers().own(made);
+    const std::optional<int> stride = rank_stride_for(set_up, grid, own.global);
+    if (!stride) return {};
+
+    const Device::Phase phase(device, "galerkin");
+    DistributedCsr<T> r = transposed(interpolation.left ? *interpolation.left : interpolation.p, set_up.hermitian);
+    Galerkin<T> parts{
+        .prolongator = with_ghost_rows(context, std::move(interpolation.p).with_global_columns(), grid.halo()),
+        .block_size = interpolation.block_size,
+        .near_null = std::move(interpolation.near_null)};
+    if (interpolation.left && ranks.size() > 1) parts.left = std::move(*interpolation.left).with_global_columns();
+    interpolation.left.reset();
+    ranks.agree(
+        [&] { parts.product = multiply(device, grid.a.view(), grid.range().count, parts.prolongator, own.global); });
+    grid.a.local = {};
+    if (!grid.copied) Interruption::check(ranks);
+    parts.product = with_ghost_rows(context, std::move(parts.product), r.columns.halo);
+    ranks.agree([&] { parts.product = multiply(device, r.view(), own.count, parts.product, own.global); });
+    parts.restriction = std::move(r.local);
+    parts.restriction_halo = std::move(r.columns.halo);
+    return place(set_up, grid, std::move(parts), made, *stride);
+}
+
+#define INSTANTIATE(T)                                                                                  \
+    template Buffer<T> sweep_weights(Device&, const Grid<T>&);                                          \
+    template Aggregates aggregates_of(const Grid<T>&);                                                  \
+    template Interpolation<T> tentative_interpolation(const SetUp&, const Grid<T>&, const Aggregates&); \
+    template std::optional<Coarsening<T>> coarsen_by_aggregation(SetUp&, Grid<T>&);                     \
+    template std::optional<Coarsening<T>> coarsen_by(SetUp&, Grid<T>&, Interpolation<T>);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith::amg

@@ -2,24 +2,11 @@
 
 #include <optional>
 
-#include "linalg/csr/nodes.hpp"
-#include "linalg/sparse/sparse_rows.hpp"
+#include "precond/amg/aggregation.hpp"
+#include "precond/amg/grid.hpp"
 #include "precond/amg/placement.hpp"
 
 namespace krylith::amg {
-
-/// A level's matrix during the set-up, with what coarsening needs to know of it.
-template <class T>
-struct Grid {
-    Distribution distribution;
-    LocalCsr<T> a;
-    int block_size = 1;
-    Vectors<T> near_null{};
-    Buffer<double> noise_floor{};
-    int rank_stride = 1;                  ///< only every such rank has rows
-    const SellMatrix<T>* sell = nullptr;  ///< the same matrix, if it exists already; `a` can then be freed early
-    bool copied = false;                  ///< each of several ranks holds it whole, and coarsens it alone
-};
 
 /// The entries, over all ranks, that smoothed prolongators may lead to. On a mesh they need far fewer. On a graph in
 /// which a few steps reach most nodes, they would make the coarse matrices dense.
@@ -48,12 +35,6 @@ struct SetUp {
     bool hermitian;
     Placement placement;
     FillBudget budget;
-
-    /// Those that work on the grid together.
-    template <class T>
-    [[nodiscard]] const Communicator& ranks(const Grid<T>& grid) const {
-        return grid.copied ? alone : context.ranks();
-    }
 };
 
 /// The messages between a level and the next, if fewer ranks hold that one.
@@ -69,6 +50,8 @@ struct Coarsening {
     /// A row for each of this rank's coarse unknowns, with the fine grid's columns. If the coarse grid is the first
     /// that is copied, it has all rows but only this rank's columns, and its products are summed over the ranks.
     LocalCsr<T> restriction;
+    /// For its columns, if they are not those of the fine grid.
+    std::optional<HaloPlan> restriction_halo;
     /// With the coarse grid's columns.
     LocalCsr<T> prolongation;
     /// Its rows for the fine grid's ghosts, if there are any.
@@ -77,12 +60,36 @@ struct Coarsening {
     Grid<T> coarse;
 };
 
+/// The way from a grid to the next, as a recipe makes it.
+template <class T>
+struct Interpolation {
+    DistributedCsr<T> p;  ///< its columns are spread as the coarse unknowns are made
+    /// Takes the place of P in the restriction, which is its adjoint or, if the matrix is not Hermitian, its transpose.
+    std::optional<DistributedCsr<T>> left{};
+    int block_size = 1;      ///< of the coarse grid
+    Vectors<T> near_null{};  ///< or any other vectors that are to follow the coarse unknowns from rank to rank
+};
+
 template <class T>
 Buffer<T> sweep_weights(Device& device, const Grid<T>& grid);
 
-/// Collective. Gives nothing if the grid would not shrink. It frees the grid's matrix as soon as it can. If a rank runs
-/// out of memory, all throw.
+// These are collective. They free the grid's matrix as soon as they can, and give nothing if the grid would not
+// shrink. If a rank runs out of memory, all throw.
+
+/// Smoothed aggregation, for the grid's near-null vectors or else for a constant in each unknown of a node.
 template <class T>
-std::optional<Coarsening<T>> coarsen(SetUp& set_up, Grid<T>& grid, const T* weights);
+std::optional<Coarsening<T>> coarsen_by_aggregation(SetUp& set_up, Grid<T>& grid);
+
+/// R A P, on the ranks that suit its size. The caller may still change the coarse matrix's entries, within its ghosts.
+template <class T>
+std::optional<Coarsening<T>> coarsen_by(SetUp& set_up, Grid<T>& grid, Interpolation<T> interpolation);
+
+/// Collective. The grid's near-null vectors, orthonormal on each aggregate; or else ones, for each unknown of a node.
+template <class T>
+Interpolation<T> tentative_interpolation(const SetUp& set_up, const Grid<T>& grid, const Aggregates& aggregates);
+
+/// Collective. Those of smoothed aggregation.
+template <class T>
+Aggregates aggregates_of(const Grid<T>& grid);
 
 }  // namespace krylith::amg

@@ -16,6 +16,7 @@ KRYLITH_KERNEL(amg::PackTentativeColumns)
     KRYLITH_ROW_KERNEL(amg::RelativeMagnitudes<T>)   \
     KRYLITH_ROW_KERNEL(amg::SweepWeights<T>)         \
     KRYLITH_KERNEL(amg::ProlongatorSmoother<T>)      \
+    KRYLITH_KERNEL(amg::InvertDiagonal<T>)           \
     KRYLITH_KERNEL(amg::TentativeRows<T>)            \
     KRYLITH_KERNEL(amg::PackTentativeValues<T>)      \
     KRYLITH_KERNEL(amg::TakeTentativeValues<T>)      \

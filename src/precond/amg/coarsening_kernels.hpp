@@ -24,6 +24,14 @@ struct SweepWeights {
     }
 };
 
+/// In place. A row without a weight is left out of the smoothing.
+template <class T>
+struct InvertDiagonal {
+    const T* weights;
+    T* diagonal;
+    KRYLITH_HD void operator()(Index i) const { diagonal[i] = weights[i] != T{0} ? T{1} / diagonal[i] : T{0}; }
+};
+
 /// Over the lanes of rows: the values of I - ω W A, on the pattern of A. With `filters`, weak couplings are added to
 /// the diagonal, so that they make no entries in the prolongator and constants are still interpolated exactly. A hub
 /// gets a row of the identity, since each of its neighbours would inherit its whole row in A P.

@@ -8,7 +8,7 @@ namespace krylith {
     KRYLITH_BATCHED_KERNEL(amg::FirstSweepAndPack<S>)              \
     KRYLITH_KERNEL(amg::CorrectGhosts<S>)                          \
     KRYLITH_KERNEL(amg::AddDamped<S>)                              \
-    KRYLITH_KERNEL(amg::RandomSigns<S>)                            \
+    KRYLITH_KERNEL(amg::ScaledWeights<S>)                          \
     KRYLITH_KERNEL(amg::CompareProducts<S>)                        \
     KRYLITH_PRODUCT_KERNEL(S, amg::Relax<S>)                       \
     KRYLITH_PRODUCT_KERNEL(S, amg::RelaxAndPack<S>)                \

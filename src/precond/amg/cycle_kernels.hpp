@@ -102,9 +102,11 @@ template <class S>
 using RelaxAndPack = FinishAndPack<S, Relax<S>>;
 
 template <class S>
-struct RandomSigns {
-    S* x;
-    KRYLITH_HD void operator()(Index i) const { x[i] = from_parts<S>(noise(7, i) < 0 ? -1 : 1, 0); }
+struct ScaledWeights {
+    const Wide<S>* weights;
+    double factor;
+    S* scaled;
+    KRYLITH_HD void operator()(Index i) const { scaled[i] = static_cast<S>(factor * weights[i]); }
 };
 
 /// Two products with RandomSigns, each in units of its row's diagonal.

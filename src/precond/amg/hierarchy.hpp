@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "linalg/sparse/send_places.hpp"
+#include "precond/amg/cycle.hpp"
 #include "precond/amg/smoother.hpp"
 #include "precond/amg/transfer.hpp"
 
@@ -13,12 +14,7 @@ struct Level {
     Level(const Context& context, const Distribution& distribution)
         : halo(context, distribution.halo), smoothed(context.device(), distribution.range.count, 1) {}
 
-    /// Collective. `finish` writes to the first column of `y`.
-    void multiply(Block<S> x, Block<S> y, const Relax<S>& finish) {
-        halo.start(x);
-        amg::multiply(
-            *matrix, x, [&] { return halo.finish(); }, y.stride, finish);
-    }
+    [[nodiscard]] LevelMatrix<S> with_halo() { return {*matrix, halo}; }
 
     /// A product whose result will travel through `next`, unless that is null. True if it has packed it.
     template <class Ghosts>
@@ -40,10 +36,10 @@ struct Level {
     Buffer<S> weights;
     Vectors<S> smoothed;
     std::optional<Transfer<S>> transfer;
+    std::unique_ptr<Smoother<S>> smoother;  ///< in place of the sweep with the weights
 
-    // For the children that the user names, in place of the sweep and of the inverse:
+    // For a smoother or a last level that is a preconditioner of its own:
     std::unique_ptr<SparseMatrix<Wide<S>>> for_children;
-    std::optional<Smoother<S>> smoother;
     std::unique_ptr<Operator<Wide<S>>> wide_solver;
     std::unique_ptr<Operator<S>> solver;
 };
@@ -55,13 +51,12 @@ class Hierarchy {
     using T = Wide<S>;
 
 public:
-    /// Without a `placement`, it takes the one that suits the matrix.
-    explicit Hierarchy(const PreconditionerInput<T>& input, std::optional<Placement> placement = {});
+    Hierarchy(Grid<T> grid, std::shared_ptr<Recipe<T>> recipe, CycleSettings settings);
 
     [[nodiscard]] bool capturable() const;
 
     /// Takes other values on the finest level. False if the coarser ones do not fit them, and it is of no more use.
-    bool refresh(SparseMatrix<T>& a);
+    bool refresh(Grid<T> finest);
     /// The factor for the second level's correction: 1, until `refresh` finds that the matrix has been scaled as a
     /// whole.
     [[nodiscard]] double gain() const { return gain_; }
@@ -72,13 +67,18 @@ public:
     [[nodiscard]] Level<S>& operator[](std::size_t depth) { return levels_[depth]; }
 
 private:
-    bool add_level(Grid<T>& grid, const PreconditionerInput<T>& whole, SetUp& set_up);
-    PreconditionerInput<T> for_child(const Grid<T>& grid, const PreconditionerInput<T>& whole);
-    void store(Level<S>& level, const Grid<T>& grid, const Buffer<T>& weights);
+    bool add_level(Grid<T>& grid, SetUp& set_up);
+    void add_solved_level(const Grid<T>& grid);
+    PreconditionerInput<T> for_child(const Grid<T>& grid);
+    Smoothing<T> fill(Level<S>& level, const Grid<T>& grid);
     bool fits(std::size_t depth, Block<S> scratch);
 
     const Context& context_;
     Device& device_;
+    std::shared_ptr<Recipe<T>> recipe_;
+    CycleSettings settings_;
+    int block_size_;             ///< of the finest level
+    std::vector<Index> ghosts_;  ///< likewise
     std::deque<Level<S>> levels_;
     double gain_ = 1;
     bool has_children_ = false;

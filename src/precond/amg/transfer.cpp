@@ -5,8 +5,9 @@ namespace krylith::amg {
 template <Scalar S>
 Transfer<S>::Transfer(const Context& context, const Grid<Wide<S>>& fine, Coarsening<Wide<S>>& from)
     : context_(context),
-      restriction_(stored_as<S>(context.device(), std::move(from.restriction))),
-      prolongation_(stored_as<S>(context.device(), std::move(from.prolongation))),
+      restriction_(stored_as<S>(context.device(), std::exchange(from.restriction, {}))),
+      prolongation_(stored_as<S>(context.device(), std::exchange(from.prolongation, {}))),
+      has_own_ghosts_(from.restriction_halo),
       arriving_(from.gathering ? std::ssize(from.gathering->rows.ghost_columns) : 0) {
     if (LocalCsr<Wide<S>>& rows = from.ghost_prolongation; rows.values.size() > 0) {
         Buffer<S> values(context.device(), rows.values.size());
@@ -14,13 +15,14 @@ Transfer<S>::Transfer(const Context& context, const Grid<Wide<S>>& fine, Coarsen
         ghost_prolongation_ = {std::move(rows.offsets), std::move(rows.columns), std::move(values), rows.owned_columns,
                                rows.ghost_count};
     }
-    if (fine.copied == from.coarse.copied) residual_halo_.emplace(context, fine.distribution.halo);
+    if (fine.copied == from.coarse.copied)
+        residual_halo_.emplace(context, has_own_ghosts_ ? *from.restriction_halo : fine.halo());
     if (from.gathering) {
         gathering_.emplace(context, from.gathering->rows);
         scattering_.emplace(context, from.gathering->prolongation);
     }
     b_ = Vectors<S>(context.device(), restriction_.pattern().rows + arriving_, 0);
-    x_ = Vectors<S>(context.device(), from.coarse.distribution.range.count, 0);
+    x_ = Vectors<S>(context.device(), from.coarse.range().count, 0);
     widen_to(1);
 }
 

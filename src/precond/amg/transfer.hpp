@@ -1,27 +1,9 @@
 #pragma once
 
-#include "linalg/sparse/halo.hpp"
 #include "precond/amg/coarsening.hpp"
-#include "precond/amg/cycle_kernels.hpp"
+#include "precond/amg/product.hpp"
 
 namespace krylith::amg {
-
-/// A product with x. `finish` writes to the first of some vectors that lie `stride` apart, and `boundary` takes its
-/// place for the rows that need ghosts. `ghosts()` gives those, once the other rows are under way.
-template <Scalar S, class Ghosts, class Boundary>
-void multiply(const SellMatrix<S>& matrix, Block<S> x, const Ghosts& ghosts, Index stride, const Relax<S>& finish,
-              const Boundary& boundary) {
-    const auto run = [&](const auto& interior_rows, const auto& boundary_rows) {
-        matrix.multiply_interior(x, interior_rows, nullptr);
-        matrix.multiply_boundary(x, ghosts(), boundary_rows, nullptr);
-    };
-    x.columns > 1 ? run(ForEachVector(finish, stride), ForEachVector(boundary, stride)) : run(finish, boundary);
-}
-
-template <Scalar S, class Ghosts>
-void multiply(const SellMatrix<S>& matrix, Block<S> x, const Ghosts& ghosts, Index stride, const Relax<S>& finish) {
-    multiply(matrix, x, ghosts, stride, finish, finish);
-}
 
 /// The way from a level to the next and back. Each takes one exchange, and the way down another if ranks merge.
 template <Scalar S>
@@ -37,8 +19,10 @@ public:
     [[nodiscard]] Block<S> b(int vectors) const { return b_.part(0, vectors); }
     [[nodiscard]] Block<S> x(int vectors) const { return x_.part(0, vectors); }
 
-    /// What sends the residual on its way down, if anything does.
-    [[nodiscard]] const Halo<S>* residual_halo() const { return residual_halo_ ? &*residual_halo_ : nullptr; }
+    /// What sends the residual on its way down, if anything does so by the fine level's own plan.
+    [[nodiscard]] const Halo<S>* residual_halo() const {
+        return residual_halo_ && !has_own_ghosts_ ? &*residual_halo_ : nullptr;
+    }
     /// Whether x comes up through the next level's own halo.
     [[nodiscard]] bool shares_halo() const { return !scattering_; }
 
@@ -59,22 +43,11 @@ private:
     std::optional<Halo<S>> residual_halo_;  ///< without it, all ranks add their share to a copy of the next level
     std::optional<Halo<S>> gathering_;
     std::optional<Halo<S>> scattering_;
+    bool has_own_ghosts_;
     Index arriving_;
     Vectors<S> b_;
     Vectors<S> x_;
     Vectors<Wide<S>> sums_;  ///< b in the precision in which ranks add
 };
-
-/// A matrix in the precision of S, without a correction to its diagonal.
-template <Scalar S>
-SellMatrix<S> stored_as(Device& device, LocalCsr<Wide<S>> csr) {
-    SellMatrix<Wide<S>> wide(device, csr);
-    csr = {};
-    if constexpr (is_single<S>) {
-        return {wide, nullptr, /*square=*/false};
-    } else {
-        return wide;
-    }
-}
 
 }  // namespace krylith::amg

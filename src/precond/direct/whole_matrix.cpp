@@ -25,7 +25,8 @@ LocalCsr<T> gather_on_first_rank(const SparseMatrix<T>& a) {
     });
     csr = with_ghost_rows(context, std::move(csr), HaloPlan(ranks, a.distribution().partition, std::move(of_others)));
     ranks.agree([&] {
-        csr = rows > 0 ? with_local_columns(device, csr, {0, rows, rows}).csr : upload_whole(device, HostCsr<T>());
+        csr = rows > 0 ? with_local_columns(device, std::move(csr), {0, rows, rows}).csr
+                       : upload_whole(device, HostCsr<T>());
     });
     return csr;
 }
@@ -34,7 +35,7 @@ template <Scalar T>
 LocalCsr<T> upload_whole(Device& device, const HostCsr<T>& a) {
     LocalCsr<T> csr{{device, a.offsets}, {device, a.columns}, {device, a.values}, a.rows()};
     if (a.rows() == 0) return csr;
-    return with_local_columns(device, csr, {0, a.rows(), a.rows()}).csr;
+    return with_local_columns(device, std::move(csr), {0, a.rows(), a.rows()}).csr;
 }
 
 template <Scalar T>

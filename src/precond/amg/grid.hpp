@@ -1,0 +1,31 @@
+#pragma once
+
+#include "linalg/distributed/distributed_csr.hpp"
+
+namespace krylith::amg {
+
+/// A level's matrix during the set-up, with what coarsening needs to know of it.
+template <class T>
+struct Grid {
+    /// Collective. The matrix must outlive the cycle, which shares it.
+    static Grid of(SparseMatrix<T>& matrix) { return {.a = DistributedCsr<T>::of(matrix), .source = &matrix}; }
+
+    DistributedCsr<T> a;
+    int block_size = 1;
+    Vectors<T> near_null{};
+    SparseMatrix<T>* source = nullptr;  ///< the same matrix, if it exists already; `a` can then be freed early
+
+    // The cycle sets these.
+    int depth = 0;
+    Buffer<T> weights{};           ///< of a Jacobi sweep that is sure to damp
+    Buffer<double> noise_floor{};  ///< a diagonal below it is what rounding left of a null vector; may be empty
+    int rank_stride = 1;           ///< only every such rank has rows
+    bool copied = false;           ///< each of several ranks holds it whole, and coarsens it alone
+
+    [[nodiscard]] const Workers& workers() const { return a.workers; }
+    [[nodiscard]] const Communicator& ranks() const { return a.workers.ranks(); }
+    [[nodiscard]] const RowRange& range() const { return a.columns.range; }
+    [[nodiscard]] const HaloPlan& halo() const { return a.columns.halo; }
+};
+
+}  // namespace krylith::amg

@@ -26,13 +26,8 @@ Iteration<T>::Iteration(ScaledSystem<T>& system, Findings& findings, Preconditio
       spec_(spec),
       may_be_resumed_(may_be_resumed),
       recycled_(a_) {
-    if (spec.mixed && preconditioning_.type().single_inside) {
-        spec_.mixed = false;
-        widens_ = true;
-    }
     // The vectors come second, since a preconditioner's set-up needs more memory than it keeps.
-    const bool narrow = spec.mixed || widens_;
-    narrow ? void(preconditioning_.template as<Narrow<T>>()) : void(preconditioning_.template as<T>());
+    spec.mixed ? void(preconditioning_.template as<Narrow<T>>()) : void(preconditioning_.template as<T>());
     system_.allocate();
     work_on({});
     make_method();
@@ -66,15 +61,31 @@ Operator<S>* Iteration<T>::own(std::unique_ptr<Operator<S>> wrapper) {
 }
 
 template <Scalar T>
+MethodSpec Iteration<T>::outer_spec() const {
+    MethodSpec outer = spec_;
+    outer.mixed = spec_.mixed && !preconditioning_.type().single_inside;
+    return outer;
+}
+
+template <Scalar T>
+template <Scalar S>
+Operator<S>* Iteration<T>::inverse_for() {
+    if constexpr (!is_single<S>) {
+        if (uses_single_precision()) {
+            Operator<Narrow<T>>& narrow = *preconditioning_.template as<Narrow<T>>();
+            Operator<T>* widened = nullptr;
+            context_.ranks().agree([&] { widened = own<T>(std::make_unique<Widened<Narrow<T>>>(narrow)); });
+            return widened;
+        }
+    }
+    return preconditioning_.template as<S>();
+}
+
+template <Scalar T>
 template <Scalar S>
 void Iteration<T>::make_method_in() {
     const Communicator& ranks = context_.ranks();
-    Operator<S>* inverse = widens_ ? nullptr : preconditioning_.template as<S>();
-    if constexpr (!is_single<S>) {
-        using N = Narrow<T>;
-        if (widens_)
-            ranks.agree([&] { inverse = own<T>(std::make_unique<Widened<N>>(*preconditioning_.template as<N>())); });
-    }
+    Operator<S>* inverse = inverse_for<S>();
     if (deflates_) {
         Operator<S>* deflated = own(recycled_.deflate(*inverse, spec_.method->needs));
         deflates_ = deflated != nullptr;
@@ -88,7 +99,7 @@ void Iteration<T>::make_method_in() {
         const Problem<S> problem =
             global_matrix_ ? Problem<S>{*global_matrix_, b.data, x.data, global_scaling_.data(), inverse}
                            : Problem<S>{a_, b.data, x.data, preconditioning_.scaling(), inverse, b.columns, b.stride};
-        made = krylith::make_method(spec_, problem, spectrum_);
+        made = krylith::make_method(outer_spec(), problem, spectrum_);
     });
     method_ = std::move(made);
 }
@@ -97,7 +108,7 @@ template <Scalar T>
 void Iteration<T>::make_method() {
     method_.reset();
     wrappers_.clear();
-    spec_.mixed ? make_method_in<Narrow<T>>() : make_method_in<T>();
+    outer_spec().mixed ? make_method_in<Narrow<T>>() : make_method_in<T>();
 }
 
 template <Scalar T>
@@ -154,17 +165,19 @@ template <Scalar T>
 double Iteration<T>::try_alone(const T* b, double target, Index steps) {
     context_.device().zero(system_.x(), a_.rows() * sizeof(T));
     Spectrum spectrum;
-    const auto make = [&]<Scalar S>(Operator<S>* inverse) {
-        return krylith::make_method(spec_, Problem<S>{a_, b, system_.x(), preconditioning_.scaling(), inverse},
-                                    spectrum);
-    };
     std::unique_ptr<Method> alone;
-    context_.ranks().agree([&] {
-        alone = spec_.mixed ? make(preconditioning_.template as<Narrow<T>>()) : make(preconditioning_.template as<T>());
-    });
+    const auto make = [&]<Scalar S>(Operator<S>* inverse) {
+        const Problem<S> problem{a_, b, system_.x(), preconditioning_.scaling(), inverse};
+        context_.ranks().agree([&] { alone = krylith::make_method(outer_spec(), problem, spectrum); });
+    };
+    const std::size_t wrappers = wrappers_.size();
+    outer_spec().mixed ? make(inverse_for<Narrow<T>>()) : make(inverse_for<T>());
     for (alone->start({target, 0, steps}); alone->state().stop == running;)
         alone->advance(std::min(largest_batch_, steps - alone->state().iterations()));
-    return alone->state().residual;
+    const double left = alone->state().residual;
+    alone.reset();
+    wrappers_.resize(wrappers);
+    return left;
 }
 
 // A little drift spoils the recurrence and not the preconditioner, which then need not be set up again.
@@ -177,7 +190,8 @@ bool Iteration<T>::fall_back(Stop stop) {
         if (spec_ == failed) return false;
         fall_back_ =
             fmt::format("{} lost too much to rounding, so the solve went on with {}", name_of(failed), name_of(spec_));
-        widens_ = stop == drifting && preconditioning_.is_in_single() && !deflates_;
+        widens_ =
+            stop == drifting && !preconditioning_.type().single_inside && preconditioning_.is_in_single() && !deflates_;
     }
     try {
         make_method();

@@ -76,6 +76,10 @@ public:
     void forget_recycle_space();
 
 private:
+    /// That of the method itself, which is not mixed if only its preconditioner is.
+    [[nodiscard]] MethodSpec outer_spec() const;
+    template <Scalar S>
+    Operator<S>* inverse_for();
     template <Scalar S>
     void make_method_in();
     template <Scalar S>
@@ -90,7 +94,7 @@ private:
     Preconditioning<T> preconditioning_;
     MethodSpec spec_;
     std::optional<RestartTrial> trial_;
-    bool widens_ = false;    ///< a method in double precision has the preconditioner in single
+    bool widens_ = false;    ///< the method has gone over to double precision, and its preconditioner has not
     std::string fall_back_;  ///< in words
     double condition_ = 0;
 

@@ -64,15 +64,17 @@ MethodSpec usual_spec(const Settings& settings, const AttemptSpec& attempt, cons
     // GMRES refines what the factors give, which mends pivots that were small or had to be shifted.
     if (attempt.direct) return {method, false, false, fitted(usual_restart, global_rows), {BasisKind::cgs2}, true};
     if (method->has_pipelined_form && settings.pipelined == true) return {method, false, true};
-    const bool single_pays = work.matrix_bytes() >= least_bytes_for_mixed && method->single == where_it_pays &&
-                             attempt.preconditioner->single_pays;
-    MethodSpec spec{method, method->single != never && attempt.preconditioner->has_single() &&
+    const PreconditionerType& type = *attempt.preconditioner;
+    const bool single_pays = work.matrix_bytes() >= least_bytes_for_mixed && type.single_pays &&
+                             (method->single == where_it_pays || type.single_inside);
+    MethodSpec spec{method, (method->single != never || type.single_inside) && type.has_single() &&
                                 settings.mixed.value_or(single_pays)};
     if (!method->restarted) return spec;
-    spec.restart =
-        fitted(settings.restart.value_or(std::max(usual_restart, attempt.preconditioner->restart)), global_rows);
+    spec.restart = fitted(settings.restart.value_or(std::max(usual_restart, type.restart)), global_rows);
     // Flexible GMRES keeps two vectors for each step.
-    const auto fits = [&] { return method_bytes({method, spec.mixed, false, 2 * spec.restart}, work) <= free_bytes; };
+    const auto fits = [&] {
+        return method_bytes({method, spec.mixed && !type.single_inside, false, 2 * spec.restart}, work) <= free_bytes;
+    };
     while (!settings.restart && spec.restart > shortest_restart && !fits()) --spec.restart;
     spec.basis = settings.basis_settings(settings.basis.value_or(BasisKind::dcgs2), spec.restart);
     return spec;

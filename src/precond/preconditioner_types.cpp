@@ -13,6 +13,7 @@
     VISIT(ilu)                         \
     VISIT(schwarz)                     \
     VISIT(amg)                         \
+    VISIT(helmholtz)                   \
     VISIT(lu)                          \
     VISIT(fields)                      \
     VISIT(solver)

@@ -49,18 +49,34 @@ DenseBlock<T> read_right_hand_side(const Job& job, const std::optional<io::Store
                                                 Index);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
-CsrBlock<double> fitting_model_matrix(const Context& context, const std::string& kind, Index cells, Index vectors) {
+namespace {
+
+void require_model_to_fit(const Context& context, const std::string& kind, Index cells, Index rows, Index entries,
+                          Index vectors) {
     io::StoredMatrix model;
     model.sparse = true;
-    model.rows = model.columns = cells * cells * cells;
-    const Index line = 3 * cells - 2;
-    model.entries = kind == "shuffled" ? line * line * line : (7 * cells - 6) * cells * cells;
+    model.rows = model.columns = rows;
+    model.entries = entries;
     MemoryNeed need = least_memory_for_basis(model, vectors);
     if (vectors == 0) need = {0, need.host, need.host};  // it stays on the host
-    // More rows than the ranks can number are bad input, which `model_matrix` refuses.
+    // More rows than the ranks can number are bad input, which `model_partition` refuses.
     if (model.rows / context.ranks().size() <= std::numeric_limits<LocalIndex>::max())
         require_fit(context, need, fmt::format("{} {}^3", kind, cells));
+}
+
+}  // namespace
+
+CsrBlock<double> fitting_model_matrix(const Context& context, const std::string& kind, Index cells, Index vectors) {
+    const Index line = 3 * cells - 2;
+    const Index entries = kind == "shuffled" ? line * line * line : (7 * cells - 6) * cells * cells;
+    require_model_to_fit(context, kind, cells, cells * cells * cells, entries, vectors);
     return model_matrix(context.ranks(), kind, cells);
+}
+
+ElementSystem fitting_element_system(const Context& context, const std::string& kind, Index cells) {
+    const auto [rows, entries] = element_counts(kind, cells);
+    require_model_to_fit(context, kind, cells, rows, entries, 0);
+    return element_system(context.ranks(), kind, cells);
 }
 
 std::optional<std::vector<int>> read_owners(const Job& job, Index global_rows, Index first_row, Index rows) {

@@ -3,6 +3,7 @@
 // The matrices and vectors that a command's operands and flags name. All is collective.
 
 #include "comm/context.hpp"
+#include "models/element_problems.hpp"
 #include "solver_flags.hpp"
 
 namespace krylith::app {
@@ -26,6 +27,8 @@ DenseBlock<T> read_right_hand_side(const Job& job, const std::optional<io::Store
 
 /// This rank's rows of a model problem. One that does not fit beside so many vectors is refused before it is made.
 CsrBlock<double> fitting_model_matrix(const Context& context, const std::string& kind, Index cells, Index vectors);
+/// The same for one of finite elements.
+ElementSystem fitting_element_system(const Context& context, const std::string& kind, Index cells);
 
 /// The owners of this rank's rows, if --partition names a file.
 std::optional<std::vector<int>> read_owners(const Job& job, Index global_rows, Index first_row, Index rows);

@@ -27,24 +27,29 @@ std::string in_lower_case(std::string text) {
     return text;
 }
 
+bool names_a_hint(const std::string& attribute) { return attribute.starts_with(std::string(hints_group) + "/"); }
+
 std::string foreign_attribute(const Handle& object) {
     const Names ours{hdf5::version_attribute, command_attribute,  "converged", "reason",   "relative_residual",
                      "encoding-type",         "encoding-version", "shape",     "transpose"};
     for (const std::string& name : hdf5::attribute_names(object)) {
-        if (!among(ours, name)) return name;
+        if (!among(ours, name) && !names_a_hint(name)) return name;
     }
     return "";
 }
 
-/// The first thing in or on a group that is not among `expected`. A group below the root must be a sparse matrix.
-std::string foreign_member(const Handle& group, const std::string& path, const Names& expected) {
+/// The first thing in or on a group that is not among `expected`. A group below the root must be a sparse matrix,
+/// or that of the `hints`.
+std::string foreign_member(const Handle& group, const std::string& path, const Names& expected, const Names& hints) {
     for (const hdf5::Link& link : hdf5::links_in(group, path + "/")) {
         std::string name = path + "/" + link.name;
         if (link.type != H5L_TYPE_HARD || !among(expected, link.name)) return name;
         const Handle object(hdf5::check_read(H5Oopen(group.id(), link.name.c_str(), H5P_DEFAULT), name));
         if (H5Iget_type(object.id()) == H5I_GROUP) {
-            if (!path.empty()) return name;
-            std::string inner = foreign_member(object, name, {"data", "indices", "indptr"});
+            const std::string of_hints = std::string("/") + hints_group;
+            if (!path.empty() && path != of_hints) return name;
+            std::string inner =
+                foreign_member(object, name, name == of_hints ? hints : Names{"data", "indices", "indptr"}, {});
             if (!inner.empty()) return inner;
         } else if (const std::string attribute = foreign_attribute(object); !attribute.empty()) {
             return fmt::format("the attribute '{}' of {}", attribute, name);
@@ -59,7 +64,12 @@ std::string objection_to_hdf5(const std::string& path, const Results& results) {
     const Handle root(hdf5::check_read(H5Gopen2(file.id(), "/", H5P_DEFAULT), path));
     Names expected = results.always;
     expected.insert(expected.end(), results.perhaps.begin(), results.perhaps.end());
-    if (const std::string foreign = foreign_member(root, "", expected); !foreign.empty()) {
+    Names hints;
+    for (const std::string& attribute : hdf5::attribute_names(root)) {
+        if (names_a_hint(attribute)) hints.push_back(attribute.substr(attribute.find('/') + 1));
+    }
+    if (!hints.empty()) expected.emplace_back(hints_group);
+    if (const std::string foreign = foreign_member(root, "", expected, hints); !foreign.empty()) {
         return fmt::format("it holds {}, which {} does not write", foreign,
                            results.command.empty() ? "this output" : results.command);
     }

@@ -9,6 +9,9 @@ namespace krylith::io {
 /// The root attribute of an HDF5 output that names its command, and what stands before that name in Matrix Market.
 inline constexpr const char* command_attribute = "krylith_command";
 inline constexpr const char* command_comment = "% written by krylith ";
+/// An output names each of its objects in this group by a root attribute, such as "hints/fields". That tells them from
+/// those that the user has added.
+inline constexpr const char* hints_group = "hints";
 
 struct Results {
     std::string command;                 ///< empty for a text, such as a report

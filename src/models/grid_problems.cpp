@@ -10,7 +10,6 @@
 
 #include "core/errors.hpp"
 #include "models/shuffle.hpp"
-#include "partition/row_partition.hpp"
 
 namespace krylith {
 namespace {
@@ -32,7 +31,10 @@ Kind kind_named(const std::string& name) {
     if (name == "diffusion") return Kind::diffusion;
     if (name == "convection") return Kind::convection;
     if (name == "shuffled") return Kind::shuffled;
-    refuse("there is no model problem '{}'; choose poisson, diffusion, convection or shuffled", name);
+    refuse(
+        "there is no model problem '{}'; choose poisson, diffusion, convection or shuffled, or for generate also "
+        "solid, quadratic-solid, stokes or maxwell",
+        name);
 }
 
 /// sin(frequency t + phase) at the points t = i / n of a line, for i from -n to 2 n.
@@ -133,15 +135,24 @@ private:
 
 }  // namespace
 
-CsrBlock<double> model_matrix(const Communicator& ranks, const std::string& kind, Index n) {
+void check_model_size(Index n) {
     if (n < 1 || n > largest_model_size)
         refuse("a model problem has 1 to {} cells a side, not {}", largest_model_size, n);
-    const GridProblem problem(kind_named(kind), n);
-    const RowPartition partition = RowPartition::even(n * n * n, ranks.size());
+}
+
+RowPartition model_partition(const Communicator& ranks, Index n, Index rows) {
+    RowPartition partition = RowPartition::even(rows, ranks.size());
     if (constexpr Index most = std::numeric_limits<LocalIndex>::max(); partition.count(0) > most) {
-        refuse("{} cells a side make {} rows, but a rank holds at most {}; use at least {} ranks", n, n * n * n, most,
-               ceil_divide(n * n * n, most));
+        refuse("{} cells a side make {} rows, but a rank holds at most {}; use at least {} ranks", n, rows, most,
+               ceil_divide(rows, most));
     }
+    return partition;
+}
+
+CsrBlock<double> model_matrix(const Communicator& ranks, const std::string& kind, Index n) {
+    check_model_size(n);
+    const GridProblem problem(kind_named(kind), n);
+    const RowPartition partition = model_partition(ranks, n, n * n * n);
     const Index rows = partition.count(ranks.rank());
     CsrBlock<double> block;
     block.global_rows = block.global_columns = partition.global_rows();

@@ -14,6 +14,7 @@
     VISIT(schwarz)                     \
     VISIT(amg)                         \
     VISIT(helmholtz)                   \
+    VISIT(solid)                       \
     VISIT(lu)                          \
     VISIT(fields)                      \
     VISIT(solver)

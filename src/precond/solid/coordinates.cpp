@@ -1,0 +1,172 @@
+#include "precond/solid/coordinates.hpp"
+
+#include <array>
+
+#include "precond/amg/cycle.hpp"
+
+namespace krylith::solid {
+namespace {
+
+using Triple = std::array<double, 3>;
+
+struct RitzPair {
+    double value;
+    Triple vector;
+};
+
+/// The lowest of a pencil of order three, by Jacobi's rotations. A vector of
+/// the basis that depends on the earlier ones gets no weight.
+RitzPair lowest_pair(const ProjectPencil::Sums& sums) {
+    SmallMatrix<double> l{};
+    SmallMatrix<double> r{};
+    const double sign = sums.t[0] < 0 ? -1 : 1;
+    for (int i = 0, place = 0; i < 3; ++i) {
+        for (int j = i; j < 3; ++j, ++place) {
+            l(i, j) = l(j, i) = sign * sums.l[place];
+            r(i, j) = sign * sums.t[place];
+        }
+    }
+    r.factor(3, 1e-10);
+    // C = R⁻ᵀ L R⁻¹
+    for (int side = 0; side < 2; ++side) {
+        for (int i = 0; i < 3; ++i) r.divide(3, &l(i, 0));
+        for (int i = 0; i < 3; ++i) {
+            for (int j = 0; j < i; ++j) std::swap(l(i, j), l(j, i));
+        }
+    }
+    SmallMatrix<double> vectors{};
+    for (int i = 0; i < 3; ++i) {
+        vectors(i, i) = 1;
+        if (r(i, i) == 0) l(i, i) = 1e3;
+    }
+    for (int turn = 0; turn < 24; ++turn) {
+        const int p = turn % 3;
+        const int q = (p + 1) % 3;
+        if (l(p, q) == 0) continue;
+        const double angle = std::atan(2 * l(p, q) / (l(q, q) - l(p, p))) / 2;
+        const auto rotate = [c = std::cos(angle), s = std::sin(angle)](double& u, double& v) {
+            const double turned = c * u - s * v;
+            v = s * u + c * v;
+            u = turned;
+        };
+        for (int i = 0; i < 3; ++i) rotate(l(i, p), l(i, q));
+        for (int i = 0; i < 3; ++i) rotate(l(p, i), l(q, i));
+        for (int i = 0; i < 3; ++i) rotate(vectors(i, p), vectors(i, q));
+    }
+    int lowest = 0;
+    for (int i = 1; i < 3; ++i) lowest = l(i, i) < l(lowest, lowest) ? i : lowest;
+    RitzPair pair{r(0, 0) > 0 ? l(lowest, lowest) : 1, {}};
+    for (int i = 2; i >= 0; --i) {
+        double rest = vectors(i, lowest);
+        for (int j = i + 1; j < 3; ++j) rest -= r(i, j) * pair.vector[j];
+        pair.vector[i] = r(i, i) > 0 ? rest / r(i, i) : 0;
+    }
+    return pair;
+}
+
+class PlaceFinder {
+public:
+    PlaceFinder(const NodeGraph& graph, BlockView<double> l)
+        : graph_(graph),
+          workers_(graph.csr.workers),
+          device_(workers_.device()),
+          nodes_(graph.nodes()),
+          l_(l),
+          exchange_(graph.csr.exchange()),
+          points_(workers_.zeros<Point>(9 * graph.with_ghosts())),
+          residual_(workers_.vectors<double>(nodes_, l.size)),
+          correction_(workers_.vectors<double>(nodes_, l.size)) {}
+
+    /// The energy of these places.
+    double start_from(const Point* places) {
+        device_.copy(iterate(0).x, places, nodes_ * sizeof(Point));
+        return take(0);
+    }
+
+    RecoveredPlaces search() {
+        const std::unique_ptr<amg::Cycle<double>> cycle =
+            amg::make_cycle<double>({graph_.csr.copy()}, std::make_shared<amg::Recipe<double>>(), {.hermitian = true});
+        workers_.ranks().agree([&] { cycle->widen_to(l_.size); });
+        const auto precondition = [&] { cycle->apply_to_each(residual_.block(), correction_.block(), nullptr); };
+        const Buffer<double> diagonal = graph_.csr.diagonal();
+        for (int step = 0; step < 2; ++step) {
+            const Block<double> last = step == 0 ? Block<double>() : correction_.block();
+            device_.run(nodes_, WeighPlaces{diagonal.data(), last, graph_.csr.rows().first, residual_.block()});
+            precondition();
+        }
+        device_.run(nodes_, ReadPlaces{correction_.block(), iterate(0).x});
+        std::vector<double> energies{take(0)};
+        while (!has_settled(energies)) {
+            precondition();
+            device_.run(nodes_, ReadPlaces{correction_.block(), iterate(1).x});
+            energies.push_back(take(1));
+        }
+        RecoveredPlaces found{workers_.allocate<Point>(nodes_), energies.back(), static_cast<int>(energies.size())};
+        found.points.copy_from(iterate(0).x);
+        return found;
+    }
+
+private:
+    [[nodiscard]] Iterate iterate(int which) const {
+        const Index length = graph_.with_ghosts();
+        Point* first = points_.data() + 3 * length * which;
+        return {first, first + length, first + 2 * length};
+    }
+
+    /// Multiplies a new vector of the basis, and moves to the lowest energy that the basis holds.
+    double take(int which) {
+        exchange_.refresh(iterate(which).x);
+        device_.run(nodes_ * l_.size, MultiplyPlaces{l_, iterate(which)});
+        const auto [energy, weights] =
+            lowest_pair(workers_.reduce(nodes_, ProjectPencil{{iterate(0), iterate(1), iterate(2)}}));
+        device_.run(
+            nodes_,
+            CombineIterates{
+                {iterate(0), iterate(1), iterate(2)}, {weights[0], weights[1], weights[2]}, energy, residual_.block()});
+        return workers_.ranks().max(std::isfinite(energy) ? energy : 1);
+    }
+
+    static bool has_settled(const std::vector<double>& energies) {
+        const auto steps = static_cast<int>(energies.size());
+        if (steps > 50 || energies.back() < 1e-6) return true;
+        return steps > 5 && energies.back() > 0.85 * energies[steps - 5];
+    }
+
+    const NodeGraph& graph_;
+    const Workers& workers_;
+    Device& device_;
+    Index nodes_;
+    BlockView<double> l_;
+    GhostExchange exchange_;
+    Buffer<Point> points_;  ///< LOBPCG's x, w and p, each with its two products
+    Vectors<double> residual_;
+    Vectors<double> correction_;
+};
+
+}  // namespace
+
+template <class T>
+RecoveredPlaces recover_places(const NodeBlocks<T>& blocks, Block<T> translations, RecoveredPlaces earlier) {
+    const NodeGraph& graph = blocks.graph;
+    const Workers& workers = graph.csr.workers;
+    Device& device = workers.device();
+    const Device::Phase phase(device, "coordinates");
+    const auto units = workers.allocate<Point>(graph.with_ghosts());
+    device.run(graph.nodes(), ReadUnits<T>{translations, units.data()});
+    graph.csr.exchange().refresh(units.data());
+    const auto values = workers.allocate<double>(blocks.values.size());
+    const BlockView<double> l{graph.csr.view(), blocks.rows.data(), values.data(), blocks.size};
+    device.run(graph.entries(), FormRotationEnergy<T>{blocks.view(), units.data(), l});
+
+    PlaceFinder finder(graph, l);
+    if (!workers.ranks().any(earlier.steps == 0 || earlier.points.size() != graph.nodes()) &&
+        finder.start_from(earlier.points.data()) <= 3 * earlier.energy + 1e-5) {
+        return earlier;
+    }
+    return finder.search();
+}
+
+#define INSTANTIATE(T) template RecoveredPlaces recover_places(const NodeBlocks<T>&, Block<T>, RecoveredPlaces);
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+
+}  // namespace krylith::solid

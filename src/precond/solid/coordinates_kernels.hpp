@@ -1,0 +1,133 @@
+#pragma once
+
+#include "precond/solid/node_blocks_kernels.hpp"
+
+namespace krylith::solid {
+
+struct Point {
+    double of[3];
+};
+
+/// Over nodes: the constant 1 in the units of each unknown.
+template <class T>
+struct ReadUnits {
+    Block<T> translations;
+    Point* units;
+
+    KRYLITH_HD void operator()(Index node) const {
+        const int size = translations.columns;
+        for (int r = 0; r < 3; ++r) units[node].of[r] = r < size ? real(translations(node * size + r, r)) : 0;
+    }
+};
+
+/// Over the graph's entries: T into its values, and the blocks of L.
+template <class T>
+struct FormRotationEnergy {
+    BlockView<T> a;
+    const Point* units;
+    BlockView<double> l;
+
+    KRYLITH_HD void operator()(Index entry) const {
+        const double* left = units[a.rows[entry]].of;
+        const double* right = units[a.graph.columns[entry]].of;
+        const auto value = [&](int r, int c) { return real(a(entry, r, c)) * left[r] * right[c]; };
+        double trace = 0;
+        for (int r = 0; r < a.size; ++r) trace += value(r, r);
+        a.graph.values[entry] = trace;
+        for (int r = 0; r < a.size; ++r) {
+            for (int c = 0; c < a.size; ++c) l(entry, r, c) = (r == c ? trace : 0) - value(c, r);
+        }
+    }
+};
+
+/// Places, and their products with L and T.
+struct Iterate {
+    Point* x;
+    Point* lx;
+    Point* tx;
+};
+
+/// Over the unknowns.
+struct MultiplyPlaces {
+    BlockView<double> l;
+    Iterate v;
+
+    KRYLITH_HD void operator()(Index row) const {
+        const Index node = row / l.size;
+        const auto r = static_cast<int>(row - node * l.size);
+        double lx = 0;
+        double tx = 0;
+        for (Index k = l.graph.offsets[node], end = l.graph.offsets[node + 1]; k < end; ++k) {
+            const double* x = v.x[l.graph.columns[k]].of;
+            for (int c = 0; c < 3; ++c) lx += c < l.size ? l(k, r, c) * x[c] : 0;
+            tx += l.graph.values[k] * x[r];
+        }
+        v.lx[node].of[r] = lx;
+        v.tx[node].of[r] = tx;
+    }
+};
+
+/// Over nodes: the diagonal of T times `values`, or times random numbers if there are none.
+struct WeighPlaces {
+    const double* diagonal;
+    Block<double> values;
+    Index first_node;
+    Block<double> weighed;
+
+    KRYLITH_HD void operator()(Index node) const {
+        for (int r = 0; r < weighed.columns; ++r)
+            weighed(node, r) = diagonal[node] * (values.columns > 0 ? values(node, r) : noise(r, first_node + node));
+    }
+};
+
+struct ReadPlaces {
+    Block<double> values;
+    Point* x;
+
+    KRYLITH_HD void operator()(Index node) const {
+        for (int r = 0; r < 3; ++r) x[node].of[r] = r < values.columns ? values(node, r) : 0;
+    }
+};
+
+/// Over nodes: the upper halves of L and T on three iterates, row by row.
+struct ProjectPencil {
+    struct Sums {
+        double l[6];
+        double t[6];
+    };
+    Iterate basis[3];
+
+    KRYLITH_HD void operator()(Index node, Sums& sums) const {
+        for (int i = 0, place = 0; i < 3; ++i) {
+            for (int j = i; j < 3; ++j, ++place) {
+                for (int r = 0; r < 3; ++r) {
+                    sums.l[place] += basis[i].x[node].of[r] * basis[j].lx[node].of[r];
+                    sums.t[place] += basis[i].x[node].of[r] * basis[j].tx[node].of[r];
+                }
+            }
+        }
+    }
+};
+
+/// Over nodes, for the basis x, w, p: p becomes the weighted sum of the last two, and x that of all. Also gives x's
+/// residual.
+struct CombineIterates {
+    Iterate basis[3];
+    double weights[3];
+    double eigenvalue;
+    Block<double> residual;
+
+    KRYLITH_HD void operator()(Index node) const {
+        for (int r = 0; r < residual.columns; ++r) {
+            const auto combine = [&](Point* x, const Point* w, Point* p) {
+                p[node].of[r] = weights[1] * w[node].of[r] + weights[2] * p[node].of[r];
+                return x[node].of[r] = weights[0] * x[node].of[r] + p[node].of[r];
+            };
+            combine(basis[0].x, basis[1].x, basis[2].x);
+            const double lx = combine(basis[0].lx, basis[1].lx, basis[2].lx);
+            residual(node, r) = lx - eigenvalue * combine(basis[0].tx, basis[1].tx, basis[2].tx);
+        }
+    }
+};
+
+}  // namespace krylith::solid

@@ -1,0 +1,300 @@
+#pragma once
+
+#include "precond/solid/node_blocks_kernels.hpp"
+
+namespace krylith::solid {
+
+/// Below this part of its squared norm, what is left of a vector on an aggregate is rounding.
+inline constexpr double dependent = 1e-12;
+
+struct NodeScales {
+    double of[widest];
+    double root_of_size;  ///< of the diagonal block
+};
+
+/// Over nodes: the factors that give each diagonal block a size of about 1.
+template <class T>
+struct ScaleNodes {
+    const T* inverse_blocks;
+    int size;
+    NodeScales* scales;
+
+    KRYLITH_HD void operator()(Index node) const {
+        double sum = 0;
+        for (int r = 0; r < size; ++r) {
+            const double inverse = magnitude(inverse_blocks[(node * size + r) * size + r]);
+            scales[node].of[r] = std::sqrt(inverse);
+            sum += inverse > 0 ? 1 / inverse : 0;
+        }
+        scales[node].root_of_size = std::sqrt(sum / size);
+    }
+};
+
+/// Over the graph's entries: the size of each block, under those scales.
+template <class T>
+struct MeasureBlocks {
+    BlockView<T> a;
+    const NodeScales* scales;
+
+    KRYLITH_HD void operator()(Index entry) const {
+        const double* left = scales[a.rows[entry]].of;
+        const double* right = scales[a.graph.columns[entry]].of;
+        double sum = 0;
+        for (int r = 0; r < a.size; ++r) {
+            for (int c = 0; c < a.size; ++c) sum += squared(a(entry, r, c) * (left[r] * right[c]));
+        }
+        a.graph.values[entry] = std::sqrt(sum / a.size);
+    }
+};
+
+/// Over nodes: turns those sizes into 1 for a strong coupling, and 0 for the rest. A coupling is strong if it is large
+/// beside both diagonals, and also holds a fair part of the node's own stiffness. Without the second rule, the tips of
+/// two stiff bodies could join one soft node between them. The stiffest coupling is always strong, unless the smoother
+/// alone will do for the node.
+struct MarkStrong {
+    CsrView<double> graph;
+    const NodeScales* scales;
+    double threshold;
+    double relative;
+
+    KRYLITH_HD void operator()(Index node) const {
+        const auto stiffness = [&](Index k) { return graph.values[k] * scales[graph.columns[k]].root_of_size; };
+        double largest = 0;
+        double stiffest = 0;
+        for (Index k = graph.offsets[node]; k < graph.offsets[node + 1]; ++k) {
+            if (graph.columns[k] == node) continue;
+            raise_to(largest, graph.values[k]);
+            raise_to(stiffest, stiffness(k));
+        }
+        const bool dominant = stiffest <= 1e-3 * scales[node].root_of_size;
+        const double least = std::fmin(threshold, 0.7 * largest);
+        for (Index k = graph.offsets[node]; k < graph.offsets[node + 1]; ++k) {
+            const bool strong = stiffness(k) >= (graph.values[k] >= least ? relative : 0.99) * stiffest;
+            graph.values[k] = strong && !dominant && graph.columns[k] != node ? 1 : 0;
+        }
+    }
+};
+
+/// A one in the column of each node's aggregate.
+struct MemberRows {
+    const LocalIndex* aggregates;
+
+    KRYLITH_HD void operator()(Index node, Emit<double>& emit) const {
+        if (aggregates[node] >= 0) emit(aggregates[node], 1);
+    }
+};
+
+/// Over the entries of each aggregate's Gram matrix.
+template <class T>
+struct SumGram {
+    CsrView<double> members;
+    int size;
+    Block<T> near_null;
+    SmallMatrix<T>* grams;
+
+    KRYLITH_HD void operator()(Index element) const {
+        const int width = near_null.columns;
+        const Index aggregate = element / (width * width);
+        const auto i = static_cast<int>(element / width % width);
+        const auto j = static_cast<int>(element % width);
+        T sum = 0;
+        for (Index k = members.offsets[aggregate]; k < members.offsets[aggregate + 1] && i <= j; ++k) {
+            const Index first = Index{members.columns[k]} * size;
+            for (int r = 0; r < size; ++r) sum += conjugate(near_null(first + r, i)) * near_null(first + r, j);
+        }
+        grams[aggregate](i, j) = sum;
+    }
+};
+
+/// Over aggregates: the R of the near-null vectors' Q R, which is their coarse form.
+template <class T>
+struct FactorGram {
+    SmallMatrix<T>* grams;
+    Block<T> coarse;
+
+    KRYLITH_HD void operator()(Index aggregate) const {
+        const int width = coarse.columns;
+        SmallMatrix<T> r = grams[aggregate];
+        r.factor(width, dependent);
+        grams[aggregate] = r;
+        for (int i = 0; i < width; ++i) {
+            for (int j = 0; j < width; ++j) coarse(aggregate * width + i, j) = r(i, j);
+        }
+    }
+};
+
+/// Over rows: the Q, which is the tentative prolongator, and the global number of each node's aggregate.
+template <class T>
+struct TentativeBlocks {
+    const LocalIndex* aggregates;
+    Index first_aggregate;
+    const SmallMatrix<T>* factors;
+    int size;
+    Block<T> near_null;
+    SmallMatrix<T>* tentative;
+    LocalIndex* numbers;
+
+    KRYLITH_HD void operator()(Index row) const {
+        const Index node = row / size;
+        const auto r = static_cast<int>(row % size);
+        const LocalIndex aggregate = aggregates[node];
+        if (r == 0) numbers[node] = aggregate < 0 ? -1 : static_cast<LocalIndex>(first_aggregate + aggregate);
+        if (aggregate < 0) return;
+        T values[widest] = {};
+        for (int j = 0; j < near_null.columns; ++j) values[j] = near_null(row, j);
+        factors[aggregate].divide(near_null.columns, values);
+        for (int j = 0; j < near_null.columns; ++j) tentative[node](r, j) = values[j];
+    }
+};
+
+/// The aggregates around a node, in rising order. A hub gets its own alone: each of its neighbours would inherit its
+/// whole row in A P.
+struct ReachedAggregates {
+    CsrView<double> graph;
+    const LocalIndex* numbers;
+    Index hub_length;
+
+    KRYLITH_HD void operator()(Index node, Emit<double>& emit) const {
+        const Index first = graph.offsets[node];
+        const Index end = graph.offsets[node + 1];
+        if (end - first > hub_length) {
+            if (numbers[node] >= 0) emit(numbers[node], 1);
+            return;
+        }
+        for (LocalIndex last = -1;;) {
+            LocalIndex next = INT32_MAX;
+            for (Index k = first; k < end; ++k) {
+                const LocalIndex number = numbers[graph.columns[k]];
+                next = number > last && number < next ? number : next;
+            }
+            if (next == INT32_MAX) return;
+            emit(last = next, 1);
+        }
+    }
+};
+
+/// A prolongator with a block of `size` by `width` for each entry of a pattern of nodes by aggregates.
+template <class T>
+struct ProlongatorView {
+    CsrView<double> pattern;
+    const LocalIndex* numbers;  ///< global, of the pattern's columns
+    T* values;
+    int size;
+    int width;
+
+    KRYLITH_HD T& operator()(Index entry, int i, int j) const { return values[(entry * size + i) * width + j]; }
+};
+
+/// Over the columns of those blocks: P = (I - ω D⁻¹ A) Q.
+template <class T>
+struct SmoothTentative {
+    BlockView<T> a;
+    const T* inverse_blocks;
+    double omega;
+    Index hub_length;
+    const LocalIndex* aggregates;
+    const SmallMatrix<T>* tentative;
+    const LocalIndex* rows;  ///< of the pattern's entries
+    ProlongatorView<T> p;
+
+    KRYLITH_HD void operator()(Index element) const {
+        const int size = a.size;
+        const Index entry = element / p.width;
+        const auto j = static_cast<int>(element - entry * p.width);
+        const Index node = rows[entry];
+        const LocalIndex aggregate = p.numbers[p.pattern.columns[entry]];
+        const Index first = a.graph.offsets[node];
+        const Index end = a.graph.offsets[node + 1] - first > hub_length ? first : a.graph.offsets[node + 1];
+        T sums[widest] = {};
+        for (Index k = first; k < end; ++k) {
+            const LocalIndex other = a.graph.columns[k];
+            if (aggregates[other] != aggregate) continue;
+            for (int c = 0; c < size; ++c) {
+                const T value = tentative[other](c, j);
+                for (int r = 0; r < widest; ++r) sums[r] += r < size ? a(k, r, c) * value : T{0};
+            }
+        }
+        for (int r = 0; r < size; ++r) {
+            const T* inverse = inverse_blocks + (node * size + r) * size;
+            T step = 0;
+            for (int c = 0; c < widest; ++c) step += c < size ? inverse[c] * sums[c] : T{0};
+            p(entry, r, j) = (aggregates[node] == aggregate ? tentative[node](r, j) : T{0}) - omega * step;
+        }
+    }
+};
+
+/// Over nodes: drops the blocks below `fraction` of the row's largest, which leaves them a 0 in the pattern. The others
+/// make up for them on the near-null vectors, by the least change.
+template <class T>
+struct FilterProlongator {
+    ProlongatorView<T> p;
+    const LocalIndex* aggregates;
+    const SmallMatrix<T>* factors;  ///< for the pattern's columns
+    double fraction;
+
+    KRYLITH_HD void operator()(Index node) const {
+        const Index first = p.pattern.offsets[node];
+        const Index end = p.pattern.offsets[node + 1];
+        if (!drops_any(node, first, end)) return;
+        const int width = p.width;
+        SmallMatrix<T> gram{};
+        SmallMatrix<T> lost{};
+        for (Index k = first; k < end; ++k) {
+            const SmallMatrix<T>& r = factors[p.pattern.columns[k]];
+            const bool kept = p.pattern.values[k] != 0;
+            for (int l = 0; l < width; ++l) {
+                for (int j = l; j < width; ++j) {
+                    const T value = r(l, j);
+                    for (int i = l; i <= j && kept; ++i) gram(i, j) += conjugate(r(l, i)) * value;
+                    for (int i = 0; i < p.size && !kept; ++i) lost(i, j) += p(k, i, l) * value;
+                }
+            }
+        }
+        gram.factor(width, dependent);
+        for (int i = 0; i < p.size; ++i) gram.divide(width, &lost(i, 0));
+        for (Index k = first; k < end; ++k) {
+            for (int l = 0; l < width && p.pattern.values[k] != 0; ++l) {
+                T row[widest] = {};
+                for (int j = l; j < width; ++j) row[j] = factors[p.pattern.columns[k]](l, j);
+                gram.divide(width, row);
+                for (int i = 0; i < p.size; ++i) {
+                    T change = 0;
+                    for (int j = l; j < width; ++j) change += lost(i, j) * conjugate(row[j]);
+                    p(k, i, l) += change;
+                }
+            }
+        }
+    }
+
+    [[nodiscard]] KRYLITH_HD bool drops_any(Index node, Index first, Index end) const {
+        double largest = 0;
+        for (Index k = first; k < end; ++k) {
+            double sum = 0;
+            for (int l = 0; l < p.size * p.width; ++l) sum += squared(p(k, 0, l));
+            raise_to(largest, p.pattern.values[k] = sum);
+        }
+        bool drops = false;
+        for (Index k = first; k < end; ++k) {
+            const bool own = p.numbers[p.pattern.columns[k]] == aggregates[node];
+            const bool kept = own || p.pattern.values[k] > fraction * fraction * largest;
+            p.pattern.values[k] = kept ? 1 : 0;
+            drops = drops || !kept;
+        }
+        return drops;
+    }
+};
+
+template <class T>
+struct ProlongatorRows {
+    ProlongatorView<T> p;
+
+    KRYLITH_HD void operator()(Index row, Emit<T>& emit) const {
+        const Index node = row / p.size;
+        for (Index k = p.pattern.offsets[node]; k < p.pattern.offsets[node + 1]; ++k) {
+            for (int j = 0; j < p.width && p.pattern.values[k] != 0; ++j)
+                emit(Index{p.numbers[p.pattern.columns[k]]} * p.width + j, p(k, static_cast<int>(row % p.size), j));
+        }
+    }
+};
+
+}  // namespace krylith::solid

@@ -1,0 +1,45 @@
+#include "precond/solid/recognise.hpp"
+
+#include "precond/solid/evidence.hpp"
+
+namespace krylith {
+
+template <Scalar T>
+ElementTraits recognise_elements(const SparseMatrix<T>& a, const LocalIndex* given_rows, const Scaling& scaling) {
+    using namespace solid;
+    constexpr Index samples = 256;
+    const Workers workers(a.context());
+    Device& device = workers.device();
+    const Device::Phase phase(device, "recognise elements");
+    const RowRange range = a.range();
+    if (range.global > std::numeric_limits<LocalIndex>::max()) return {};
+    const HaloPlan& halo = a.distribution().halo;
+    const Index columns = range.count + std::ssize(halo.ghost_columns);
+    GhostExchange exchange(workers, halo, range.count);
+    const auto numbers = workers.allocate<LocalIndex>(columns);
+    device.run(range.count, NumberRows{given_rows, range.first, numbers.data()});
+    exchange.refresh(numbers.data());
+    Buffer<double> units;
+    if (workers.ranks().any(scaling.columns != nullptr)) {
+        units = workers.allocate<double>(columns);
+        device.run(range.count, InvertScaling{scaling.columns, units.data()});
+        exchange.refresh(units.data());
+    }
+
+    const SellRows<T> rows{a.local().pattern().stored_rows(), a.local().values()};
+    const OrderEvidence regular = try_orders(workers, rows, range, numbers.data(), units.data(), samples);
+    const auto near = workers.reduce(share_of_sample(range, samples) * CompareWithNeighbours<T>::lanes,
+                                     CompareWithNeighbours<T>{rows, range.count, numbers.data()});
+    // Where some unknowns have been removed, a node's rows still follow one another.
+    const bool uneven = !regular.order && near.like_next > 0.35 * near.coupled;
+    const int size = regular.order ? regular.order->size : uneven ? 3 : 1;
+    return {.nodal = regular.order || uneven,
+            .elastic = regular.elastic,
+            .high_order = near.covers > 0.9 * size * near.coupled};
+}
+
+#define INSTANTIATE(T) \
+    template ElementTraits recognise_elements(const SparseMatrix<T>&, const LocalIndex*, const Scaling&);
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+
+}  // namespace krylith

@@ -257,7 +257,8 @@ std::optional<Coarsening<T>> coarsen_by_aggregation(SetUp& set_up, Grid<T>& grid
 
 // P may reach past the grid's ghosts, so R has ghosts of its own.
 template <class T>
-std::optional<Coarsening<T>> coarsen_by(SetUp& set_up, Grid<T>& grid, Interpolation<T> interpolation) {
+std::optional<Coarsening<T>> coarsen_by(SetUp& set_up, Grid<T>& grid, Interpolation<T> interpolation,
+                                        bool within_budget) {
     const Context& context = set_up.context;
     Device& device = context.device();
     const Communicator& ranks = grid.ranks();
@@ -267,6 +268,7 @@ std::optional<Coarsening<T>> coarsen_by(SetUp& set_up, Grid<T>& grid, Interpolat
     if (!stride) return {};
 
     const Device::Phase phase(device, "galerkin");
+    const double row_length = static_cast<double>(interpolation.p.entries()) / static_cast<double>(grid.range().global);
     DistributedCsr<T> r = transposed(interpolation.left ? *interpolation.left : interpolation.p, set_up.hermitian);
     Galerkin<T> parts{
         .prolongator = with_ghost_rows(context, std::move(interpolation.p).with_global_columns(), grid.halo()),
@@ -274,12 +276,16 @@ std::optional<Coarsening<T>> coarsen_by(SetUp& set_up, Grid<T>& grid, Interpolat
         .near_null = std::move(interpolation.near_null)};
     if (interpolation.left && ranks.size() > 1) parts.left = std::move(*interpolation.left).with_global_columns();
     interpolation.left.reset();
-    ranks.agree(
-        [&] { parts.product = multiply(device, grid.a.view(), grid.range().count, parts.prolongator, own.global); });
-    grid.a.local = {};
+    auto product = multiply_within(device, ranks, grid.a.view(), grid.range().count, parts.prolongator, own.global,
+                                   within_budget ? set_up.budget.for_half_product(row_length) : no_limit);
+    if (!product) return {};
+    if (!within_budget) grid.a.local = {};
     if (!grid.copied) Interruption::check(ranks);
-    parts.product = with_ghost_rows(context, std::move(parts.product), r.columns.halo);
-    ranks.agree([&] { parts.product = multiply(device, r.view(), own.count, parts.product, own.global); });
+    product = with_ghost_rows(context, std::move(*product), r.columns.halo);
+    product = multiply_within(device, ranks, r.view(), own.count, *product, own.global,
+                              within_budget ? set_up.budget.for_level() : no_limit);
+    if (!product) return {};
+    parts.product = std::move(*product);
     parts.restriction = std::move(r.local);
     parts.restriction_halo = std::move(r.columns.halo);
     return place(set_up, grid, std::move(parts), made, *stride);
@@ -290,7 +296,7 @@ std::optional<Coarsening<T>> coarsen_by(SetUp& set_up, Grid<T>& grid, Interpolat
     template Aggregates aggregates_of(const Grid<T>&);                                                  \
     template Interpolation<T> tentative_interpolation(const SetUp&, const Grid<T>&, const Aggregates&); \
     template std::optional<Coarsening<T>> coarsen_by_aggregation(SetUp&, Grid<T>&);                     \
-    template std::optional<Coarsening<T>> coarsen_by(SetUp&, Grid<T>&, Interpolation<T>);
+    template std::optional<Coarsening<T>> coarsen_by(SetUp&, Grid<T>&, Interpolation<T>, bool);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith::amg

@@ -81,8 +81,10 @@ template <class T>
 std::optional<Coarsening<T>> coarsen_by_aggregation(SetUp& set_up, Grid<T>& grid);
 
 /// R A P, on the ranks that suit its size. The caller may still change the coarse matrix's entries, within its ghosts.
+/// If it is `within_budget`, it also gives nothing for a product that would fill too much, and the grid stays whole.
 template <class T>
-std::optional<Coarsening<T>> coarsen_by(SetUp& set_up, Grid<T>& grid, Interpolation<T> interpolation);
+std::optional<Coarsening<T>> coarsen_by(SetUp& set_up, Grid<T>& grid, Interpolation<T> interpolation,
+                                        bool within_budget = false);
 
 /// Collective. The grid's near-null vectors, orthonormal on each aggregate; or else ones, for each unknown of a node.
 template <class T>

@@ -13,6 +13,7 @@
     VISIT(ilu)                         \
     VISIT(schwarz)                     \
     VISIT(amg)                         \
+    VISIT(classical)                   \
     VISIT(helmholtz)                   \
     VISIT(solid)                       \
     VISIT(lu)                          \

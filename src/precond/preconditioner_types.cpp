@@ -18,6 +18,7 @@
     VISIT(solid)                       \
     VISIT(lu)                          \
     VISIT(fields)                      \
+    VISIT(saddle)                      \
     VISIT(solver)
 
 namespace krylith {

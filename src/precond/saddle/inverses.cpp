@@ -1,0 +1,88 @@
+#include "precond/saddle/inverses.hpp"
+
+#include <numbers>
+
+#include "precond/saddle/form_kernels.hpp"
+#include "precond/saddle/knob.hpp"
+#include "precond/solid/nodal_cycle.hpp"
+
+namespace krylith::saddle {
+
+template <Scalar S>
+void Multigrid<S>::set_up(DistributedCsr<Wide<S>> a, Kind kind, bool hermitian) {
+    using T = Wide<S>;
+    const Device::Phase phase(a.workers.device(), kind == Kind::scalar ? "constraints' cycle" : "primal cycle");
+    if (cycle_ && kind == kind_ && hermitian == hermitian_ && cycle_->take_grid({.a = a.copy()})) return;
+    cycle_.reset();
+    kind_ = kind;
+    hermitian_ = hermitian;
+    if (kind != Kind::scalar && ENV("NODAL", 1)) {
+        cycle_ =
+            ENV("NODAL", 1) == 2
+                ? solid::make_solid_cycle<S>({.a = std::move(a)}, {hermitian, spec_}, {.given_rows = given_rows_}, {})
+                : solid::make_nodal_cycle<S>({.a = std::move(a)}, {hermitian, spec_}, {.given_rows = given_rows_});
+        DBG("%s\n", cycle_->account().c_str());
+        return;
+    }
+    std::shared_ptr<amg::Recipe<T>> recipe = std::make_shared<amg::Recipe<T>>();
+    if (hermitian && (kind != Kind::scalar || ENV("SC", 1)))
+        recipe = std::make_shared<amg::ChebyshevRecipe<T>>(2, kind == Kind::scalar ? ENV("SI", 4) : 10);
+    cycle_ = amg::make_cycle<S>({.a = std::move(a)}, std::move(recipe), {hermitian, spec_});
+}
+
+template <Scalar S>
+Polynomial<S>::Polynomial(const DistributedCsr<Wide<S>>& a, const double* weights)
+    : workers_(a.workers),
+      rows_(a.rows()),
+      a_(a),
+      weights_(workers_.allocate<S>(rows_.count)),
+      scratch_(workers_.allocate<S>(rows_.count)) {
+    workers_.device().run(rows_.count, StoreWeights<S>{weights, 1, weights_.data()});
+}
+
+template <Scalar S>
+RitzRange Polynomial<S>::spectrum(amg::Product<S>* skew) {
+    constexpr int steps = 20;
+    const auto hermitian_part = [&](const S* x, S* y) {
+        a_(x, y);
+        if (skew != nullptr) (*skew)(x, amg::Relax<S>::correction(y, -1));
+    };
+    const auto weigh = [&](const S* x, S* y) {
+        workers_.device().run(rows_.count, Weigh<S>{weights_.data(), x, 1, nullptr, y});
+    };
+    return lanczos<S>(workers_, rows_, hermitian_part, weigh, steps);
+}
+
+template <Scalar S>
+void Polynomial<S>::fit(RitzRange spectrum, double error) {
+    constexpr double most_steps = 8;  // beyond it, the order of the roots would matter to the rounding
+    const double high = 1.05 * spectrum.greatest;
+    const double low = std::max(spectrum.least, high / 200);
+    const double needed = std::acosh(1 / error) / std::acosh((high + low) / (high - low));
+    const int degree = static_cast<int>(std::clamp(std::round(needed), 1.0, most_steps));
+    DBG("poly %g %g degree %d\n", low, high, degree);
+    steps_ = workers_.vectors<S>(rows_.count, degree);
+    for (int step = 0; step < degree; ++step) {
+        const int k = step % 2 == 0 ? step / 2 : degree - 1 - step / 2;
+        const double root = (high + low) / 2 + (high - low) / 2 * std::cos(std::numbers::pi * (k + 0.5) / degree);
+        workers_.device().run(rows_.count, Weigh<S>{nullptr, weights_.data(), 1 / root, nullptr, steps_.column(step)});
+    }
+}
+
+template <Scalar S>
+void Polynomial<S>::apply(const S* b, S* x) {
+    const int degree = steps_.block().columns;
+    S* now = degree % 2 == 1 ? x : scratch_.data();
+    S* next = degree % 2 == 1 ? scratch_.data() : x;
+    workers_.device().run(rows_.count, Weigh<S>{steps_.column(0), b, 1, nullptr, now});
+    for (int step = 1; step < degree; ++step, std::swap(now, next)) {
+        a_(now, amg::Relax<S>::sweep(now, steps_.column(step), b, next));
+    }
+}
+
+#define INSTANTIATE(S)           \
+    template class Multigrid<S>; \
+    template class Polynomial<S>;
+KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
+
+}  // namespace krylith::saddle

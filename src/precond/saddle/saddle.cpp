@@ -1,0 +1,145 @@
+// The preconditioner for saddle points: it finds the fields, chooses a form for their blocks, and puts the isolated
+// rows and the border around it.
+#include "precond/saddle/border.hpp"
+#include "precond/saddle/form.hpp"
+#include "precond/saddle/knob.hpp"
+#include "precond/saddle/recognise.hpp"
+#include "precond/saddle/saddle_kernels.hpp"
+#include "precond/scaling_reader.hpp"
+
+namespace krylith {
+namespace saddle {
+namespace {
+
+template <Scalar S>
+std::unique_ptr<Form<S>> choose_form(const Blocks<Wide<S>>& blocks, const Setting& setting) {
+    // Bubbles and temperatures aside, every unknown of a flow touches a pressure.
+    if (blocks.survey.touching < 0.5) return augmented_form<S>(setting);
+    if (blocks.survey.balanced < 0.5) {
+        if (auto form = control_form<S>(blocks, setting)) return form;
+    }
+    return schur_form<S>(setting);
+}
+
+template <Scalar S>
+class SaddlePoint final : public Preconditioner<S>, public ScalingReader {
+    using T = Wide<S>;
+
+public:
+    SaddlePoint(const PreconditionerInput<T>& input, DistributedCsr<T> a)
+        : Preconditioner<S>(input.a->context(), input.a->range()),
+          workers_(this->context()),
+          fields_(find_fields(a, input.fields)),
+          constraints_place_(Vectors<S>::stride_for(fields_.primal.members.size())),
+          parts_(workers_.vectors<S>(constraints_place_ + fields_.constraints.members.size(), 2)),
+          links_(workers_.allocate<Link<S>>(this->rows())) {
+        Blocks<T> blocks = blocks_of(std::move(a), fields_);
+        const LocalIndex* given_rows = nullptr;
+        if (workers_.ranks().any(given_rows != nullptr)) {
+            primal_rows_ = part_of(given_rows, fields_.primal);
+            constraint_rows_ = part_of(given_rows, fields_.constraints);
+        }
+        form_ =
+            choose_form<S>(blocks, {workers_, input.spec, primal_rows_.data(), constraint_rows_.data(), has_border()});
+        set_up(input.sparse(), input.scaling, std::move(blocks));
+    }
+
+    void apply(const S* r, S* z) override {
+        apply_within_border(r, z);
+        if (border_) border_->correct(r, z);
+    }
+
+    void take_scaling(const Scaling& scaling) override { scaling_ = scaling; }
+
+    /// It keeps the fields and the form, and the cycles' coarse levels if they still fit.
+    bool take_values(Matrix<T>& a) override {
+        if (!scaling_) return false;
+        const Scaling scaling = *std::exchange(scaling_, {});
+        auto& matrix = dynamic_cast<SparseMatrix<T>&>(a);
+        DistributedCsr<T> entries = in_users_units(matrix, scaling);
+        if (!still_fit(fields_, entries)) return false;
+        try {
+            set_up(matrix, scaling, blocks_of(std::move(entries), fields_));
+        } catch (const Unsuited&) {
+            return false;  // other fields, or another form, may serve
+        }
+        return true;
+    }
+
+    [[nodiscard]] bool capturable() const override { return form_->capturable(); }
+
+    [[nodiscard]] std::string account() const override {
+        const Index constraints = fields_.constraints.partition.global_rows() + fields_.border.partition.global_rows();
+        return fmt::format("the matrix is a saddle point with {} constraint{}{}: {}", constraints,
+                           constraints == 1 ? "" : "s", fields_.given ? " in the given fields" : "", form_->account());
+    }
+
+private:
+    [[nodiscard]] bool has_border() const { return fields_.border.partition.global_rows() > 0; }
+
+    [[nodiscard]] Buffer<LocalIndex> part_of(const LocalIndex* numbers, const Selection& field) const {
+        Buffer<LocalIndex> part = workers_.allocate<LocalIndex>(field.members.size());
+        workers_.device().run(part.size(), GatherNumbers{numbers, field.members.data(), part.data()});
+        return part;
+    }
+
+    void set_up(SparseMatrix<T>& a, const Scaling& scaling, Blocks<T> blocks) {
+        border_.reset();
+        const Buffer<T> diagonal = a.diagonal();
+        workers_.device().run(
+            this->rows(),
+            MakeLinks<S>{fields_.roles.data(), fields_.primal.numbers.data(), fields_.constraints.numbers.data(),
+                         blocks.f.rows().first, blocks.b.rows().first, constraints_place_, scaling.rows,
+                         scaling.columns, diagonal.data(), blocks.primal_row, blocks.primal_column,
+                         blocks.constraint_rows.data(), blocks.constraint_column, links_.data()});
+        form_->set_up(std::move(blocks));
+        if (!has_border()) return;
+        border_.emplace(a, fields_.border, [&](const S* r, S* z) { apply_within_border(r, z); });
+    }
+
+    void apply_within_border(const S* r, S* z) {
+        S* const b = parts_.column(0);
+        S* const x = parts_.column(1);
+        workers_.device().run(this->rows(), SplitResidual<S>{links_.data(), r, b});
+        form_->apply(b, b + constraints_place_, x, x + constraints_place_);
+        workers_.device().run(this->rows(), JoinSolution<S>{links_.data(), r, x, z});
+    }
+
+    Workers workers_;
+    Fields fields_;
+    Buffer<LocalIndex> primal_rows_;  ///< see Setting
+    Buffer<LocalIndex> constraint_rows_;
+    Index constraints_place_;
+    Vectors<S> parts_;  ///< the residual and the solution, field by field
+    Buffer<Link<S>> links_;
+    std::unique_ptr<Form<S>> form_;
+    std::optional<Border<S>> border_;
+    std::optional<Scaling> scaling_;  ///< of the next values
+};
+
+AttemptCost cost(const CostInput& in) { return {5 + in.method, in.on_gpu ? 600.0 : 200.0, 60}; }
+
+}  // namespace
+}  // namespace saddle
+
+const PreconditionerType& saddle_preconditioner() {
+    static const PreconditionerType type{
+        .name = "saddle",
+        .symmetric = false,
+        .single_inside = true,
+        .restart = 100,
+        .prefers_gmres = true,
+        .depends_on_partition = true,
+        .strong = true,
+        .cost = saddle::cost,
+        .factories = PreconditionerType::in_either_precision([]<Scalar S>(const PreconditionerInput<Wide<S>>& in) {
+            if (getenv("REC")) {
+                fprintf(stderr, "recognised %d\n", looks_like_saddle_point(in.sparse(), in.scaling));
+                if (ENV("REC", 0) > 1) exit(0);
+            }
+            return std::make_unique<saddle::SaddlePoint<S>>(in, saddle::in_users_units(in.sparse(), in.scaling));
+        })};
+    return type;
+}
+
+}  // namespace krylith

@@ -1,0 +1,202 @@
+// The block-triangular preconditioner p = -Ŝ⁻¹ r_p, u = F̂⁻¹ (r_u - G p), where Ŝ stands for S = B F⁻¹ G - C.
+//
+// With D = diag F, L = B D⁻¹ G - C and N the skew part of F, Ŝ⁻¹ is a sum of up to three terms:
+//
+//   diag(L)⁻¹                 viscosity. S is then like the pressures' mass matrix over the viscosity.
+//   (B H G - C)⁻¹             inertia and friction, after Cahouet and Chabard (1988). The mobility H is F⁻¹ D 1 over D,
+//                             so it follows the cells' sizes, the time step and the width of a channel from place to
+//                             place.
+//   L⁻¹ B D⁻¹ N D⁻¹ G L⁻¹     convection: the least-squares commutator of Elman and others (2006). It is taken of N
+//                             alone, since that of the viscous part gets worse as the mesh is refined.
+//
+// If F is a mass matrix, the first term goes, H is D⁻¹, and a polynomial takes the place of the cycle on F.
+#include "precond/saddle/couplings.hpp"
+#include "precond/saddle/form.hpp"
+#include "precond/saddle/form_kernels.hpp"
+#include "precond/saddle/inverses.hpp"
+#include "precond/saddle/knob.hpp"
+
+namespace krylith::saddle {
+namespace {
+
+[[noreturn]] void give_up(std::string_view reason) {
+    throw Unsuited(
+        fmt::format("--precond saddle does not suit this matrix, since {}; name another, such as lu", reason));
+}
+
+template <Scalar S>
+class Schur final : public Form<S> {
+    using T = Wide<S>;
+    using Kind = typename Multigrid<S>::Kind;
+    using Relax = amg::Relax<S>;
+
+public:
+    explicit Schur(const Setting& setting)
+        : workers_(setting.workers),
+          primal_cycle_(setting.spec, setting.primal_rows),
+          mobility_cycle_(setting.spec),
+          laplace_cycle_(setting.spec) {}
+
+    void set_up(Blocks<T> blocks) override {
+        if (blocks.survey.unsound > 0.01) give_up("its primal unknowns lack a diagonal of one sign");
+        primal_ = blocks.f.rows();
+        constraints_ = blocks.b.rows();
+        of_primal_ = workers_.vectors<S>(primal_.count, 2);
+        of_constraints_ = workers_.vectors<S>(constraints_.count, 2);
+        gradient_.emplace(blocks.g);
+        const double peclet = take_skew_part(blocks);
+        try_polynomial(blocks, peclet);
+        Buffer<double> mobility;
+        if (!polynomial_) {
+            primal_cycle_.set_up(std::move(blocks.f), peclet > ENV("PE", 0.5) ? Kind::convective : Kind::elliptic,
+                                 blocks.survey.hermitian);
+            mobility = find_mobility(blocks.inverse_diagonal);
+            viscous_ = workers_.allocate<S>(constraints_.count);
+            run(constraints_, StoreInverses<S>{blocks.schur_diagonal.data(), ENV("VW", 0.5), viscous_.data()});
+        }
+        set_up_constraints(blocks, mobility);
+    }
+
+    void apply(S* r_u, S* r_p, S* u, S* p) override {
+        S* const inverse = of_constraints_.column(0);
+        S* const term = of_constraints_.column(1);
+        if (polynomial_) {
+            laplace_cycle_.apply(r_p, inverse);
+            run(constraints_, Weigh<S>{nullptr, inverse, -1, nullptr, p});
+        } else {
+            mobility_cycle_.apply(r_p, term);
+            run(constraints_, Weigh<S>{viscous_.data(), r_p, 1, ENV("MOB", 1) ? term : nullptr, term});
+            run(constraints_, Weigh<S>{nullptr, term, -1, nullptr, p});
+            if (skew_) laplace_cycle_.apply(r_p, inverse);
+        }
+        if (skew_) {
+            (*gradient_)(inverse, Relax{nullptr, weights_.data(), nullptr, of_primal_.column(0), -1});
+            (*skew_)(of_primal_.column(0), Relax{nullptr, weights_.data(), nullptr, of_primal_.column(1), -1});
+            (*divergence_)(of_primal_.column(1), inverse);
+            laplace_cycle_.apply(inverse, term);
+            run(constraints_, Weigh<S>{nullptr, term, -ENV("NW", 1), p, p});
+        }
+        (*gradient_)(p, Relax::correction(r_u, -1));
+        polynomial_ ? polynomial_->apply(r_u, u) : primal_cycle_.apply(r_u, u);
+    }
+
+    [[nodiscard]] bool capturable() const override {
+        return primal_cycle_.capturable() && mobility_cycle_.capturable() && laplace_cycle_.capturable();
+    }
+
+    [[nodiscard]] std::string account() const override {
+        if (polynomial_) return "a mass matrix with constraints, as in Darcy flow or a short time step";
+        return skew_ ? "flow with convection" : "viscous flow or mixed elasticity";
+    }
+
+private:
+    template <class Kernel>
+    void run(const RowRange& rows, const Kernel& kernel) {
+        workers_.device().run(rows.count, kernel);
+    }
+
+    /// Keeps N if it matters, and gives the mean Péclet number of the cells.
+    double take_skew_part(Blocks<T>& blocks) {
+        constexpr double negligible = 1e-3;
+        skew_.reset();
+        if (blocks.survey.hermitian) return 0;
+        const Device::Phase phase(workers_.device(), "skew part");
+        Buffer<T> entries = mirror_images(blocks.f, blocks.f);
+        const auto found = workers_.reduce(
+            primal_.count, TakeSkewPart<T>{blocks.f.view(), blocks.inverse_diagonal.data(), entries.data()});
+        const double peclet = found.peclet / static_cast<double>(primal_.global);
+        DBG("peclet %g conv %g\n", peclet, found.convective / primal_.global);
+        if (peclet < negligible) return peclet;
+        std::swap(entries, blocks.f.local.values);
+        skew_.emplace(blocks.f);
+        std::swap(entries, blocks.f.local.values);
+        if (ENV("UK", 0) > 0)
+            run(primal_, AddDiffusion<T>{blocks.f.view(), entries.data(), ENV("UK", 0), ENV("UC", 1)});
+        weights_ = workers_.allocate<S>(primal_.count);
+        run(primal_, StoreWeights<S>{blocks.inverse_diagonal.data(), 1, weights_.data()});
+        return peclet;
+    }
+
+    /// Keeps a polynomial if F is a mass matrix.
+    void try_polynomial(const Blocks<T>& blocks, double peclet) {
+        polynomial_.reset();
+        const PrimalSurvey& survey = blocks.survey;
+        DBG("balanced %g gradient %g herm %d adjoint %d stab %d\n", survey.balanced, survey.gradient, survey.hermitian,
+            blocks.adjoint, blocks.stabilised);
+        if (survey.balanced > 0.5) return;
+        const Device::Phase phase(workers_.device(), "spectrum");
+        polynomial_.emplace(blocks.f, blocks.inverse_diagonal.data());
+        const RitzRange spectrum = polynomial_->spectrum(skew_ ? &*skew_ : nullptr);
+        DBG("spectrum %g %g\n", spectrum.least, spectrum.greatest);
+        // Twenty steps find about 0.01 for a stiffness matrix. Some of its rows are balanced, even beside bubbles.
+        const bool elliptic = survey.balanced > 0.02;
+        if (spectrum.least < (elliptic ? -0.1 : 0.005)) {
+            give_up("the block of its primal unknowns is neither elliptic nor a mass matrix");
+        }
+        if ((elliptic && spectrum.least < ENV("ML", 0.1)) || peclet > 0.5) return polynomial_.reset();
+        if (survey.gradient < 0.2 && blocks.f.entries() < 3 * primal_.global) {
+            give_up("its constraints are not those of a differential equation");
+        }
+        polynomial_->fit(spectrum, ENV("PERR", 0.15));
+    }
+
+    Buffer<double> find_mobility(const Buffer<double>& inverse_diagonal) {
+        const Device::Phase phase(workers_.device(), "mobility");
+        run(primal_, StoreInverses<S>{inverse_diagonal.data(), 1, of_primal_.column(0)});
+        primal_cycle_.apply(of_primal_.column(0), of_primal_.column(1));
+        Buffer<double> mobility = workers_.allocate<double>(primal_.count);
+        const auto found = workers_.reduce(
+            primal_.count, FindMobility<S>{of_primal_.column(1), inverse_diagonal.data(), mobility.data()});
+        DBG("mobility %g\n", std::exp(found.logarithms / primal_.global));
+        if (found.not_finite > 0) give_up("multigrid fails on the block of its primal unknowns");
+        return mobility;
+    }
+
+    void set_up_constraints(Blocks<T>& blocks, const Buffer<double>& mobility) {
+        const Device::Phase phase(workers_.device(), "schur complement");
+        // A stabilisation along streamlines adds to B the opposite of what it adds to Gᴴ, and drops out of S.
+        if (blocks.stabilised && !blocks.adjoint) {
+            blocks.b = sum(0.5, blocks.b, 0.5, transposed(blocks.g, /*conjugates=*/true));
+            blocks.g = transposed(blocks.b, /*conjugates=*/true);
+        }
+        const auto set_up_cycle = [&](Multigrid<S>& cycle, const Buffer<double>& weights) {
+            DistributedCsr<T> weighted = blocks.g.copy();
+            scale_rows(weighted, weights.data());
+            DistributedCsr<T> laplacian = product(blocks.b, weighted);
+            if (blocks.c.entries() > 0) laplacian = sum(1, laplacian, -1, blocks.c);
+            if (ENV("SH", 0) > 0) scale_diagonal(laplacian, 1 + ENV("SH", 0));
+            const bool hermitian = survey_of(laplacian).hermitian;
+            cycle.set_up(std::move(laplacian), Kind::scalar, hermitian);
+        };
+        if (!polynomial_) set_up_cycle(mobility_cycle_, mobility);
+        if (polynomial_ || skew_) set_up_cycle(laplace_cycle_, blocks.inverse_diagonal);
+        if (skew_) divergence_.emplace(blocks.b);
+    }
+
+    Workers workers_;
+    RowRange primal_;
+    RowRange constraints_;
+    std::optional<amg::Product<S>> gradient_;
+    std::optional<amg::Product<S>> divergence_;
+    std::optional<amg::Product<S>> skew_;
+    std::optional<Polynomial<S>> polynomial_;
+    Multigrid<S> primal_cycle_;
+    Multigrid<S> mobility_cycle_;
+    Multigrid<S> laplace_cycle_;
+    Buffer<S> viscous_;  ///< the first term
+    Buffer<S> weights_;  ///< D⁻¹
+    Vectors<S> of_primal_;
+    Vectors<S> of_constraints_;
+};
+
+}  // namespace
+
+template <Scalar S>
+std::unique_ptr<Form<S>> schur_form(const Setting& setting) {
+    return std::make_unique<Schur<S>>(setting);
+}
+
+#define INSTANTIATE(S) template std::unique_ptr<Form<S>> schur_form<S>(const Setting&);
+KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
+
+}  // namespace krylith::saddle

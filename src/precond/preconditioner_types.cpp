@@ -16,6 +16,7 @@
     VISIT(classical)                   \
     VISIT(helmholtz)                   \
     VISIT(solid)                       \
+    VISIT(maxwell)                     \
     VISIT(lu)                          \
     VISIT(fields)                      \
     VISIT(saddle)                      \

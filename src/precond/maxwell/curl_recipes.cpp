@@ -1,0 +1,132 @@
+#include "precond/maxwell/curl_recipes.hpp"
+
+#include "linalg/csr/csr_algebra.hpp"
+#include "linalg/distributed/make_rows.hpp"
+#include "precond/maxwell/curl_recipes_kernels.hpp"
+
+namespace krylith::maxwell {
+namespace {
+
+using Grid = amg::Grid<double>;
+using Smoothing = amg::Smoothing<double>;
+using Coarsening = std::optional<amg::Coarsening<double>>;
+
+/// Badly shaped elements need more smoothing than the levels below them.
+Smoothing edge_smoothing(const Grid& grid) {
+    return grid.depth == 0 ? amg::chebyshev_smoothing(grid, 3, 15) : amg::chebyshev_smoothing(grid, 2, 8);
+}
+
+class CoarseEdges final : public amg::Recipe<double> {
+public:
+    explicit CoarseEdges(RealCsr gradient) : finest_(std::move(gradient)), vertices_(finest_->columns.partition) {}
+
+    Smoothing smoothing(const Grid& grid) override { return edge_smoothing(grid); }
+
+    Coarsening coarsen(amg::SetUp& set_up, Grid& grid, const Smoothing& smoothing) override {
+        return amg::coarsen_by(set_up, grid, interpolation(grid, smoothing));
+    }
+
+private:
+    /// Small aggregates, as on stretched elements, do without smoothing, which would fill the coarse matrix.
+    amg::Interpolation<double> interpolation(const Grid& grid, const Smoothing& smoothing) {
+        const Device::Phase phase(grid.workers().device(), "coarse edges");
+        amg::Interpolation<double> made = tentative(grid, aggregated_ends(grid, gradient_of(grid)));
+        if (5 * made.p.columns.range.global > grid.range().global) return made;
+        const JacobiRows sweep{grid.a.view(), smoothing.diagonal.data(), 1.7 / smoothing.radius};
+        made.p = product(make_rows_like<double>(grid.a, sweep), made.p);
+        return made;
+    }
+
+    /// The vertices follow their edges to the ranks that hold the grid.
+    RealCsr gradient_of(const Grid& grid) {
+        if (grid.depth == 0) return *std::exchange(finest_, {});
+        const Communicator& ranks = grid.ranks();
+        const int rank = ranks.rank();
+        const int end = std::min(rank + grid.rank_stride, ranks.size());
+        const Index count = ranks.size() == 1              ? vertices_.global_rows()
+                            : rank % grid.rank_stride == 0 ? vertices_.first(end) - vertices_.first(rank)
+                                                           : 0;
+        return make_rows<double>(grid.workers(), grid.a.row_partition, grid.workers().partition(count),
+                                 CoarseGradientRows{grid.near_null.block()});
+    }
+
+    /// The aggregates at the ends of each edge, which become the vertices. GᵀA G is a Laplacian that knows the shapes
+    /// of the elements and the jumps of the mass term.
+    Buffer<Ends> aggregated_ends(const Grid& grid, const RealCsr& gradient) {
+        const Workers& workers = grid.workers();
+        Device& device = workers.device();
+        const amg::Aggregates aggregates =
+            amg::aggregates_of(Grid{.a = product(transposed(gradient), grid.a, gradient)});
+        vertices_ = workers.partition(aggregates.count);
+        device.run(gradient.columns.range.count,
+                   NumberAggregates{static_cast<LocalIndex>(workers.own(vertices_).first), aggregates.of_node.data()});
+        const Buffer<LocalIndex> names = gradient.exchange().extended(aggregates.of_node.data());
+        Buffer<Ends> ends = workers.allocate<Ends>(grid.range().count);
+        device.run(ends.size(), FindEnds{gradient.view(), names.data(), ends.data()});
+        return ends;
+    }
+
+    /// A coarse edge lies on the rank of its lower end. Its ends go with it, in the place of near-null vectors.
+    [[nodiscard]] amg::Interpolation<double> tentative(const Grid& grid, const Buffer<Ends>& ends) const {
+        const Workers& workers = grid.workers();
+        const auto coarse_ends = [&](bool lower) {
+            return make_rows<double>(workers, grid.a.row_partition, vertices_, CoarseEndRows{ends.data(), lower});
+        };
+        const RealCsr lower = coarse_ends(true);
+        LocalCsr<double> pairs = product(transposed(lower), coarse_ends(false)).with_global_columns();
+        const RowPartition edges = workers.partition(pairs.values.size());
+        Vectors<double> made = workers.vectors<double>(pairs.values.size(), 2);
+        workers.device().run(pairs.rows(), NumberCoarseEdges{pairs.view(), workers.own(vertices_).first,
+                                                             workers.own(edges).first, made.block()});
+        pairs = with_ghost_rows(workers.context(), std::move(pairs), lower.columns.halo);
+        return {.p = make_rows<double>(workers, grid.a.row_partition, edges,
+                                       TentativeEdgeRows{ends.data(), lower.view(), pairs.view()}),
+                .near_null = std::move(made)};
+    }
+
+    std::optional<RealCsr> finest_;
+    RowPartition vertices_;  ///< of the next grid, as they were made
+};
+
+class NodalFields final : public amg::Recipe<double> {
+public:
+    NodalFields(RealCsr fields, int dimensions) : fields_(std::move(fields)), dimensions_(dimensions) {}
+
+    Smoothing smoothing(const Grid& grid) override {
+        return grid.depth == 0 ? edge_smoothing(grid) : amg::jacobi_smoothing<double>();
+    }
+
+    Coarsening coarsen(amg::SetUp& set_up, Grid& grid, const Smoothing& /*smoothing*/) override {
+        if (grid.depth > 0) return amg::coarsen_by_aggregation(set_up, grid);
+        Coarsening made = amg::coarsen_by(set_up, grid, {.p = *std::exchange(fields_, {}), .block_size = dimensions_});
+        if (!made) return made;
+        RealCsr& a = made->coarse.a;
+        a = make_rows_like<double>(a, SameComponentRows{a.view(), a.column_numbers().data(), dimensions_});
+        return made;
+    }
+
+private:
+    std::optional<RealCsr> fields_;
+    int dimensions_;
+};
+
+}  // namespace
+
+std::shared_ptr<amg::Recipe<double>> coarse_edges_recipe(RealCsr gradient) {
+    return std::make_shared<CoarseEdges>(std::move(gradient));
+}
+
+std::shared_ptr<amg::Recipe<double>> nodal_fields_recipe(const RealCsr& gradient, Block<double> vertices) {
+    const Workers& workers = gradient.workers;
+    const Index own = gradient.columns.range.count;
+    const Buffer<Point> points = workers.allocate<Point>(own + std::ssize(gradient.columns.halo.ghost_columns));
+    workers.device().run(own, GatherPoints{vertices, points.data()});
+    gradient.exchange().refresh(points.data());
+    const Buffer<LocalIndex> numbers = gradient.column_numbers();
+    return std::make_shared<NodalFields>(
+        make_rows<double>(workers, gradient.row_partition, workers.partition(own * vertices.columns),
+                          NodalFieldRows{gradient.view(), numbers.data(), points.data(), vertices.columns}),
+        vertices.columns);
+}
+
+}  // namespace krylith::maxwell

@@ -7,6 +7,7 @@
 #include "core/errors.hpp"
 #include "inputs.hpp"
 #include "matrix_input.hpp"
+#include "mesh_input.hpp"
 #include "outputs.hpp"
 #include "partition/redistribution.hpp"
 #include "precond/direct/factors.hpp"
@@ -25,6 +26,7 @@ struct StoredSystem {
     std::optional<io::StoredMatrix> near_null;
     std::optional<io::StoredMatrix> fields;
     std::optional<io::StoredMatrix> preconditioner;
+    StoredMesh mesh;
 
     [[nodiscard]] bool complex() const {
         const auto is = [](const std::optional<io::StoredMatrix>& part) { return part && part->complex; };
@@ -69,7 +71,7 @@ std::map<std::string, std::string> named_files(const Job& job, const StoredSyste
     std::map<std::string, std::string> files;
     if (report.partition == "given") files["partition"] = job.arguments.text("partition");
     if (stored.null_space) files["null-space"] = job.arguments.text("null-space");
-    for (const char* option : {"near-null", "fields", "precond-matrix"}) {
+    for (const char* option : {"near-null", "fields", "coordinates", "gradient", "precond-matrix"}) {
         if (job.arguments.has(option)) files[option] = job.arguments.text(option);
     }
     return files;
@@ -133,6 +135,14 @@ private:
         const DenseBlock<T> near_null = read_known(job_, stored_.near_null, b_);
         solver_.set_near_null(as_public(near_null.values), static_cast<int>(near_null.columns));
         if (stored_.fields) solver_.set_fields(as_labels(read_known(job_, stored_.fields, b_)));
+        if (const auto& stored = stored_.mesh.coordinates) {
+            const Coordinates coordinates = read_coordinates(job_, *stored);
+            solver_.set_coordinates(coordinates.points, coordinates.dimensions);
+        }
+        if (const auto& stored = stored_.mesh.gradient) {
+            const CsrBlock<double> gradient = read_gradient(job_, *stored);
+            solver_.set_gradient(CsrRows<double>{gradient.offsets, gradient.columns, gradient.values}, stored->columns);
+        }
         if (!stored_.preconditioner) return;
         const CsrBlock<T> other = read_beside<T>(job_, *stored_.preconditioner, b_.rows);
         solver_.set_preconditioner_matrix(
@@ -210,7 +220,7 @@ ExitStatus solve(const Job& job) {
     const Options options = agreed_options(job);
     if (repeat_count(job.arguments) > 1 && (job.arguments.has("checkpoint") || job.arguments.has("time-limit")))
         refuse("--repeat times whole solves, so it does not go with --checkpoint or --time-limit");
-    StoredSystem stored{find_square_matrix(job, "SYSTEM"), {}, {}, {}, {}, {}, {}};
+    StoredSystem stored{find_square_matrix(job, "SYSTEM"), {}, {}, {}, {}, {}, {}, {}};
     stored.b = find_right_hand_side(job, stored.a);
     if (const auto guess = job.arguments.optional_text("x0")) {
         stored.guess = find_named_vectors(job, io::Location::parse(*guess), "/x", stored.a.rows);
@@ -229,6 +239,7 @@ ExitStatus solve(const Job& job) {
         if (stored.preconditioner->rows != stored.a.rows)
             refuse("--precond-matrix has {} rows, but the system has {}", stored.preconditioner->rows, stored.a.rows);
     }
+    stored.mesh = find_mesh(job, stored.a.rows);
     Outputs outputs(job, {"SYSTEM"}, {"solve", {"x", "residual_history"}, {"partition"}}, true);
     const bool dense = !stored.a.sparse || (options.get("method") == "lu" && !has_mumps() && !with_cuda);
     const auto run = [&]<class T>(T /*scalar*/) { return Solve<T>(job, options, stored, outputs).run(dense); };
@@ -244,6 +255,8 @@ Command solve_command() {
         {"x0", "X", "the initial guess: FILE (its /x) or FILE:/PATH (default: zero)"},
         {"near-null", "FILE:/PATH", "vectors that A nearly annihilates, such as rigid motions, for amg"},
         {"fields", "FILE:/PATH", "the field of each unknown, counted from 0, for --precond fields"},
+        {"coordinates", "FILE:/PATH", "a row for each node of a solid, or for each column of the gradient"},
+        {"gradient", "FILE:/PATH", "the discrete gradient of edge elements: edges by vertices, with -1 and +1"},
         {"precond-matrix", "FILE:/PATH", "build the preconditioner from this matrix"},
         {"save-config", "FILE", "write the settings that ran, for --config to repeat"}};
     return {
@@ -256,6 +269,7 @@ Command solve_command() {
         "krylith solve model.h5:/stiffness --rhs loads.h5:/wind --x0 x.h5 -o x2.h5\n"
         "krylith solve system.h5 --precond solver --inner.precond amg --inner.max-iterations 4\n"
         "krylith solve flow.h5 --precond fields --fields flow.h5:/fields --field0.precond amg --field1.precond ilu\n"
+        "krylith solve coil.h5 --gradient coil.h5:/hints/gradient --coordinates coil.h5:/hints/coordinates\n"
         "krylith solve jacobian.h5 --transpose t --rhs gradient.h5:/g -o adjoint.h5\n"
         "srun krylith solve system.h5 -o x.h5 --checkpoint x.checkpoint --time-limit 4:00:00\n"
         "krylith solve system.h5 --save-config tuned.conf && krylith solve system.h5 --config tuned.conf\n",

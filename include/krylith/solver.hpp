@@ -45,6 +45,16 @@ public:
     /// The field of each of this rank's rows, counted from 0 and in host memory, for the preconditioner "fields". It
     /// keeps a copy for every later `setup` and `update`.
     void set_fields(std::span<const int> fields);
+    /// The 1 to 3 coordinates of each node in turn, for solids and edge elements. The ranks give consecutive shares of
+    /// the nodes, of any lengths. Each node has equally many unknowns, which come node by node or component by
+    /// component; where that does not hold, give a point for each unknown. With a gradient, the nodes are its columns.
+    /// It keeps a copy for every later `setup` and `update`, which check it. No points on any rank undo that.
+    void set_coordinates(std::span<const double> points, int dimensions = 3);
+    /// The discrete gradient of edge elements: a row for each unknown, with -1 at the vertex where its edge starts and
+    /// +1 where it ends, or a multiple of both. Vertices on a wall may be left out. `vertices` counts the columns. The
+    /// rows are shared and kept as the nodes are, and rows without offsets undo that.
+    void set_gradient(const CsrRows<double>& rows, std::int64_t vertices);
+    void set_gradient(const CsrRows<double, std::int32_t>& rows, std::int64_t vertices);
     /// Collective. From the next call on, the option "precond" is built from a copy of this matrix, which has the same
     /// rows. Rows without offsets undo that.
     void set_preconditioner_matrix(const CsrRows<T>& matrix);

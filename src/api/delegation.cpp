@@ -67,19 +67,35 @@ void Delegation<T>::scatter(const V* gathered, V* mine, int count) const {
 }
 
 template <class T>
-auto Delegation<T>::gather(std::span<const Index> offsets, const Index* columns, const Inner* values) const
-    -> CsrBlock<Inner> {
+template <class V>
+CsrBlock<V> Delegation<T>::gather(std::span<const Index> offsets, const Index* columns, const V* values) const {
+    const Counts rows = counts_for(std::ssize(offsets) - 1);
     const Counts entries = counts_for(offsets.back());
-    const HostArray<Index> ends = gather(offsets.data() + 1, rows_);
-    CsrBlock<Inner> block;
+    const HostArray<Index> ends = gather(offsets.data() + 1, rows);
+    CsrBlock<V> block;
     ranks_.agree([&] { block.offsets.reserve(ends.size() + 1); });
     for (int rank = 0; rank < ranks_.size(); ++rank) {
         const Index before = block.entries();
-        for (Index i = 0; i < rows_.incoming[rank]; ++i) block.offsets.push_back(before + ends[block.rows()]);
+        for (Index i = 0; i < rows.incoming[rank]; ++i) block.offsets.push_back(before + ends[block.rows()]);
     }
     block.columns = gather(columns, entries);
     block.values = gather(values, entries);
     return block;
+}
+
+template <class T>
+void Delegation<T>::hand_over(const GivenMesh& mesh) {
+    const HostArray<double> points = gather(mesh.coordinates.data(), counts_for(std::ssize(mesh.coordinates)));
+    std::optional<CsrBlock<double>> gradient;
+    if (mesh.gradient) {
+        const DeviceCsr<double> rows = mesh.gradient->upload(session_.context());
+        gradient = gather(std::span<const Index>(rows.offsets.data(), rows.offsets.size()), rows.columns.data(),
+                          rows.values.data());
+    }
+    on_workers([&](Solver<T>& solver) {
+        solver.set_coordinates(points, mesh.dimensions);
+        solver.set_gradient(gradient ? as_rows(*gradient) : CsrRows<double>(), gradient ? mesh.gradient->vertices : 0);
+    });
 }
 
 template <class T>
@@ -91,6 +107,7 @@ auto Delegation<T>::hand_over(std::optional<DeviceCsr<Inner>> rows, const KeptHi
     const HostArray<Inner> null_space = vectors(given.null_space);
     const HostArray<Inner> near_null = vectors(given.near_null);
     const HostArray<Inner> fields = vectors(given.fields);
+    if (given.mesh.is_new) hand_over(given.mesh);
     const auto& other = hints.preconditioner_matrix;
     const bool other_is_new = ranks_.any(hints.new_preconditioner);
     const auto whole = other && other_is_new

@@ -53,8 +53,9 @@ private:
     [[nodiscard]] HostArray<V> gather(const V* mine, const Counts& counts, int count = 1) const;
     template <class V>
     void scatter(const V* gathered, V* mine, int count = 1) const;
-    [[nodiscard]] CsrBlock<Inner> gather(std::span<const Index> offsets, const Index* columns,
-                                         const Inner* values) const;
+    template <class V>
+    [[nodiscard]] CsrBlock<V> gather(std::span<const Index> offsets, const Index* columns, const V* values) const;
+    void hand_over(const GivenMesh& mesh);
     [[nodiscard]] CsrBlock<Inner> hand_over(std::optional<DeviceCsr<Inner>> rows, const KeptHints<T>& hints,
                                             bool sets_up_in_solve);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/given_matrix.hpp"
+#include "api/kept_mesh.hpp"
 #include "api/kept_vectors.hpp"
 #include "linalg/csr/transposed_rows.hpp"
 
@@ -33,6 +34,7 @@ struct KeptHints {
         return {.null_space = null_space.checked(ranks, rows),
                 .near_null = near_null.checked(ranks, rows),
                 .fields = fields.checked(ranks, rows),
+                .mesh = mesh.checked(ranks, rows),
                 .near_null_is_new = ranks.any(new_near_null)};
     }
 
@@ -56,9 +58,16 @@ struct KeptHints {
         return known;
     }
 
+    /// Not collective. After a set-up.
+    void mark_as_taken() {
+        new_near_null = new_preconditioner = false;
+        mesh.mark_as_taken();
+    }
+
     KeptVectors<T> null_space{"null-space"};
     KeptVectors<T> near_null{"near-null"};
     KeptVectors<T> fields{"field"};
+    KeptMesh mesh;
     std::optional<CsrBlock<Inner>> preconditioner_matrix;
     LinearOperator<T> preconditioner;
     bool new_near_null = false;  ///< since the last set-up

@@ -68,7 +68,7 @@ struct Solver<T>::State {
             check_hints_for_delegation();
             delegation->setup(std::move(taken.csr), host_owners, hints, sets_up_in_solve());
             pattern = taken.pattern;
-            hints.new_near_null = hints.new_preconditioner = false;
+            hints.mark_as_taken();
         });
     }
 
@@ -173,7 +173,7 @@ struct Solver<T>::State {
 
     void finish_setup(const Stopwatch& watch, double upload_seconds) {
         setup_seconds = {upload_seconds, session.ranks().max(watch.seconds()) - upload_seconds};
-        hints.new_near_null = hints.new_preconditioner = false;
+        hints.mark_as_taken();
     }
 
     void check_vectors(std::span<const T> b, std::span<const T> x, int right_hand_sides) {
@@ -285,6 +285,24 @@ void Solver<T>::set_fields(std::span<const int> fields) {
     State& state = state_of(state_);
     const std::vector<T> labels(fields.begin(), fields.end());
     state.hints.fields.keep(state.session, labels, 1);
+}
+
+template <class T>
+void Solver<T>::set_coordinates(std::span<const double> points, int dimensions) {
+    State& state = state_of(state_);
+    state.hints.mesh.keep_coordinates(state.session, points, dimensions);
+}
+
+template <class T>
+void Solver<T>::set_gradient(const CsrRows<double>& rows, std::int64_t vertices) {
+    State& state = state_of(state_);
+    state.hints.mesh.keep_gradient(state.session, rows, vertices);
+}
+
+template <class T>
+void Solver<T>::set_gradient(const CsrRows<double, std::int32_t>& rows, std::int64_t vertices) {
+    State& state = state_of(state_);
+    state.hints.mesh.keep_gradient(state.session, rows, vertices);
 }
 
 template <class T>

@@ -16,6 +16,7 @@ struct OutsidePreconditioner {
     PreconditionerType type = given_preconditioner();
     bool hermitian = false;
     std::shared_ptr<SparseMatrix<T>> matrix;
+    std::shared_ptr<const MeshHints<T>> mesh;  ///< that of the input, if any
     std::shared_ptr<Operator<T>> inverse;
 };
 

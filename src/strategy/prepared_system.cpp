@@ -2,6 +2,7 @@
 
 #include "core/errors.hpp"
 #include "linalg/vectors.hpp"
+#include "solve/mesh/placement.hpp"
 #include "strategy/diagnosis.hpp"
 
 namespace krylith {
@@ -47,7 +48,7 @@ void PreparedSystem<T>::update(std::optional<DeviceCsr<T>> rows, const Hints<T>&
     find_null_sides(known, fresh ? *fresh : *matrix_);
 
     if (iteration_) reusable_ = iteration_->preconditioning().made();
-    if (hints.near_null_is_new || outside_) reusable_ = {};
+    if (hints.near_null_is_new || hints.mesh.is_new || outside_) reusable_ = {};
     iteration_.reset();
     scaled_.reset();
     if (matrix) {
@@ -67,9 +68,15 @@ std::shared_ptr<OutsidePreconditioner<T>> PreparedSystem<T>::outside_of(const Hi
     if (!hints.preconditioner_matrix) return nullptr;
     const Vectors<T> near_null = system_.moved_alike(hints.near_null.values, hints.near_null.count);
     const Vectors<T> fields = system_.moved_alike(hints.fields.values, hints.fields.count);
-    return std::make_shared<OutsidePreconditioner<T>>(
-        system_.moved_alike(hints.preconditioner_matrix),
-        PreconditionerInput<T>{.spec = settings_.spec, .near_null = near_null.block(), .fields = fields.block()});
+    const std::shared_ptr<SparseMatrix<T>> other = system_.moved_alike(hints.preconditioner_matrix);
+    auto mesh = place_mesh<T>(hints.mesh, *other, system_.user_rows(),
+                              [&](const T* column) { return system_.moved_alike(column, 1); });
+    auto outside = std::make_shared<OutsidePreconditioner<T>>(
+        other,
+        PreconditionerInput<T>{
+            .spec = settings_.spec, .near_null = near_null.block(), .fields = fields.block(), .mesh = mesh.get()});
+    outside->mesh = std::move(mesh);
+    return outside;
 }
 
 template <Scalar T>
@@ -85,6 +92,11 @@ typename PreparedSystem<T>::Known PreparedSystem<T>::upload(const Hints<T>& hint
     for (int j = 0; j < hints.near_null.count; ++j) {
         largest_part(context_, known.near_null.column(j), system_.matrix().rows(), "a near-null vector");
     }
+    known.mesh = known_.mesh && !hints.mesh.is_new
+                     ? known_.mesh
+                     : place_mesh<T>(hints.mesh, system_.matrix(), system_.user_rows(), [&](const T* column) {
+                           return on_device({column, 1});
+                       });
     if (hints.null_space.count > 0) known.null_space.emplace(context_, on_device(hints.null_space).block());
     if (settings_.constant_null_space) known.null_space = NullSpace<T>::constant(context_, system_.matrix().rows());
     return known;
@@ -134,7 +146,8 @@ void PreparedSystem<T>::set_up_attempt(bool may_be_resumed) {
                                        .block_size = settings_.block_size.value_or(0),
                                        .near_null = known_.near_null.block(),
                                        .fields = known_.fields.block(),
-                                       .given = outside_in_our_order_.get()};
+                                       .given = outside_in_our_order_.get(),
+                                       .mesh = known_.mesh.get()};
     const double free_bytes = context_.ranks().min(static_cast<double>(context_.device().free_bytes()));
     const MethodSpec& method = strategy_.choose_method(free_bytes);
     iteration_.emplace(*scaled_, findings_,
@@ -191,7 +204,7 @@ void PreparedSystem<T>::conclude(Report& report, const Outcomes& outcomes, bool 
             fmt::format("longer cycles were tried, and the solve ended with {}", name_of(iteration_->spec())));
     }
     Traits traits = strategy_.traits();
-    traits.has_near_null = known_.near_null.block().columns > 0;
+    traits.has_near_null = known_.near_null.block().columns > 0 || known_.mesh != nullptr;
     diagnose(report, outcomes, findings_, traits, settings_);
     last_failed_ = !report.converged && !stopped;
     if (report.converged || !stopped) return;

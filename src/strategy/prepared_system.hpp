@@ -1,6 +1,7 @@
 #pragma once
 
 #include "solve/iteration.hpp"
+#include "solve/mesh/given_mesh.hpp"
 #include "solve/system.hpp"
 #include "strategy/strategy.hpp"
 
@@ -17,7 +18,8 @@ template <class T>
 struct Hints {
     KnownVectors<T> null_space{};
     KnownVectors<T> near_null{};
-    KnownVectors<T> fields{};                                  ///< one, with the field of each unknown
+    KnownVectors<T> fields{};  ///< one, with the field of each unknown
+    GivenMesh mesh{};
     std::shared_ptr<SparseMatrix<T>> preconditioner_matrix{};  ///< on the user's rows, and stored in their order
     std::shared_ptr<CallbackMatrix<T>> preconditioner{};       ///< on the user's rows
     bool near_null_is_new = false;                             ///< since the last set-up
@@ -59,6 +61,7 @@ private:
         NullSides null_sides{};
         Vectors<T> near_null{};
         Vectors<T> fields{};
+        std::shared_ptr<const MeshHints<T>> mesh{};
     };
 
     [[nodiscard]] Known upload(const Hints<T>& hints) const;

@@ -184,6 +184,13 @@ void bind_solver(py::module_& module, const char* name) {
             },
             WithoutGil())
         .def("set_fields", [](Self& self, Array fields) { self.set_fields(view<const int>(fields)); })
+        .def("set_coordinates", [](Self& self, Array points,
+                                   int dimensions) { self.set_coordinates(view<const double>(points), dimensions); })
+        .def("set_gradient",
+             [](Self& self, Array offsets, Array columns, Array values, bool wide, std::int64_t vertices) {
+                 with_matrix<double>(offsets, columns, values, wide,
+                                     [&](const auto& rows) { self.set_gradient(rows, vertices); });
+             })
         .def(
             "set_preconditioner_matrix",
             [](Self& self, Array offsets, Array columns, Array values, bool wide) {

@@ -17,7 +17,9 @@ module krylith
         type(c_ptr) :: handle = c_null_ptr
     contains
         procedure :: create, destroy, set_stream, set_fields, setup_operator, set_preconditioner, stop_when
-        procedure, private :: report_number, report_text
+        procedure :: set_coordinates
+        procedure, private :: gradient32, gradient64, report_number, report_text
+        generic :: set_gradient => gradient32, gradient64
         generic :: report => report_number, report_text
     end type
 
@@ -66,6 +68,14 @@ module krylith
             integer(c_int), value :: base
         end function
 
+        integer(c_int) function takes_gradient(solver, rows, vertices, entries, offsets, columns, values, base) bind(c)
+            import
+            type(c_ptr), value :: solver
+            integer(c_int64_t), value :: rows, vertices, entries
+            type(*), intent(in) :: offsets(*), columns(*), values(*)
+            integer(c_int), value :: base
+        end function
+
         integer(c_int) function takes_vectors(solver, rows, count, vectors) bind(c)
             import
             type(c_ptr), value :: solver
@@ -83,6 +93,9 @@ module krylith
     procedure(takes_matrix), bind(c, name="krylith_set_preconditioner_matrix") :: c_other64
     procedure(takes_vectors), bind(c, name="krylith_set_null_space") :: c_null_space
     procedure(takes_vectors), bind(c, name="krylith_set_near_null") :: c_near_null
+    procedure(takes_vectors), bind(c, name="krylith_set_coordinates") :: c_coordinates
+    procedure(takes_gradient), bind(c, name="krylith_set_gradient32") :: c_gradient32
+    procedure(takes_gradient), bind(c, name="krylith_set_gradient") :: c_gradient64
 
     interface
         type(c_ptr) function c_last_error() bind(c, name="krylith_last_error")
@@ -222,6 +235,46 @@ contains
         integer(c_int), intent(in), contiguous :: fields(:)  ! from 0, as the options count them
         integer, intent(out) :: status
         status = c_fields(self%handle, size(fields, kind=long), fields)
+    end subroutine
+
+    ! points(dimensions, nodes), or points(nodes, dimensions) if some rank has more than three nodes.
+    subroutine set_coordinates(self, points, status)
+        class(any_solver), intent(in) :: self
+        real(c_double), intent(in), contiguous :: points(:, :)
+        integer, intent(out) :: status
+        real(c_double), allocatable :: packed(:, :)
+        ! The ranks must take the same shape alike, and this asks them all.
+        if (refuse_if(self, size(points, 1) > 3, "the coordinates have a row for each node") == krylith_ok) then
+            packed = points
+        else
+            packed = transpose(points)
+        end if
+        ! In one place, since GNU Fortran 12 passes the values of a second call of such a procedure wrongly.
+        status = c_coordinates(self%handle, size(packed, 2, long), size(packed, 1, c_int), packed)
+    end subroutine
+
+    subroutine gradient32(self, offsets, columns, values, vertices, status)
+        class(any_solver), intent(in) :: self
+        integer(c_int32_t), intent(in), contiguous :: offsets(:), columns(:)
+        real(c_double), intent(in), contiguous :: values(:)
+        integer(c_int32_t), intent(in) :: vertices
+        integer, intent(out) :: status
+        status = refuse_if(self, size(columns, kind=long) /= size(values, kind=long), "columns and values differ in length")
+        if (status /= krylith_ok) return
+        status = c_gradient32(self%handle, size(offsets, kind=long) - 1, int(vertices, long), size(columns, kind=long), &
+                              offsets, columns, values, 1_c_int)
+    end subroutine
+
+    subroutine gradient64(self, offsets, columns, values, vertices, status)
+        class(any_solver), intent(in) :: self
+        integer(c_int64_t), intent(in), contiguous :: offsets(:), columns(:)
+        real(c_double), intent(in), contiguous :: values(:)
+        integer(c_int64_t), intent(in) :: vertices
+        integer, intent(out) :: status
+        status = refuse_if(self, size(columns, kind=long) /= size(values, kind=long), "columns and values differ in length")
+        if (status /= krylith_ok) return
+        status = c_gradient64(self%handle, size(offsets, kind=long) - 1, int(vertices, long), size(columns, kind=long), &
+                              offsets, columns, values, 1_c_int)
     end subroutine
 
     subroutine setup_operator(self, rows, apply, context, diagonal, status)

@@ -74,6 +74,15 @@ krylith_status krylith_set_near_null(krylith_solver* solver, int64_t rows, int c
 
 /* Collective, and for every later set-up. The field of each row, from 0 and in host memory, for "precond=fields". */
 krylith_status krylith_set_fields(krylith_solver* solver, int64_t rows, const int* fields);
+/* Collective, and for every later set-up. `points` has the 1 to 3 coordinates of each node in turn. The ranks give
+ * consecutive shares of the nodes, of any lengths. */
+krylith_status krylith_set_coordinates(krylith_solver* solver, int64_t nodes, int dimensions, const double* points);
+/* Collective, and for every later set-up. A share of the rows of the discrete gradient of edge elements, as in
+ * krylith_setup. Its values are always real, and `vertices` counts its columns. */
+krylith_status krylith_set_gradient(krylith_solver* solver, int64_t rows, int64_t vertices, int64_t entries,
+                                    const int64_t* offsets, const int64_t* columns, const double* values, int base);
+krylith_status krylith_set_gradient32(krylith_solver* solver, int64_t rows, int64_t vertices, int64_t entries,
+                                      const int32_t* offsets, const int32_t* columns, const double* values, int base);
 /* Collective. From the next call on, the option "precond" is built from a copy of this matrix, which has the same rows.
  */
 krylith_status krylith_set_preconditioner_matrix(krylith_solver* solver, int64_t rows, int64_t entries,

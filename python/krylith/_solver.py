@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from . import _arrays as arrays
 from . import _core
 from ._matrix import TURN, Matrix, Operator, suits_dense_lu
+from ._mesh import Mesh
 from ._ranks import Ranks
 from ._report import AccuracyWarning, NoConvergence, Report, Status, report_from
 
@@ -33,6 +34,10 @@ class Solver:
         null_space: vectors that are projected out of b and x, or "constant".
         near_null: vectors that A nearly annihilates, such as rigid motions, for multigrid.
         fields: an integer from 0 for each row, for precond="fields".
+        coordinates: a row for each node of a solid, or for each column of the gradient. Each node has equally many
+            unknowns, which come node by node or component by component; otherwise give a row for each unknown.
+        gradient: the discrete gradient of edge elements, a matrix of edges by vertices with -1 and +1. Ranks may
+            pass any consecutive shares of its rows, and of those of the coordinates.
         precond_matrix: a matrix with the rows of A, from which the preconditioner is built.
         comm: an mpi4py communicator. Each rank then passes its consecutive rows, with global columns, and every call
             is collective. An operator takes and returns this rank's rows. Without it, this process solves alone.
@@ -56,6 +61,8 @@ class Solver:
         null_space: Any = None,
         near_null: Any = None,
         fields: Any = None,
+        coordinates: Any = None,
+        gradient: Any = None,
         precond_matrix: Any = None,
         dtype: DTypeLike = None,
         comm: Any = None,
@@ -69,7 +76,7 @@ class Solver:
             least_type = np.result_type(np.dtype(dtype), inverse.dtype if inverse else arrays.REAL)
         other = None if precond_matrix is None else Matrix(precond_matrix, ranks, least_type)
         options = {"rtol": rtol, "atol": atol, "max_iterations": maxiter, **options}
-        hints = (M, null_space, near_null, fields, precond_matrix)
+        hints = (M, null_space, near_null, fields, coordinates, gradient, precond_matrix)
         self._dense = all(hint is None for hint in hints) and suits_dense_lu(A, ranks, options)
         matrix = Matrix(A, ranks, other.dtype if other else least_type, dense=self._dense)
         if other:
@@ -92,6 +99,7 @@ class Solver:
                 if fields.dtype.kind not in "biu" or fields.shape != (matrix.rows,):
                     raise ValueError(f"fields must be {matrix.rows} integers, one for each row")
                 fields = np.clip(fields, -1, np.iinfo(np.intc).max).astype(np.intc)
+        mesh = Mesh(coordinates, gradient, ranks)
 
         with TURN:
             core = (_core.RealSolver if self._dtype == arrays.REAL else _core.ComplexSolver)(ranks.handle, texts)
@@ -102,6 +110,7 @@ class Solver:
                 core.set_near_null(arrays.span(near_null), arrays.columns(near_null))
             if fields is not None:
                 core.set_fields(arrays.span(fields))
+            mesh.give(core)
             if other:
                 other.precondition(core)
             if inverse:

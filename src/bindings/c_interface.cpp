@@ -147,19 +147,25 @@ krylith_solver* created(MPI_Comm communicator, int scalar, const char* text, boo
     return new krylith_solver{std::move(ranks), Solver<std::complex<double>>(communicator, options)};
 }
 
+/// Collective.
+template <class T, class I>
+CsrRows<T, I> checked_rows(const Communicator& ranks, Index rows, Index entries, const I* offsets, const I* columns,
+                           const void* values, int base) {
+    const bool countable = rows >= 0 && rows < std::numeric_limits<Index>::max();
+    return agreed(ranks, [&] {
+        return CsrRows<T, I>{array_at<const I>(ranks, "offsets", offsets, countable ? rows + 1 : rows),
+                             array_at<const I>(ranks, "columns", columns, entries),
+                             array_at<const T>(ranks, "values", values, entries), base};
+    });
+}
+
 enum class Role { setup, update, preconditioner };
 
 template <class I>
 krylith_status give_matrix(krylith_solver* handle, Role role, Index rows, Index entries, const I* offsets,
                            const I* columns, const void* values, int base) {
     return with_solver(handle, [&]<class T>(Solver<T>& solver) {
-        const Communicator& ranks = handle->ranks;
-        const bool countable = rows >= 0 && rows < std::numeric_limits<Index>::max();
-        const CsrRows<T, I> matrix = agreed(ranks, [&] {
-            return CsrRows<T, I>{array_at<const I>(ranks, "offsets", offsets, countable ? rows + 1 : rows),
-                                 array_at<const I>(ranks, "columns", columns, entries),
-                                 array_at<const T>(ranks, "values", values, entries), base};
-        });
+        const CsrRows<T, I> matrix = checked_rows<T>(handle->ranks, rows, entries, offsets, columns, values, base);
         if (role == Role::update) return solver.update(matrix);
         if (role == Role::preconditioner) return solver.set_preconditioner_matrix(matrix);
         solver.setup(matrix);
@@ -315,6 +321,34 @@ krylith_status krylith_set_near_null(krylith_solver* solver, int64_t rows, int c
 krylith_status krylith_set_fields(krylith_solver* solver, int64_t rows, const int* fields) {
     return with_solver(solver,
                        [&](auto& typed) { typed.set_fields(checked<int>(solver->ranks, "the fields", fields, rows)); });
+}
+
+krylith_status krylith_set_coordinates(krylith_solver* solver, int64_t nodes, int dimensions, const double* points) {
+    return with_solver(solver, [&](auto& typed) {
+        const auto given = agreed(solver->ranks, [&] {
+            if (nodes > 0 && (dimensions < 1 || dimensions > 3))
+                refuse("rank {} gave coordinates in {} dimensions, but a node has 1, 2 or 3", solver->ranks.rank(),
+                       dimensions);
+            return array_at<const double>(solver->ranks, "the coordinates", points, nodes, dimensions);
+        });
+        typed.set_coordinates(given, dimensions);
+    });
+}
+
+krylith_status krylith_set_gradient(krylith_solver* solver, int64_t rows, int64_t vertices, int64_t entries,
+                                    const int64_t* offsets, const int64_t* columns, const double* values, int base) {
+    return with_solver(solver, [&](auto& typed) {
+        typed.set_gradient(checked_rows<double>(solver->ranks, rows, entries, offsets, columns, values, base),
+                           vertices);
+    });
+}
+
+krylith_status krylith_set_gradient32(krylith_solver* solver, int64_t rows, int64_t vertices, int64_t entries,
+                                      const int32_t* offsets, const int32_t* columns, const double* values, int base) {
+    return with_solver(solver, [&](auto& typed) {
+        typed.set_gradient(checked_rows<double>(solver->ranks, rows, entries, offsets, columns, values, base),
+                           vertices);
+    });
 }
 
 krylith_status krylith_set_preconditioner_matrix(krylith_solver* solver, int64_t rows, int64_t entries,

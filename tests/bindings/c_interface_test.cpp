@@ -200,5 +200,28 @@ TEST(CInterface, BadArraysOnOneRankFailOnAllAndLeaveTheSolverUsable) {
     EXPECT_EQ(ring.solve(), KRYLITH_OK);
 }
 
+TEST(CInterface, TakesARealMeshForAComplexSystem) {
+    Ring<std::complex<double>, std::int32_t> ring(3, "--precond jacobi", 1);
+    const int vertices = rows * world().size();
+    std::vector<double> points;
+    std::vector<double> signs;
+    for (int row = 0; row < rows; ++row) {
+        points.insert(points.end(), {1.0 * row, 1.0 * world().rank()});
+        signs.insert(signs.end(), {-1, 1});
+    }
+    const auto give_gradient = [&](const double* values) {
+        return krylith_set_gradient32(ring.solver, rows, vertices, 2 * rows, ring.offsets.data(), ring.columns.data(),
+                                      values, 1);
+    };
+    expect_refusal(give_gradient(on_last<const double*>(nullptr, signs.data())), "NULL for values");
+    expect_refusal(krylith_set_coordinates(ring.solver, rows, on_last(0, 2), points.data()), "in 0 dimensions");
+    EXPECT_EQ(give_gradient(signs.data()), KRYLITH_OK);
+    EXPECT_EQ(krylith_set_coordinates(ring.solver, on_last(rows - 1, rows), 2, points.data()), KRYLITH_OK);
+    expect_refusal(ring.give(krylith_setup32), "points, but the gradient has");
+    EXPECT_EQ(krylith_set_coordinates(ring.solver, rows, 2, points.data()), KRYLITH_OK);
+    EXPECT_EQ(ring.give(krylith_setup32), KRYLITH_OK) << krylith_last_error();
+    EXPECT_EQ(ring.solve(), KRYLITH_OK);
+}
+
 }  // namespace
 }  // namespace krylith::test

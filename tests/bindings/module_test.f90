@@ -38,6 +38,7 @@ program module_test
     call solves_real_systems()
     call solves_complex_systems()
     call solves_dense_systems()
+    call takes_the_mesh()
     call calls_back()
     call refuses_on_every_rank()
     call MPI_Finalize(status)
@@ -107,6 +108,36 @@ contains
         call solver%setup(int(offsets, c_int64_t), int(columns, c_int64_t), [(0d0, 1d0), (2d0, 0d0)], status)
         call solver%solve([(1d0, 0d0), (0d0, 2d0)], x, status)
         call expect(status == krylith_ok .and. all(abs(x - [(0, -1), (0, 1)]) < 1d-10), "complex, with long indices")
+        call solver%destroy()
+    end subroutine
+
+    subroutine takes_the_mesh()
+        type(krylith_solver) :: solver
+        real(c_double), allocatable :: points(:, :)
+        integer :: ranks, i, edges(3), ends(4)
+        call MPI_Comm_size(MPI_COMM_WORLD, ranks, status)
+        edges = [1, 3, 5]
+        ends = 2*rank + [1, 2, 2, 3]
+        allocate (points(3, merge(2*ranks + 1, 0, rank == 0)), source=0d0)
+        points(1, :) = [(i, i=1, size(points, 2))]
+        call solver%create(MPI_COMM_WORLD, options, status)
+        call solver%set_gradient(edges, ends, [-1d0, 1d0, -1d0, 1d0], 2*ranks + 1, status)
+        call solver%set_coordinates(points, status)
+        call solver%setup(offsets, columns, [2d0, 4d0], status)
+        call expect(status == krylith_ok, "a gradient and coordinates")
+
+        if (rank == 0) points(3, 2) = transfer(-1_c_int64_t, 0d0)  ! not a number
+        call solver%set_coordinates(points, status)
+        call solver%setup(offsets, columns, [2d0, 4d0], status)
+        call expect_refusal("node 1,")
+        if (ranks > 1) call solver%set_coordinates(transpose(points), status)
+        call solver%setup(offsets, columns, [2d0, 4d0], status)
+        call expect_refusal("node 1,")
+
+        call solver%set_gradient(int(edges, c_int64_t), int(ends, c_int64_t), [-1d0, 1d0, 1d0, 1d0], &
+                                 2_c_int64_t*ranks + 1, status)
+        call solver%setup(offsets, columns, [2d0, 4d0], status)
+        call expect_refusal("row 1 of the gradient")
         call solver%destroy()
     end subroutine
 

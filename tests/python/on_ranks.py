@@ -35,6 +35,13 @@ def solves():
     assert np.allclose(A @ whole(v), whole(v) * w)
 
 
+def takes_any_shares_of_the_coordinates():
+    points = np.indices((10, 10)).reshape(2, -1)[:, [slice(0, 2), slice(2, 100), slice(0, 0)][comm.rank]]
+    assert residual(A, whole(krylith.solve(A[mine], b[mine], coordinates=points, comm=comm)), b) <= 1e-8
+    with pytest.raises(ValueError, match="98 points"):
+        krylith.solve(A[mine], b[mine], coordinates=points if comm.rank == 1 else None, comm=comm)
+
+
 def takes_the_widest_types_of_any_rank():
     rows = A[mine]
     if last:
@@ -75,6 +82,7 @@ def saves_and_loads_rows():
 
 
 solves()
+takes_any_shares_of_the_coordinates()
 takes_the_widest_types_of_any_rank()
 fails_on_all_ranks_if_one_is_wrong()
 saves_and_loads_rows()

@@ -42,11 +42,16 @@ void ProgressLine::show(const Status& status) {
     since_shown_.lap();
     const std::string which =
         right_hand_sides_ > 1 ? fmt::format("b {} of {}: ", status.right_hand_side + 1, right_hand_sides_) : "";
-    const std::string line =
-        fmt::format("{}iteration {}, residual {:.2e}, {}", which, status.iterations, status.relative_residual,
-                    std::isfinite(status.seconds_left) ? "about " + duration(status.seconds_left) + " left"
-                                                       : std::string("no progress lately"));
-    fmt::print("{}{}{}", live_ ? "\r" : "", line, live_ ? "\033[K" : "\n");
+    const std::string attempt =
+        status.method.empty() ? ""
+                              : fmt::format("{}{}: ", status.method,
+                                            status.preconditioner == "none" ? "" : " with " + status.preconditioner);
+    const std::string line = fmt::format(
+        "{}{}iteration {}, residual {:.2e}, {}", which, attempt, status.iterations, status.relative_residual,
+        std::isfinite(status.seconds_left) ? "about " + duration(status.seconds_left) + " left"
+                                           : std::string("no progress lately"));
+    // A line that wrapped could not be redrawn, so a narrow terminal is told to cut it off.
+    fmt::print("{}{}{}", live_ ? "\r\033[?7l" : "", line, live_ ? "\033[K\033[?7h" : "\n");
     std::fflush(stdout);
     drawn_ = live_;
 }

@@ -25,6 +25,8 @@ using Address = std::uintptr_t;
 using Array = std::pair<Address, std::size_t>;
 /// Takes the addresses of x, y and the stream.
 using Product = std::function<void(Address, Address, Address)>;
+/// Takes the members of a Status.
+using Monitor = std::function<bool(int, std::int64_t, double, double, const std::string&, const std::string&)>;
 using Texts = std::map<std::string, std::string>;
 using WithoutGil = py::call_guard<py::gil_scoped_release>;
 
@@ -208,13 +210,13 @@ void bind_solver(py::module_& module, const char* name) {
                 with_matrix<T>(offsets, columns, values, wide, [&](const auto& matrix) { self.update(matrix); });
             },
             WithoutGil())
-        .def("solve",
-             [](Self& self, Array b, Array x, int count, std::function<bool(int, std::int64_t, double, double)> stop) {
-                 self.stop_when([&stop](const Status& now) {
-                     return stop && stop(now.right_hand_side, now.iterations, now.relative_residual, now.seconds_left);
-                 });
-                 return values_of(without_gil([&] { return self.solve(view<const T>(b), view<T>(x), count); }));
-             });
+        .def("solve", [](Self& self, Array b, Array x, int count, Monitor stop) {
+            self.stop_when([&stop](const Status& now) {
+                return stop && stop(now.right_hand_side, now.iterations, now.relative_residual, now.seconds_left,
+                                    now.method, now.preconditioner);
+            });
+            return values_of(without_gil([&] { return self.solve(view<const T>(b), view<T>(x), count); }));
+        });
 }
 
 template <class T>

@@ -3,7 +3,7 @@ from typing import Any, TypeAlias
 
 _Array: TypeAlias = tuple[int, int]
 _Product: TypeAlias = Callable[[int, int, int], None]
-_Monitor: TypeAlias = Callable[[int, int, float, float], bool]
+_Monitor: TypeAlias = Callable[[int, int, float, float, str, str], bool]
 
 version: str
 

@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 
 
 class Status(NamedTuple):
-    """A solve under way."""
+    """A solve under way, and the attempt that is running."""
 
     right_hand_side: int
     iterations: int
     relative_residual: float
     seconds_left: float
+    method: str = ""
+    preconditioner: str = ""
 
 
 class Attempt(NamedTuple):

@@ -174,7 +174,9 @@ Report Delegation<T>::solve(std::span<const T> b, std::span<T> x, int count, std
     std::string bytes;
     on_workers([&](Solver<T>& solver) {
         solver.stop_when(!monitor_ ? monitor_ : [this](const Status& status) {
-            return monitor_(announce({Event::monitor, status}).status);
+            return run_monitor(announce({Event::monitor, status.right_hand_side, status.iterations,
+                                         status.relative_residual, status.seconds_left}),
+                               status);
         });
         solver.interrupt_when(!interrupter_ ? interrupter_ : [this] {
             announce({Event::interruption});
@@ -213,6 +215,14 @@ auto Delegation<T>::announce(Event event) const -> Event {
     return event;
 }
 
+template <class T>
+bool Delegation<T>::run_monitor(const Event& event, Status status) const {
+    ranks_.broadcast(status.method);
+    ranks_.broadcast(status.preconditioner);
+    return monitor_({event.right_hand_side, event.iterations, event.relative_residual, event.seconds_left,
+                     std::move(status.method), std::move(status.preconditioner)});
+}
+
 // What a callback throws reaches all ranks by itself, and a fault on one working rank has to abort the job.
 template <class T>
 auto Delegation<T>::attempt(const std::function<void()>& work, std::string& fault) -> Event {
@@ -242,7 +252,7 @@ void Delegation<T>::on_workers(const std::function<void(Solver<T>&)>& work) {
     std::string fault;
     Event event = announce(solver_ ? attempt([&] { work(*solver_); }, fault) : Event());
     for (; event.kind == Event::monitor || event.kind == Event::interruption; event = announce({}))
-        event.kind == Event::monitor ? void(monitor_(event.status)) : void(interrupter_());
+        event.kind == Event::monitor ? void(run_monitor(event, {})) : void(interrupter_());
     conclude(event, fault);
 }
 

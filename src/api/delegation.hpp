@@ -37,7 +37,11 @@ private:
     /// What rank 0 tells all others while the working ranks are at it.
     struct Event {
         enum Kind { done, bad_input, machine_failed, monitor, interruption } kind = done;
-        Status status{};
+        // Of a Status, whose texts follow.
+        int right_hand_side = 0;
+        Index iterations = 0;
+        double relative_residual = 0;
+        double seconds_left = 0;
     };
 
     /// This rank's items, and for a working rank those of each rank that it serves.
@@ -64,6 +68,8 @@ private:
     static Event attempt(const std::function<void()>& work, std::string& fault);
     void conclude(Event outcome, std::string& fault) const;
     Event announce(Event event) const;
+    /// After the event `monitor`. Rank 0 has the texts of `status`.
+    [[nodiscard]] bool run_monitor(const Event& event, Status status) const;
 
     const Session& session_;
     const Communicator& ranks_;

@@ -243,6 +243,8 @@ private:
     bool is_stopped_at(const Outlook& outlook, const Capture& capture_state) {
         Status status = outlook.status;
         status.right_hand_side = outcomes_.finished;
+        status.method = name_of(prepared_.iteration()->spec());
+        status.preconditioner = strategy_.attempt().preconditioner_name();
         stopped_ = observer_.watch(status);
         if (stopped_) observer_.pause(capture_state);
         return stopped_;

@@ -131,6 +131,7 @@ def test_a_callback_watches_and_stops():
     with pytest.raises(krylith.NoConvergence, match="stopped"):
         solver.solve(B, callback=stop_soon)
     assert [status.iterations for status in seen] == [solver.report.iterations]
+    assert (seen[0].method, seen[0].preconditioner) == solver.report.attempts[0][:2]
 
 
 def test_other_threads_run_during_a_solve():

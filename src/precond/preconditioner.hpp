@@ -64,7 +64,10 @@ struct PreconditionerInput {
     /// rank if it is the user's matrix. The near-null vectors are those of the scaled one, but the mesh is the user's.
     Scaling scaling{};
     const MeshHints<T>* mesh = nullptr;  ///< null on every rank if the user has told nothing of it
-    bool high_order = false;             ///< whether it looks like elements of a degree above one
+    /// The user's number of each of this rank's rows, in device memory. Null on every rank if they are stored in that
+    /// order.
+    const LocalIndex* given_rows = nullptr;
+    bool high_order = false;  ///< whether it looks like elements of a degree above one
 
     /// For one that needs entries.
     [[nodiscard]] SparseMatrix<T>& sparse() const { return dynamic_cast<SparseMatrix<T>&>(*a); }

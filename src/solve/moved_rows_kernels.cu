@@ -14,6 +14,8 @@ KRYLITH_KERNEL(moving::RenameColumns<LocalIndex>)
 
 #define INSTANTIATE(T)                        \
     KRYLITH_KERNEL(moving::PackEntries<T, T>) \
+    KRYLITH_KERNEL(moving::NumberRows<T>)     \
+    KRYLITH_KERNEL(moving::ReadNumbers<T>)    \
     KRYLITH_ROW_KERNEL(moving::SortRows<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 

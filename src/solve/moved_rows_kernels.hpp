@@ -105,4 +105,19 @@ struct SortRows {
     }
 };
 
+/// Row numbers travel as the entries of a vector.
+template <class T>
+struct NumberRows {
+    Index first;
+    T* numbers;
+    KRYLITH_HD void operator()(Index i) const { numbers[i] = static_cast<double>(first + i); }
+};
+
+template <class T>
+struct ReadNumbers {
+    const T* entries;
+    LocalIndex* numbers;
+    KRYLITH_HD void operator()(Index i) const { numbers[i] = static_cast<LocalIndex>(real(entries[i])); }
+};
+
 }  // namespace krylith::moving

@@ -2,9 +2,11 @@
 
 #include "device/interop.hpp"
 #include "linalg/csr/import.hpp"
+#include "linalg/distributed/workers.hpp"
 #include "linalg/partitioner/partitioner.hpp"
 #include "linalg/vector_kernels.hpp"
 #include "partition/placement.hpp"
+#include "solve/moved_rows_kernels.hpp"
 
 namespace krylith {
 namespace {
@@ -114,6 +116,20 @@ std::unique_ptr<Matrix<T>> System<T>::with_values(DeviceCsr<T> rows) const {
     if (!moved_) return sparse()->with_values(std::move(rows));
     check_entries(*context_, DevicePattern(context_->ranks(), rows.offsets, rows.columns).range, rows);
     return sparse()->with_values(moved_->move_matrix(std::move(rows)));
+}
+
+template <Scalar T>
+Buffer<LocalIndex> System<T>::given_rows() const {
+    const Workers workers(*context_);
+    if (workers.ranks().all(keeps_order()) || matrix_->range().global > std::numeric_limits<LocalIndex>::max())
+        return {};
+    const Buffer<T> theirs = user_vector();
+    const Buffer<T> ours = workers.allocate<T>(matrix_->rows());
+    workers.device().run(user_rows_, moving::NumberRows<T>{workers.ranks().sum_before(user_rows_), theirs.data()});
+    from_user_order(theirs.data(), ours.data());
+    Buffer<LocalIndex> numbers = workers.allocate<LocalIndex>(std::max<Index>(1, ours.size()));
+    workers.device().run(ours.size(), moving::ReadNumbers<T>{ours.data(), numbers.data()});
+    return numbers;
 }
 
 template <Scalar T>

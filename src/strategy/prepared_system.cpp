@@ -28,6 +28,7 @@ PreparedSystem<T>::PreparedSystem(System<T> system, const Settings& settings, co
     : context_(system.matrix().context()),
       settings_(settings),
       system_(std::move(system)),
+      given_rows_(system_.given_rows()),
       matrix_(equilibrated(system_.matrix())),
       outside_(outside_of(hints)),
       strategy_(Strategy::for_matrix(*matrix_, settings, outside_.get())) {
@@ -147,7 +148,8 @@ void PreparedSystem<T>::set_up_attempt(bool may_be_resumed) {
                                        .near_null = known_.near_null.block(),
                                        .fields = known_.fields.block(),
                                        .given = outside_in_our_order_.get(),
-                                       .mesh = known_.mesh.get()};
+                                       .mesh = known_.mesh.get(),
+                                       .given_rows = given_rows_.data()};
     const double free_bytes = context_.ranks().min(static_cast<double>(context_.device().free_bytes()));
     const MethodSpec& method = strategy_.choose_method(free_bytes);
     iteration_.emplace(*scaled_, findings_,

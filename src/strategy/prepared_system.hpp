@@ -74,6 +74,7 @@ private:
     const Context& context_;
     const Settings& settings_;
     System<T> system_;
+    Buffer<LocalIndex> given_rows_;
     std::unique_ptr<EquilibratedMatrix<T>> matrix_;  ///< of the system
     std::shared_ptr<OutsidePreconditioner<T>> outside_;
     Strategy strategy_;

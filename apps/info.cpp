@@ -9,8 +9,7 @@
 #include "partition/quality.hpp"
 #include "solve/system.hpp"
 #include "solver_flags.hpp"
-#include "strategy/attempts.hpp"
-#include "strategy/cost_model.hpp"
+#include "strategy/strategy.hpp"
 
 namespace krylith::app {
 namespace {
@@ -50,7 +49,8 @@ void examine(const Job& job, const io::StoredMatrix& stored, int parts) {
     const Context context(job.ranks.handle(), DeviceChoice::cpu, false);
     const CsrBlock<T> rows = io::read_sparse<T>(job.ranks, stored);
     const auto system = System<T>::from_rows(context, rows);
-    const Traits traits = traits_of(EquilibratedMatrix<T>(system.matrix()));
+    const EquilibratedMatrix<T> equilibrated(system.matrix());
+    const auto strategy = Strategy::for_matrix<T>(equilibrated, Settings(Options()), nullptr, {});
     const Structure structure = analyse(system.matrix());
     const ProductCost cost = system.matrix().cost();
     const auto total = [&](Index count) { return static_cast<double>(job.ranks.sum(count)); };
@@ -67,10 +67,11 @@ void examine(const Job& job, const io::StoredMatrix& stored, int parts) {
                                                       : "none");
     say(job, "diagonal  {} positive, {} negative, {} zero{}", structure.positive_diagonals,
         structure.negative_diagonals, structure.zero_diagonals, is_complex<T> ? " (signs of the real parts)" : "");
-    const AttemptSpec first = choose_attempts(Settings(Options()), traits).in_order.front();
+    const AttemptSpec& first = strategy.attempt();
     const MethodSpec spec{first.method, false, false, 30};
     const double csr_bytes = entries * (sizeof(T) + sizeof(Index)) + work.rows * sizeof(Index);
     say(job, "method    {} with {} first", first.method_name(), first.preconditioner_name());
+    say(job, "choice    {}", strategy.reason());
     say(job, "memory    about {} on the devices and {} on the hosts, over all ranks{}",
         size_in_words(solve_bytes(spec, work, entries)), size_in_words(csr_bytes + 2 * work.rows * sizeof(T)),
         first.preconditioner->diagonal ? "" : ", and the preconditioner's");
@@ -103,7 +104,7 @@ ExitStatus info(const Job& job) {
 
 Command info_command() {
     return {"info",
-            "Show what a file holds, and each sparse matrix's size, symmetry, diagonal and memory need.",
+            "Show what a file holds, and each sparse matrix's size, symmetry, kind and memory need.",
             {"FILE"},
             with_input_flags({{"ranks", "P", "compare the row, graph and hypergraph partitions for P ranks"}}),
             "krylith info system.h5\n"

@@ -15,6 +15,12 @@ constexpr double light_factors = 5000;
 constexpr double light_factors_if_weak = 100'000;
 /// Hosts may still take too long over them beside the steps of GPUs, which are counted here.
 constexpr double most_steps_for_first_factors = 20'000;
+/// From this size on, the preconditioner for a recognised kind beats even the factors of a plane mesh.
+constexpr Index most_rows_for_first_factors = 100'000;
+/// Below it, no set-up pays before Jacobi has been tried.
+constexpr Index least_rows_for_a_kind = 2000;
+
+using Place = Recognition::Place;
 
 bool may_factor(const Settings& settings, const Traits& traits) {
     return traits.can_factor && settings.spec.word("direct") != "never";
@@ -27,18 +33,6 @@ bool is_small(const Traits& traits) {
     const double row_length = static_cast<double>(traits.nonzeros) / static_cast<double>(traits.rows);
     const bool is_compact = traits.survey.span * (1 + row_length / 25) < 150;
     return traits.rows < 20'000 || (traits.on_gpu && traits.nonzeros < 8'000'000 && is_compact);
-}
-
-bool nearly_all(Index count, const Traits& traits) { return count >= traits.rows - traits.rows / 100; }
-
-bool suits_amg(const Traits& traits) {
-    const Structure& s = traits.structure;
-    return traits.sparse && traits.room_for_amg && nearly_all(traits.rows - traits.survey.weak, traits) &&
-           std::max(s.positive_diagonals, s.negative_diagonals) == traits.rows;
-}
-
-bool looks_elliptic(const Traits& traits) {
-    return suits_amg(traits) && 2 * (traits.survey.balanced - traits.survey.shifted) > traits.rows - traits.fixed_rows;
 }
 
 /// The method that the matrix's symmetry allows with a preconditioner, and that is usually fastest.
@@ -87,32 +81,123 @@ AttemptOrder with_named_preconditioner(const Settings& settings, const Traits& t
 
 std::string why_jacobi(const Traits& traits) {
     if (!traits.sparse) return "the matrix is dense, so jacobi";
-    if (nearly_all(traits.survey.dominant, traits)) return "the diagonal dominates, so jacobi first";
+    if (traits.is_dominant()) return "the diagonal dominates, so jacobi first";
     if (is_small(traits)) return "the matrix is small, so jacobi first";
     return traits.room_for_amg ? "the matrix does not look elliptic, so jacobi first"
                                : "memory is too short for amg, so jacobi first";
 }
 
+/// Collects the attempts in their order, and leaves out those whose method and preconditioner do not go together.
+class Planner {
+public:
+    Planner(const Settings& settings, const Traits& traits) : settings_(settings), traits_(traits) {}
+
+    AttemptOrder plan() && {
+        add_iterations();
+        if (traits_.sparse) may_factor(settings_, traits_) ? add_factors() : add_last_resort();
+        return std::move(order_);
+    }
+
+private:
+    /// False if it is left out.
+    bool add(const PreconditionerType& type) {
+        const MethodType* method = usual_method(type, settings_, traits_);
+        if (has(type.name) || !go_together(*method, type, settings_, traits_)) return false;
+        order_.in_order.push_back(priced(method, type, traits_));
+        return true;
+    }
+    bool add(const char* name) { return add(*preconditioner_named(name)); }
+    [[nodiscard]] bool has(std::string_view name) const {
+        return std::ranges::any_of(order_.in_order,
+                                   [&](const AttemptSpec& a) { return a.preconditioner->name == name; });
+    }
+    /// The reason of the first counts.
+    void explain(std::string why) {
+        if (order_.why_first.empty()) order_.why_first = std::move(why);
+    }
+
+    /// After the preconditioner for a recognised kind come those for a matrix of which nothing is known.
+    void add_iterations() {
+        const Recognition& kind = traits_.recognised;
+        const bool kind_first =
+            kind.place == Place::hinted || (kind.place == Place::first && traits_.rows >= least_rows_for_a_kind);
+        if (kind_first && add(*kind.preconditioner))
+            explain(fmt::format("{}, so {} first", kind.evidence, kind.preconditioner->name));
+        if (!is_small(traits_) && traits_.looks_elliptic() && add_multigrid())
+            explain("the matrix is large and its rows nearly sum to zero, so amg first");
+        const bool starts_with_ilu =
+            traits_.weak_diagonal() && 10 * traits_.survey.weak > traits_.rows &&
+            usual_method(*preconditioner_named("jacobi"), settings_, traits_)->needs == MethodType::Needs::nothing;
+        explain(starts_with_ilu ? "many diagonal entries are zero or weak, so ilu with a matching first"
+                                : why_jacobi(traits_));
+        if (!starts_with_ilu) add("jacobi");
+        if (!traits_.sparse) return;
+        if (kind.preconditioner != nullptr) add(*kind.preconditioner);
+        if (traits_.suits_multigrid() && (traits_.structure.may_be_definite || traits_.looks_elliptic()))
+            add_multigrid();
+        add("ilu");
+    }
+
+    /// The two scalar kinds stand in for each other. Neither helps where one for a system has failed.
+    bool add_multigrid() {
+        if (has("solid") || has("maxwell") || has("saddle")) return false;
+        const bool added = add("amg");
+        if (traits_.looks_elliptic() && traits_.is_second_order()) add("classical");
+        return added;
+    }
+
+    void add_last_resort() {
+        if (settings_.method == nullptr && !order_.in_order.back().method->restarted)
+            order_.in_order.push_back(priced(method_named("gmres"), *preconditioner_named("ilu"), traits_));
+    }
+
+    void add_factors() {
+        if (settings_.method != nullptr) {
+            add("lu");
+        } else if (const AttemptSpec direct = direct_solve(traits_);
+                   traits_.fill && may_start_with_factors(settings_, traits_) &&
+                   direct.cost.setup <= most_steps_for_first_factors) {
+            const Recognition& kind = traits_.recognised;
+            order_.in_order.insert(order_.in_order.begin(), direct);
+            order_.why_first = fmt::format(
+                "{} and its factors are small, so lu first",
+                kind.preconditioner != nullptr ? kind.evidence + "," : "the matrix is not plainly elliptic");
+        } else {
+            order_.in_order.push_back(direct);
+        }
+        // Subdomains may fit where the whole does not, and on one rank they are the whole.
+        if (traits_.ranks > 1) add("schwarz");
+    }
+
+    const Settings& settings_;
+    const Traits& traits_;
+    AttemptOrder order_;
+};
+
 }  // namespace
 
 bool may_start_with_factors(const Settings& settings, const Traits& traits) {
-    const RowSurvey& rows = traits.survey;
     const bool asks_for_iteration = settings.direct || settings.method != nullptr ||
                                     settings.preconditioner != nullptr || settings.restart || settings.basis ||
                                     settings.pipelined == true;
-    const Index free_rows = traits.rows - traits.fixed_rows;
-    const bool second_order = 2 * rows.heavy < free_rows;
-    const bool plainly_elliptic = second_order && looks_elliptic(traits);
-    const Index tame = rows.damped + (second_order ? rows.balanced - rows.shifted : 0);
-    const bool easy = nearly_all(rows.dominant, traits) || (rows.weak == 0 && 4 * (traits.rows - tame) < free_rows);
-    return may_factor(settings, traits) && !asks_for_iteration && !plainly_elliptic && !easy &&
-           traits.factor_work().fill.multiply_adds <=
-               (traits.weak_diagonal() ? light_factors_if_weak : light_factors) * static_cast<double>(traits.nonzeros);
+    if (!may_factor(settings, traits) || asks_for_iteration) return false;
+    const double work = traits.factor_work().fill.multiply_adds / static_cast<double>(traits.nonzeros);
+    const Recognition& kind = traits.recognised;
+    if (kind.place == Place::hinted) return false;
+    if (kind.place == Place::first) {
+        // One that has a direct solve inside gains nothing on small factors.
+        const bool small = traits.rows < most_rows_for_first_factors || kind.preconditioner->name == "helmholtz";
+        const bool elliptic = kind.preconditioner->coarsens && traits.is_second_order() && traits.looks_elliptic();
+        return small && !elliptic && work <= light_factors;
+    }
+    const bool plainly_elliptic = traits.is_second_order() && traits.looks_elliptic();
+    return !plainly_elliptic && !traits.is_easy() &&
+           work <= (traits.weak_diagonal() ? light_factors_if_weak : light_factors);
 }
 
 AttemptCost cost_of(const AttemptSpec& attempt, const Traits& traits) {
     return attempt.preconditioner->cost({static_cast<double>(traits.rows), static_cast<double>(traits.nonzeros),
-                                         traits.ranks, traits.on_gpu, looks_elliptic(traits),
+                                         traits.ranks, traits.on_gpu, traits.looks_elliptic(),
                                          attempt.method->relative_cost, traits.factor_work(),
                                          traits.with_cudss.value_or(traits.on_gpu), traits.weak_diagonal()});
 }
@@ -120,45 +205,7 @@ AttemptCost cost_of(const AttemptSpec& attempt, const Traits& traits) {
 AttemptOrder choose_attempts(const Settings& settings, const Traits& traits) {
     if (settings.direct) return {{direct_solve(traits)}, {}};
     if (settings.preconditioner != nullptr) return with_named_preconditioner(settings, traits);
-
-    AttemptOrder attempts;
-    const auto add = [&](const char* name) {
-        const PreconditionerType& type = *preconditioner_named(name);
-        const MethodType* method = usual_method(type, settings, traits);
-        const bool allowed = go_together(*method, type, settings, traits);
-        if (allowed) attempts.in_order.push_back(priced(method, type, traits));
-        return allowed;
-    };
-    const bool amg_first = !is_small(traits) && looks_elliptic(traits) && add("amg");
-    const bool ilu_first =
-        !amg_first && traits.weak_diagonal() && 10 * traits.survey.weak > traits.rows &&
-        usual_method(*preconditioner_named("jacobi"), settings, traits)->needs == MethodType::Needs::nothing;
-    attempts.why_first = amg_first   ? "the matrix is large and its rows nearly sum to zero, so amg first"
-                         : ilu_first ? "many diagonal entries are zero or weak, so ilu with a matching first"
-                                     : why_jacobi(traits);
-    if (!ilu_first) add("jacobi");
-    if (!traits.sparse) return attempts;
-    if (!amg_first && suits_amg(traits) && (traits.structure.may_be_definite || looks_elliptic(traits))) add("amg");
-    add("ilu");
-
-    if (!may_factor(settings, traits)) {
-        if (!settings.method && !attempts.in_order.back().method->restarted)
-            attempts.in_order.push_back(priced(method_named("gmres"), *preconditioner_named("ilu"), traits));
-        return attempts;
-    }
-    if (settings.method != nullptr) {
-        add("lu");
-    } else if (const AttemptSpec direct = direct_solve(traits); traits.fill &&
-                                                                may_start_with_factors(settings, traits) &&
-                                                                direct.cost.setup <= most_steps_for_first_factors) {
-        attempts.in_order.insert(attempts.in_order.begin(), direct);
-        attempts.why_first = "the matrix is not plainly elliptic and its factors are small, so lu first";
-    } else {
-        attempts.in_order.push_back(direct);
-    }
-    // Subdomains may fit where the whole does not, and on one rank they are the whole.
-    if (traits.ranks > 1) add("schwarz");
-    return attempts;
+    return Planner(settings, traits).plan();
 }
 
 }  // namespace krylith

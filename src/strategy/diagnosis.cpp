@@ -29,7 +29,10 @@ std::string stronger_settings(const Report& report, const Traits& traits, const 
     }
     if (report.method == "lu") return "check the model for missing boundary conditions or redundant equations";
     const bool amg_may_gain = traits.sparse && traits.survey.weak == 0 && !traits.has_near_null;
-    const std::string amg = settings.block_size ? "--near-null" : "--block-size and --near-null";
+    const std::string amg = traits.recognised.preconditioner == preconditioner_named("maxwell")
+                                ? "--gradient and --coordinates"
+                            : settings.block_size ? "--coordinates or --near-null"
+                                                  : "--coordinates, or --block-size and --near-null";
     if (settings.restart >= long_restart) {
         return amg_may_gain ? "give multigrid " + amg : "check the model for missing boundary conditions";
     }

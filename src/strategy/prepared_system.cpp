@@ -31,11 +31,11 @@ PreparedSystem<T>::PreparedSystem(System<T> system, const Settings& settings, co
       given_rows_(system_.given_rows()),
       matrix_(equilibrated(system_.matrix())),
       outside_(outside_of(hints)),
-      strategy_(Strategy::for_matrix(*matrix_, settings, outside_.get())) {
+      known_(upload(hints, nullptr)),
+      strategy_(Strategy::for_matrix(*matrix_, settings, outside_.get(), clues_in(known_))) {
     const Device::Phase phase(context_.device(), "setup");
-    Known known = upload(hints);
-    find_null_sides(known, *matrix_);
-    prepare(std::move(known));
+    find_null_sides(known_, *matrix_);
+    prepare();
 }
 
 template <Scalar T>
@@ -44,8 +44,8 @@ void PreparedSystem<T>::update(std::optional<DeviceCsr<T>> rows, const Hints<T>&
     std::unique_ptr<Matrix<T>> matrix = rows ? system_.with_values(std::move(*rows)) : nullptr;
     std::unique_ptr<EquilibratedMatrix<T>> fresh = matrix ? equilibrated(*matrix) : nullptr;
     const std::shared_ptr<OutsidePreconditioner<T>> outside = outside_of(hints);
-    Strategy strategy = Strategy::for_matrix(fresh ? *fresh : *matrix_, settings_, outside.get());
-    Known known = upload(hints);
+    Known known = upload(hints, known_.mesh);
+    Strategy strategy = Strategy::for_matrix(fresh ? *fresh : *matrix_, settings_, outside.get(), clues_in(known));
     find_null_sides(known, fresh ? *fresh : *matrix_);
 
     if (iteration_) reusable_ = iteration_->preconditioning().made();
@@ -60,7 +60,8 @@ void PreparedSystem<T>::update(std::optional<DeviceCsr<T>> rows, const Hints<T>&
     strategy_ = std::move(strategy);
     outside_in_our_order_.reset();
     outside_ = outside;
-    prepare(std::move(known));
+    known_ = std::move(known);
+    prepare();
 }
 
 template <Scalar T>
@@ -81,7 +82,8 @@ std::shared_ptr<OutsidePreconditioner<T>> PreparedSystem<T>::outside_of(const Hi
 }
 
 template <Scalar T>
-typename PreparedSystem<T>::Known PreparedSystem<T>::upload(const Hints<T>& hints) const {
+typename PreparedSystem<T>::Known PreparedSystem<T>::upload(const Hints<T>& hints,
+                                                            std::shared_ptr<const MeshHints<T>> earlier) const {
     if (settings_.constant_null_space && hints.null_space.count > 0) {
         refuse("the null space is given both as vectors and as constant; name only one");
     }
@@ -93,8 +95,8 @@ typename PreparedSystem<T>::Known PreparedSystem<T>::upload(const Hints<T>& hint
     for (int j = 0; j < hints.near_null.count; ++j) {
         largest_part(context_, known.near_null.column(j), system_.matrix().rows(), "a near-null vector");
     }
-    known.mesh = known_.mesh && !hints.mesh.is_new
-                     ? known_.mesh
+    known.mesh = earlier && !hints.mesh.is_new
+                     ? std::move(earlier)
                      : place_mesh<T>(hints.mesh, system_.matrix(), system_.user_rows(), [&](const T* column) {
                            return on_device({column, 1});
                        });
@@ -114,9 +116,9 @@ void PreparedSystem<T>::find_null_sides(Known& known, const EquilibratedMatrix<T
 }
 
 template <Scalar T>
-void PreparedSystem<T>::prepare(Known known) {
+void PreparedSystem<T>::prepare() {
     Matrix<T>& a = matrix_->scaled();
-    const Block<T> near_null = known.near_null.block();
+    const Block<T> near_null = known_.near_null.block();
     const Workload work = workload_of(a);
     strategy_.set_workload(work, [&a, work] { return measure_rates(a, work); });
     for (int j = 0; j < near_null.columns; ++j) matrix_->to_multigrid_units(near_null.column(j));
@@ -125,13 +127,12 @@ void PreparedSystem<T>::prepare(Known known) {
                  : nullptr;
     scaled_.emplace(*matrix_, settings_, strategy_.traits().jump);
     findings_ = {};
-    if (known.null_space) {
-        scaled_->set_null_space(std::move(*known.null_space), known.null_sides, true);
-        findings_.named_null_space = known.null_sides;
+    if (known_.null_space) {
+        scaled_->set_null_space(std::move(*known_.null_space), known_.null_sides, true);
+        findings_.named_null_space = known_.null_sides;
     } else if (strategy_.traits().columns_cancel) {
         scaled_->set_null_space(NullSpace<T>::constant(context_, a.rows()), {.left = true}, false);
     }
-    known_ = std::move(known);
 }
 
 template <Scalar T>
@@ -149,7 +150,8 @@ void PreparedSystem<T>::set_up_attempt(bool may_be_resumed) {
                                        .fields = known_.fields.block(),
                                        .given = outside_in_our_order_.get(),
                                        .mesh = known_.mesh.get(),
-                                       .given_rows = given_rows_.data()};
+                                       .given_rows = given_rows_.data(),
+                                       .high_order = traits.recognised.high_order};
     const double free_bytes = context_.ranks().min(static_cast<double>(context_.device().free_bytes()));
     const MethodSpec& method = strategy_.choose_method(free_bytes);
     iteration_.emplace(*scaled_, findings_,
@@ -174,6 +176,9 @@ bool PreparedSystem<T>::set_up(bool may_be_resumed) {
         try {
             set_up_attempt(may_be_resumed);
             return true;
+        } catch (const Unsuited& error) {
+            if (strategy_.is_named()) throw;
+            if (!strategy_.skip(error.what())) return false;
         } catch (const MachineError& error) {
             if (!error.on_every_rank() || strategy_.is_named()) throw;
             if (strategy_.skip(error.what())) continue;

@@ -64,11 +64,15 @@ private:
         std::shared_ptr<const MeshHints<T>> mesh{};
     };
 
-    [[nodiscard]] Known upload(const Hints<T>& hints) const;
+    /// The `earlier` mesh, which may be null, is kept unless the hints have a new one.
+    [[nodiscard]] Known upload(const Hints<T>& hints, std::shared_ptr<const MeshHints<T>> earlier) const;
+    [[nodiscard]] Clues<T> clues_in(const Known& known) const {
+        return {known.mesh.get(), known.fields.block().columns > 0, given_rows_.data()};
+    }
     /// Refuses a null space that is none of this matrix.
     static void find_null_sides(Known& known, const EquilibratedMatrix<T>& matrix);
     [[nodiscard]] std::shared_ptr<OutsidePreconditioner<T>> outside_of(const Hints<T>& hints) const;
-    void prepare(Known known);
+    void prepare();
     void set_up_attempt(bool may_be_resumed);
 
     const Context& context_;
@@ -77,8 +81,8 @@ private:
     Buffer<LocalIndex> given_rows_;
     std::unique_ptr<EquilibratedMatrix<T>> matrix_;  ///< of the system
     std::shared_ptr<OutsidePreconditioner<T>> outside_;
-    Strategy strategy_;
     Known known_;
+    Strategy strategy_;
     std::unique_ptr<Operator<T>> outside_in_our_order_;
     std::optional<ScaledSystem<T>> scaled_;
     Findings findings_;

@@ -32,7 +32,7 @@ std::string mismatch(const Settings& settings, const Structure& structure) {
 
 template <Scalar T>
 Strategy Strategy::for_matrix(const EquilibratedMatrix<T>& matrix, Settings settings,
-                              const OutsidePreconditioner<T>* outside) {
+                              const OutsidePreconditioner<T>* outside, const Clues<T>& clues) {
     const Matrix<T>& a = matrix.given();
     const auto* callback = dynamic_cast<const CallbackMatrix<T>*>(&a);
     if (outside != nullptr && settings.direct) refuse("--method lu takes no preconditioner, but one was set");
@@ -44,6 +44,10 @@ Strategy Strategy::for_matrix(const EquilibratedMatrix<T>& matrix, Settings sett
 
     Traits traits = traits_of(matrix);
     if (callback != nullptr) traits.structure = callback->amended(traits.structure);
+    // A saved "amg" has to find the order of the elements again.
+    if (!settings.direct &&
+        (settings.preconditioner == nullptr || settings.preconditioner == preconditioner_named("amg")))
+        traits.recognised = recognise(matrix, traits, clues);
     for (const bool thorough : {false, true}) {
         if (may_start_with_factors(settings, traits)) foresee_factors(matrix, traits, thorough);
     }
@@ -199,8 +203,9 @@ void Strategy::describe(Report& report, const MethodSpec* running, const FactorF
     report.trials.front().digits_per_second = std::isfinite(digits) ? digits / report.seconds.solve : 0;
 }
 
-#define INSTANTIATE(T) \
-    template Strategy Strategy::for_matrix(const EquilibratedMatrix<T>&, Settings, const OutsidePreconditioner<T>*);
+#define INSTANTIATE(T)                                                                                              \
+    template Strategy Strategy::for_matrix(const EquilibratedMatrix<T>&, Settings, const OutsidePreconditioner<T>*, \
+                                           const Clues<T>&);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

@@ -3,6 +3,7 @@
 #include "solve/outside_preconditioner.hpp"
 #include "solve/restart_trial.hpp"
 #include "strategy/fallback_sequence.hpp"
+#include "strategy/recognition.hpp"
 #include "strategy/tuning.hpp"
 
 namespace krylith {
@@ -23,7 +24,7 @@ public:
     /// rules out.
     template <Scalar T>
     static Strategy for_matrix(const EquilibratedMatrix<T>& matrix, Settings settings,
-                               const OutsidePreconditioner<T>* outside);
+                               const OutsidePreconditioner<T>* outside, const Clues<T>& clues);
 
     /// For new values: keeps the measured rates and, if wanted and the same attempts suit both, the current attempt.
     void inherit(const Strategy& earlier, bool keeps_attempt);
@@ -36,6 +37,8 @@ public:
 
     [[nodiscard]] const Traits& traits() const { return traits_; }
     [[nodiscard]] const AttemptSpec& attempt() const { return sequence_.attempt(); }
+    /// For the first attempt; empty if the user left no choice.
+    [[nodiscard]] const std::string& reason() const { return order_.why_first; }
     [[nodiscard]] FallbackSequence& sequence() { return sequence_; }
     [[nodiscard]] bool has_alternative() const { return order_.in_order.size() > 1; }
     /// Both are collective, and go before or in place of the sequence's own calls. A factorisation has the least

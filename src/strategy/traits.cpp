@@ -5,6 +5,20 @@
 
 namespace krylith {
 
+bool Traits::suits_multigrid() const {
+    return sparse && room_for_amg && survey.weak <= rows / 100 &&
+           std::max(structure.positive_diagonals, structure.negative_diagonals) == rows;
+}
+
+bool Traits::looks_elliptic() const {
+    return suits_multigrid() && 2 * (survey.balanced - survey.shifted) > rows - fixed_rows;
+}
+
+bool Traits::is_easy() const {
+    const Index tame = survey.damped + (is_second_order() ? survey.balanced - survey.shifted : 0);
+    return is_dominant() || (survey.weak == 0 && 4 * (rows - tame) < rows - fixed_rows);
+}
+
 template <Scalar T>
 Traits traits_of(const EquilibratedMatrix<T>& matrix) {
     Matrix<T>& a = matrix.scaled();

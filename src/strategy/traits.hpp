@@ -3,9 +3,20 @@
 #include "linalg/equilibrated_matrix.hpp"
 #include "linalg/sparse/row_survey.hpp"
 #include "linalg/structure.hpp"
-#include "precond/direct/factor_cost.hpp"
+#include "precond/preconditioner.hpp"
 
 namespace krylith {
+
+/// The kind of problem that a matrix was found to be, by the preconditioner for it.
+struct Recognition {
+    /// Among the attempts. A first one may still follow a small factorisation, but not one that the user's hints serve.
+    enum class Place { after_jacobi, first, hinted };
+
+    const PreconditionerType* preconditioner = nullptr;  ///< null if there is none for this kind
+    std::string evidence{};                              ///< as a clause
+    Place place = Place::after_jacobi;
+    bool high_order = false;
+};
 
 /// What the automatic choice knows of a system and its machine. The same on every rank.
 struct Traits {
@@ -24,6 +35,7 @@ struct Traits {
     bool columns_cancel = false;    ///< 1ᴴA = 0
     bool complex = false;
     bool can_factor = false;  ///< there is a sparse direct solver
+    Recognition recognised{};
     // These two cost time, and are found only once they matter.
     std::optional<FillEstimate> fill{};
     std::optional<bool> with_cudss{};
@@ -35,6 +47,14 @@ struct Traits {
                 structure.symmetric, complex};
     }
     [[nodiscard]] bool weak_diagonal() const { return survey.weak > 0 && !structure.may_be_definite; }
+    /// The diagonal is strong and of one sign, and there is room.
+    [[nodiscard]] bool suits_multigrid() const;
+    /// Most rows also sum to nearly zero.
+    [[nodiscard]] bool looks_elliptic() const;
+    [[nodiscard]] bool is_second_order() const { return 2 * survey.heavy < rows - fixed_rows; }
+    [[nodiscard]] bool is_dominant() const { return survey.dominant >= rows - rows / 100; }
+    /// Dominant, like a mass matrix, or plainly elliptic.
+    [[nodiscard]] bool is_easy() const;
 };
 
 /// Collective. A few products and passes over the matrix, all on the device.

@@ -1,6 +1,7 @@
 #include "precond/amg/amg.hpp"
 
 #include "linalg/csr/block_size.hpp"
+#include "precond/mesh_hints.hpp"
 
 namespace krylith {
 namespace amg {
@@ -62,7 +63,10 @@ const PreconditionerType& amg_preconditioner() {
         .depends_on_partition = true,
         .strong = true,
         .cost = amg::cost,
-        .factories = PreconditionerType::in_either_precision([]<Scalar S>(const auto& in) { return make_amg<S>(in); })};
+        .factories = PreconditionerType::in_either_precision([]<Scalar S>(const auto& in) {
+            const bool on_nodes = in.high_order || (in.mesh != nullptr && in.mesh->unknowns_per_node > 1);
+            return on_nodes ? make_preconditioner<S>(*preconditioner_named("solid"), in) : make_amg<S>(in);
+        })};
     return type;
 }
 

@@ -1,0 +1,113 @@
+#include "strategy/recognition.hpp"
+
+#include <fmt/core.h>
+
+#include "precond/classical/recognise.hpp"
+#include "precond/helmholtz/recognise.hpp"
+#include "precond/maxwell/recognise.hpp"
+#include "precond/saddle/recognise.hpp"
+#include "precond/solid/recognise.hpp"
+
+namespace krylith {
+namespace {
+
+using Place = Recognition::Place;
+
+/// With fewer points to a wave, a coarse level cannot hold it.
+constexpr double least_points_per_wave = 6;
+
+Recognition found(const char* preconditioner, std::string evidence, Place place = Place::first) {
+    return {preconditioner_named(preconditioner), std::move(evidence), place};
+}
+
+template <Scalar T>
+class Recogniser {
+public:
+    Recogniser(const EquilibratedMatrix<T>& matrix, const Traits& traits, const Clues<T>& clues)
+        : traits_(traits),
+          clues_(clues),
+          scaled_(dynamic_cast<SparseMatrix<T>&>(matrix.scaled())),
+          for_multigrid_(dynamic_cast<const SparseMatrix<T>&>(matrix.for_multigrid())),
+          scaling_(matrix.is_scaled() ? matrix.equilibration().scaling() : Scaling()),
+          like_m_matrix_(20 * traits.survey.opposed < traits.rows - traits.fixed_rows) {}
+
+    [[nodiscard]] Recognition run() const {
+        const MeshHints<T>* mesh = clues_.mesh;
+        if (mesh != nullptr && mesh->gradient) return found("maxwell", "a discrete gradient is given", Place::hinted);
+        if (!traits_.room_for_amg) return {};
+        if (may_have_constraints() && looks_like_saddle_point(scaled_, scaling_)) {
+            return found("saddle", "the matrix is a saddle point", clues_.has_fields ? Place::hinted : Place::first);
+        }
+        if (traits_.suits_multigrid() && mesh != nullptr && mesh->unknowns_per_node > 1)
+            return found("solid", "coordinates are given for nodes with several unknowns", Place::hinted);
+        Recognition kind = traits_.suits_multigrid() ? of_strong_diagonal() : Recognition();
+        if (kind.preconditioner == nullptr && clues_.has_fields && traits_.survey.weak == 0)
+            return found("fields", "fields are given", Place::hinted);
+        return kind;
+    }
+
+private:
+    /// Stabilised elements have a diagonal of one sign if their continuity rows are negated, but then no symmetry.
+    [[nodiscard]] bool may_have_constraints() const {
+        const Structure& s = traits_.structure;
+        return std::max(s.positive_diagonals, s.negative_diagonals) < traits_.rows ||
+               (!s.may_be_definite && (traits_.survey.weak > 0 || !like_m_matrix_));
+    }
+
+    [[nodiscard]] Recognition of_strong_diagonal() const {
+        if (traits_.is_dominant()) return {};
+        const ElementTraits elements = like_m_matrix_
+                                           ? ElementTraits()
+                                           : recognise_elements(for_multigrid_, clues_.given_rows,
+                                                                &for_multigrid_ == &scaled_ ? scaling_ : Scaling());
+        const bool symmetric = traits_.structure.symmetric || traits_.structure.hermitian;
+        if (!like_m_matrix_ && !elements.nodal && symmetric && maxwell::looks_like_curl_curl(scaled_))
+            return found("maxwell", "the matrix is curl curl on edges");
+        if (!traits_.looks_elliptic()) {
+            if (const std::optional<double> points = helmholtz::points_per_wave(for_multigrid_)) {
+                if (elements.nodal || *points < least_points_per_wave) return {};
+                return found("helmholtz", fmt::format("the matrix has waves of about {:.0f} points", *points));
+            }
+        }
+
+        const Place place = traits_.is_easy() && !traits_.looks_elliptic() ? Place::after_jacobi : Place::first;
+        if (elements.nodal) {
+            return found("solid", elements.elastic ? "the matrix is that of a solid" : "each node has several unknowns",
+                         clues_.mesh != nullptr ? Place::hinted : place);
+        }
+        if (elements.high_order) {
+            Recognition kind = found("amg", "the elements are of a high order", place);
+            kind.high_order = true;
+            return kind;
+        }
+        if (!traits_.looks_elliptic()) return {};
+        const std::string_view reason = reason_for_classical(for_multigrid_, traits_.structure.may_be_definite);
+        return reason.empty() ? Recognition() : found("classical", std::string(reason));
+    }
+
+    const Traits& traits_;
+    const Clues<T>& clues_;
+    SparseMatrix<T>& scaled_;
+    const SparseMatrix<T>& for_multigrid_;
+    Scaling scaling_;
+    bool like_m_matrix_;
+};
+
+}  // namespace
+
+template <Scalar T>
+Recognition recognise(const EquilibratedMatrix<T>& matrix, const Traits& traits, const Clues<T>& clues) {
+    if (!traits.sparse) return {};
+    const Device::Phase phase(matrix.given().context().device(), "recognise");
+    try {
+        return Recogniser<T>(matrix, traits, clues).run();
+    } catch (const MachineError& error) {
+        if (!error.on_every_rank()) throw;
+        return {};  // the preconditioner would not fit either
+    }
+}
+
+#define INSTANTIATE(T) template Recognition recognise(const EquilibratedMatrix<T>&, const Traits&, const Clues<T>&);
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+
+}  // namespace krylith

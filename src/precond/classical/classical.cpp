@@ -141,7 +141,9 @@ std::unique_ptr<Preconditioner<S>> make_classical(const PreconditionerInput<Wide
 
 const PreconditionerType& classical_preconditioner() {
     static const PreconditionerType type{.name = "classical",
-                                         .prefers_gmres = true,
+                                         .single_pays = false,  // rounding would swamp the weak couplings, on which the smoothest vectors depend
+        .restart = 60,
+        .prefers_gmres = true,
                                          .batched = true,
                                          .coarsens = true,
                                          .depends_on_partition = true,

@@ -25,7 +25,7 @@ constexpr Reach for_m_matrices{0.35, 0.35, 4};
 /// the other sign cancel that, so the error is not smooth along them.
 constexpr Reach for_elements{0.55, 0.55, 4};
 /// Interpolating along the streamline alone would leave coarse levels that no smoother damps.
-constexpr Reach for_transport{0.55, 0.33, 3};
+constexpr Reach for_transport{0.55, 0.3, 3};
 /// Where a few steps reach most of a graph, any wider interpolation makes the coarse levels dense.
 constexpr Reach for_filled_graphs{0.1, 0.1, 1};
 
@@ -139,11 +139,13 @@ std::unique_ptr<Preconditioner<S>> make_classical(const PreconditionerInput<Wide
                               {input.hermitian, input.spec, placement});
 }
 
+// Single precision would swamp the weak couplings, on which the smoothest vectors depend.
 const PreconditionerType& classical_preconditioner() {
     static const PreconditionerType type{.name = "classical",
-                                         .single_pays = false,  // rounding would swamp the weak couplings, on which the smoothest vectors depend
-        .restart = 60,
-        .prefers_gmres = true,
+                                         .children = {"amg.coarse"},
+                                         .single_pays = false,
+                                         .restart = 60,
+                                         .prefers_gmres = true,
                                          .batched = true,
                                          .coarsens = true,
                                          .depends_on_partition = true,

@@ -8,6 +8,7 @@
 #include "precond/amg/aggregation.hpp"
 #include "precond/amg/coarse_grid.hpp"
 #include "precond/amg/coarsening_kernels.hpp"
+#include "precond/amg/known_product.hpp"
 #include "precond/interruption.hpp"
 
 namespace krylith::amg {
@@ -291,8 +292,29 @@ std::optional<Coarsening<T>> coarsen_by(SetUp& set_up, Grid<T>& grid, Interpolat
     return place(set_up, grid, std::move(parts), made, *stride);
 }
 
+template <class T>
+std::optional<Coarsening<T>> coarsen_to(SetUp& set_up, Grid<T>& grid, Interpolation<T> interpolation,
+                                        LocalCsr<T> product) {
+    const RowPartition made = interpolation.p.columns.partition;
+    const std::optional<int> stride = rank_stride_for(set_up, grid, made.global_rows());
+    if (!stride) return {};
+
+    const Device::Phase phase(set_up.context.device(), "restriction");
+    grid.a.local = {};
+    DistributedCsr<T> r = transposed(interpolation.p, set_up.hermitian);
+    Galerkin<T> parts{
+        .prolongator = with_ghost_rows(set_up.context, std::move(interpolation.p).with_global_columns(), grid.halo()),
+        .block_size = interpolation.block_size,
+        .near_null = std::move(interpolation.near_null)};
+    parts.product = std::move(product);
+    parts.restriction = std::move(r.local);
+    parts.restriction_halo = std::move(r.columns.halo);
+    return place(set_up, grid, std::move(parts), made, *stride);
+}
+
 #define INSTANTIATE(T)                                                                                  \
     template Buffer<T> sweep_weights(Device&, const Grid<T>&);                                          \
+    template std::optional<Coarsening<T>> coarsen_to(SetUp&, Grid<T>&, Interpolation<T>, LocalCsr<T>);  \
     template Aggregates aggregates_of(const Grid<T>&);                                                  \
     template Interpolation<T> tentative_interpolation(const SetUp&, const Grid<T>&, const Aggregates&); \
     template std::optional<Coarsening<T>> coarsen_by_aggregation(SetUp&, Grid<T>&);                     \

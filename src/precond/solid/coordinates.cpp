@@ -126,10 +126,16 @@ private:
         return workers_.ranks().max(std::isfinite(energy) ? energy : 1);
     }
 
+    /// The first steps reach the energy of a shear, and may then linger there, the longer the less compressible the
+    /// body.
     static bool has_settled(const std::vector<double>& energies) {
+        constexpr int most_steps = 50;
+        constexpr int first_steps = 5;
         const auto steps = static_cast<int>(energies.size());
-        if (steps > 50 || energies.back() < 1e-6) return true;
-        return steps > 5 && energies.back() > 0.85 * energies[steps - 5];
+        if (steps > most_steps || energies.back() < 1e-6) return true;
+        if (steps <= first_steps) return false;
+        const int patience = energies.back() < 0.1 * energies[first_steps] ? 4 : 10;
+        return steps > patience && energies.back() > 0.85 * energies[steps - 1 - patience];
     }
 
     const NodeGraph& graph_;
@@ -157,6 +163,7 @@ RecoveredPlaces recover_places(const NodeBlocks<T>& blocks, Block<T> translation
     const auto values = workers.allocate<double>(blocks.values.size());
     const BlockView<double> l{graph.csr.view(), blocks.rows.data(), values.data(), blocks.size};
     device.run(graph.entries(), FormRotationEnergy<T>{blocks.view(), units.data(), l});
+    device.run(graph.nodes(), TieUnseenPlaces{units.data(), l});
 
     PlaceFinder finder(graph, l);
     if (!workers.ranks().any(earlier.steps == 0 || earlier.points.size() != graph.nodes()) &&

@@ -40,6 +40,31 @@ struct FormRotationEnergy {
     }
 };
 
+/// Over nodes. Where rollers leave a node one direction alone, no rotation feels its place along that. L would have a
+/// null vector for each such place, so it is tied to its neighbours'.
+struct TieUnseenPlaces {
+    const Point* units;
+    BlockView<double> l;
+
+    KRYLITH_HD void operator()(Index node) const {
+        const auto unseen = [&](Index at, int r) {
+            const double* of = units[at].of;
+            return of[r] != 0 && of[(r + 1) % 3] == 0 && of[(r + 2) % 3] == 0;
+        };
+        const Index end = l.graph.offsets[node + 1];
+        Index diagonal = l.graph.offsets[node];
+        while (diagonal < end && l.graph.columns[diagonal] != node) ++diagonal;
+        for (Index k = l.graph.offsets[node]; k < end && diagonal < end; ++k) {
+            for (int r = 0; r < l.size && k != diagonal; ++r) {
+                if (!unseen(node, r) && !unseen(l.graph.columns[k], r)) continue;
+                const double tie = std::copysign(l.graph.values[k], l.graph.values[diagonal]);
+                l(k, r, r) -= tie;
+                l(diagonal, r, r) += tie;
+            }
+        }
+    }
+};
+
 /// Places, and their products with L and T.
 struct Iterate {
     Point* x;

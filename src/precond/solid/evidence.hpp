@@ -18,7 +18,8 @@ inline bool mostly_balanced(double balanced, double coupled) { return balanced >
 struct OrderEvidence {
     std::optional<RegularOrder> order{};
     bool elastic = false;  ///< translations cost no force
-    bool certain = false;  ///< all blocks of the sample are full
+    bool whole = false;    ///< most rows of the sample have only full blocks
+    bool certain = false;  ///< all have
     bool apart = false;    ///< the components of some order are not coupled at all
 };
 
@@ -39,6 +40,7 @@ OrderEvidence try_orders(const Workers& workers, const Rows& a, RowRange range, 
         if (elastic ? sums.balanced[which] <= most_balanced : !whole || (found.elastic && order.size <= 3)) continue;
         found.order = order;
         found.elastic = elastic;
+        found.whole = whole;
         found.certain = sums.whole[which] == sums.coupled;
         most_balanced = elastic ? sums.balanced[which] : most_balanced;
     }

@@ -210,6 +210,49 @@ struct CompareWithNeighbours {
     }
 };
 
+/// Over a sample of rows, with the three after each: whether some follow one another with far more columns in common
+/// than others do, as those of a node would.
+template <class T>
+struct CompareWithNextRows {
+    struct Sums {
+        double tried;
+        double stepped;
+    };
+    SellRows<T> a;
+    Index rows;
+
+    KRYLITH_HD void operator()(Index sample, Sums& sums) const {
+        const Index row = sampled_row(sample, rows);
+        if (row + 3 >= rows) return;
+        double least = 1;
+        double most = 0;
+        for (int step = 0; step < 3; ++step) {
+            const double shared = likeness(a[row + step], a[row + step + 1]);
+            least = std::fmin(least, shared);
+            raise_to(most, shared);
+        }
+        sums.tried += 1;
+        sums.stepped += most > 0.42 && most > 1.3 * least ? 1 : 0;
+    }
+
+    template <class Row>
+    KRYLITH_HD static double likeness(const Row& one, const Row& other) {
+        if (one.width > longest_sampled_row || other.width > longest_sampled_row) return 0;
+        double shared = 0;
+        double all = 0;
+        for (Index k = 0, l = 0;; all += 1) {
+            while (k < one.width && one.value(k) == T{0}) ++k;
+            while (l < other.width && other.value(l) == T{0}) ++l;
+            if (k == one.width && l == other.width) return shared / std::fmax(all, 1.0);
+            const LocalIndex mine = k < one.width ? one.column(k) : INT32_MAX;
+            const LocalIndex theirs = l < other.width ? other.column(l) : INT32_MAX;
+            shared += mine == theirs ? 1 : 0;
+            k += mine <= theirs ? 1 : 0;
+            l += mine >= theirs ? 1 : 0;
+        }
+    }
+};
+
 /// Over rows: their numbers, from the user's if there are any.
 struct NumberRows {
     const LocalIndex* given;

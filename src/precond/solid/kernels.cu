@@ -10,6 +10,11 @@ KRYLITH_KERNEL(solid::NoteRows)
 KRYLITH_KERNEL(solid::MarkStrong)
 KRYLITH_KERNEL(EmitRows<double, solid::MemberRows>)
 KRYLITH_KERNEL(EmitRows<double, solid::ReachedAggregates>)
+KRYLITH_KERNEL(EmitRows<double, solid::KeptBlocks>)
+KRYLITH_KERNEL(solid::FindLongestRow)
+KRYLITH_KERNEL(solid::ScaleOffsets)
+KRYLITH_KERNEL(solid::NumberEntries)
+KRYLITH_KERNEL(solid::TieUnseenPlaces)
 KRYLITH_KERNEL(solid::MultiplyPlaces)
 KRYLITH_KERNEL(solid::WeighPlaces)
 KRYLITH_KERNEL(solid::ReadPlaces)
@@ -18,22 +23,26 @@ KRYLITH_KERNEL(solid::CombineIterates)
 KRYLITH_KERNEL(solid::DivideUnits)
 KRYLITH_KERNEL(solid::GatherPlaces)
 
-#define INSTANTIATE_WIDE(T)                                    \
-    KRYLITH_KERNEL(solid::GatherBlocks<T>)                     \
-    KRYLITH_KERNEL(solid::InvertBlocks<T>)                     \
-    KRYLITH_KERNEL(solid::ScaleNodes<T>)                       \
-    KRYLITH_KERNEL(solid::MeasureBlocks<T>)                    \
-    KRYLITH_KERNEL(solid::SumGram<T>)                          \
-    KRYLITH_KERNEL(solid::FactorGram<T>)                       \
-    KRYLITH_KERNEL(solid::TentativeBlocks<T>)                  \
-    KRYLITH_KERNEL(solid::SmoothTentative<T>)                  \
-    KRYLITH_KERNEL(solid::FilterProlongator<T>)                \
-    KRYLITH_ROW_KERNEL(EmitRows<T, solid::ProlongatorRows<T>>) \
-    KRYLITH_KERNEL(solid::ReadUnits<T>)                        \
-    KRYLITH_KERNEL(solid::FormRotationEnergy<T>)               \
-    KRYLITH_KERNEL(solid::FindUnits<T>)                        \
-    KRYLITH_KERNEL(solid::FillTranslations<T>)                 \
-    KRYLITH_KERNEL(solid::SumPlaces<T>)                        \
+#define INSTANTIATE_WIDE(T)                         \
+    KRYLITH_KERNEL(solid::GatherBlocks<T>)          \
+    KRYLITH_KERNEL(solid::InvertBlocks<T>)          \
+    KRYLITH_KERNEL(solid::ScaleNodes<T>)            \
+    KRYLITH_KERNEL(solid::MeasureBlocks<T>)         \
+    KRYLITH_KERNEL(solid::SumGram<T>)               \
+    KRYLITH_KERNEL(solid::FactorGram<T>)            \
+    KRYLITH_KERNEL(solid::TentativeBlocks<T>)       \
+    KRYLITH_KERNEL(solid::SmoothTentative<T>)       \
+    KRYLITH_KERNEL(solid::FilterProlongator<T>)     \
+    KRYLITH_KERNEL(solid::CopyKeptBlocks<T>)        \
+    KRYLITH_KERNEL(solid::ExpandPattern<T>)         \
+    KRYLITH_KERNEL(solid::MultiplyByProlongator<T>) \
+    KRYLITH_KERNEL(solid::MultiplyByRestriction<T>) \
+    KRYLITH_KERNEL(solid::ReadUnits<T>)             \
+    KRYLITH_KERNEL(solid::FormRotationEnergy<T>)    \
+    KRYLITH_KERNEL(solid::FindUnits<T>)             \
+    KRYLITH_KERNEL(solid::FillTranslations<T>)      \
+    KRYLITH_KERNEL(solid::TryMotion<T>)             \
+    KRYLITH_KERNEL(solid::SumPlaces<T>)             \
     KRYLITH_KERNEL(solid::AddRotations<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE_WIDE)
 

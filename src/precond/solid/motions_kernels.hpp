@@ -1,6 +1,7 @@
 #pragma once
 
 #include "precond/solid/coordinates_kernels.hpp"
+#include "precond/solid/evidence_kernels.hpp"
 
 namespace krylith::solid {
 
@@ -94,6 +95,31 @@ struct AddRotations {
             const double arm = places[row / size].of[other] - centre.of[other];
             motions(row, j) = unit * (other == (axis + 1) % 3 ? arm : -arm);
         }
+    }
+};
+
+/// Over a sample of rows: whether a motion costs no force.
+template <class T>
+struct TryMotion {
+    struct Sums {
+        double coupled;
+        double balanced;
+    };
+    CsrView<T> a;
+    Index rows;
+    const T* motion;  ///< for all local columns
+
+    KRYLITH_HD void operator()(Index sample, Sums& sums) const {
+        const Index row = sampled_row(sample, rows);
+        if (a.offsets[row + 1] - a.offsets[row] > longest_sampled_row) return;
+        T force = 0;
+        double total = 0;
+        for (Index k = a.offsets[row]; k < a.offsets[row + 1]; ++k) {
+            force += a.values[k] * motion[a.columns[k]];
+            total += magnitude(a.values[k] * motion[a.columns[k]]);
+        }
+        sums.coupled += total > 0 ? 1 : 0;
+        sums.balanced += magnitude(force) < 1e-5 * total ? 1 : 0;
     }
 };
 

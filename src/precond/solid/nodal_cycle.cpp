@@ -3,6 +3,7 @@
 #include "core/errors.hpp"
 #include "precond/amg/product.hpp"
 #include "precond/solid/embedding.hpp"
+#include "precond/solid/evidence.hpp"
 #include "precond/solid/motions.hpp"
 #include "precond/solid/nodal_recipe.hpp"
 
@@ -40,9 +41,13 @@ public:
             workers_.device().run(places.size(), GatherPlaces{of_rows.block(), units.data(), size_, places.data()});
             near_null_ =
                 rigid_motions(workers_, translations<T>(workers_, units, size_).block(), places.data(), dimensions);
-        } else if (near_null && elastic_) {
-            motions = Motions::recovered;
+            // The unknowns past the displacements need not be angles, nor have their usual signs.
+            if (size_ != dimensions && !is_rigid(a)) {
+                motions = Motions::constants;
+                near_null_ = {};
+            }
         }
+        if (near_null && elastic_ && motions == Motions::constants) motions = Motions::recovered;
         recipe_ = std::make_shared<NodalRecipe<T>>(std::move(units), motions, hermitian);
     }
 
@@ -87,6 +92,20 @@ public:
     }
 
 private:
+    /// Whether each of the near-null vectors costs no force in most rows.
+    [[nodiscard]] bool is_rigid(const DistributedCsr<T>& given) const {
+        std::optional<DistributedCsr<T>> moved;
+        if (embedding_) moved = product(embedding_->there, given, embedding_->back);
+        const DistributedCsr<T>& a = moved ? *moved : given;
+        for (int j = 0; j < near_null_.block().columns; ++j) {
+            const Buffer<T> motion = a.exchange().extended(near_null_.column(j));
+            const auto sums =
+                workers_.reduce(share_of_sample(a.rows(), 1024), TryMotion<T>{a.view(), rows_, motion.data()});
+            if (sums.balanced < 0.7 * sums.coupled) return false;
+        }
+        return true;
+    }
+
     template <class X>
     [[nodiscard]] Vectors<X> carried(Block<X> given) const {
         Vectors<X> made = workers_.vectors<X>(rows_, given.columns);

@@ -43,17 +43,15 @@ std::optional<amg::Coarsening<T>> NodalRecipe<T>::coarsen(amg::SetUp& set_up, am
         graph.reset();
         return amg::coarsen_by_aggregation(set_up, grid);
     }
-    std::optional<NodeBlocks<T>> blocks(std::in_place, grid.a, std::move(*graph), grid.block_size);
+    NodeBlocks<T> blocks(grid.a, std::move(*graph), grid.block_size);
     if (motions_ == Motions::recovered && grid.depth == (quadratic_ ? 1 : 0)) {
-        places_ = recover_places(*blocks, grid.near_null.block(), std::move(places_));
+        places_ = recover_places(blocks, grid.near_null.block(), std::move(places_));
         if (found_rotations()) {
             grid.near_null =
                 rigid_motions(grid.workers(), grid.near_null.block(), places_.points.data(), grid.block_size);
         }
     }
-    amg::Interpolation<T> interpolation = aggregate_nodes(grid, *blocks, smoothing);
-    blocks.reset();
-    return amg::coarsen_by(set_up, grid, std::move(interpolation));
+    return coarsen_nodes(set_up, grid, std::move(blocks), smoothing);
 }
 
 #define INSTANTIATE(T) template class NodalRecipe<T>;

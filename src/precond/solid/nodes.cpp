@@ -94,16 +94,24 @@ NodeLayout find_nodes(const DistributedCsr<T>& a, const NodeHints<T>& hints, con
     if (evidence.apart) return {};
     NodeLayout regular = evidence.order ? regular_layout(a, *evidence.order, numbers) : NodeLayout();
     const double balanced = judge(a, regular, units.data());
-    if (evidence.order && (evidence.certain || evidence.order->by_components || regular.size > 3)) return regular;
+    // A code that keeps fixed unknowns as rows of the identity has removed none.
+    const bool keeps_fixed = regular.elastic && workers.reduce(a.rows().count, CountFixed{units.data()}) > 0;
+    if (evidence.order && (evidence.certain || keeps_fixed || regular.size > 3)) return regular;
 
     // With unknowns removed, a regular order may still balance most rows, but with each node out of step.
-    NodeLayout uneven = find_uneven_nodes(a, numbers.data(), units.data());
-    const double balanced_if_uneven = judge(a, uneven, units.data());
-    if (uneven.elastic && (uneven.size != regular.size || balanced_if_uneven > balanced ||
-                           workers.reduce(a.rows().count, CompareComponents{uneven.unknowns.data(),
-                                                                            regular.unknowns.data(), units.data()}) >
-                               0.25 * static_cast<double>(a.rows().global))) {
-        return uneven;
+    const bool by_components = evidence.order && evidence.order->by_components;
+    if (!by_components) {
+        NodeLayout runs = find_runs_of_rows(a, numbers.data(), units.data());
+        const double balanced_in_runs = judge(a, runs, units.data());
+        const CompareComponents compare{runs.unknowns.data(), regular.unknowns.data()};
+        if (runs.elastic && (runs.size != regular.size || balanced_in_runs > balanced ||
+                             workers.reduce(a.rows().count, compare) > 0.25 * static_cast<double>(a.rows().global))) {
+            return runs;
+        }
+    }
+    if (!evidence.order || (by_components && !evidence.whole)) {
+        NodeLayout twins = judged(find_twin_rows(a, numbers.data(), units.data()));
+        if (twins.elastic) return twins;
     }
     if (evidence.order) return regular;
     return judged(in_blocks(a, find_block_size(workers.context(), a.local, a.rows()), a.column_numbers()));

@@ -35,9 +35,16 @@ NodeLayout find_nodes(const DistributedCsr<T>& a, const NodeHints<T>& hints, con
 template <class T>
 bool is_elastic(const DistributedCsr<T>& a, int size, const double* units);
 
-/// Collective. For a solid whose unknowns come node by node, but with some removed. `numbers` are the user's, without
-/// gaps. Both arrays are for all local columns. The result may be nonsense for another matrix.
+// These are collective, and for a solid from which single unknowns have been removed. Each node must have its
+// components in rising order. `numbers` are the user's, without gaps, and both arrays are for all local columns. The
+// result may be nonsense for another matrix.
+
+/// The rows of a node follow one another, and have more columns in common than others do.
 template <class T>
-NodeLayout find_uneven_nodes(const DistributedCsr<T>& a, const LocalIndex* numbers, const double* units);
+NodeLayout find_runs_of_rows(const DistributedCsr<T>& a, const LocalIndex* numbers, const double* units);
+
+/// The rows of a node lie anywhere, and have all their columns in common.
+template <class T>
+NodeLayout find_twin_rows(const DistributedCsr<T>& a, const LocalIndex* numbers, const double* units);
 
 }  // namespace krylith::solid

@@ -60,15 +60,20 @@ struct ReadMeshUnknowns {
     }
 };
 
-/// Over rows: counts those that are not fixed, and whose components differ.
+struct CountFixed {
+    using Sums = double;
+    const double* units;
+    KRYLITH_HD void operator()(Index row, Sums& fixed) const { fixed += units[row] == 0 ? 1 : 0; }
+};
+
+/// Over rows: counts those whose components differ.
 struct CompareComponents {
     using Sums = double;
     const Unknown* one;
     const Unknown* other;
-    const double* units;
 
     KRYLITH_HD void operator()(Index row, Sums& differing) const {
-        differing += units[row] != 0 && one[row].component != other[row].component ? 1 : 0;
+        differing += one[row].component != other[row].component ? 1 : 0;
     }
 };
 

@@ -2,6 +2,8 @@
 
 #include "linalg/csr/csr_algebra.hpp"
 #include "linalg/distributed/make_rows.hpp"
+#include "precond/amg/known_product.hpp"
+#include "precond/solid/block_csr.hpp"
 #include "precond/solid/prolongator_kernels.hpp"
 
 namespace krylith::solid {
@@ -47,11 +49,11 @@ Buffer<SmallMatrix<T>> factor_near_null(const amg::Grid<T>& grid, const amg::Agg
     return factors;
 }
 
-}  // namespace
-
+/// Also gives the coarse near-null vectors.
 template <class T>
-amg::Interpolation<T> aggregate_nodes(const amg::Grid<T>& grid, const NodeBlocks<T>& blocks,
-                                      const amg::Smoothing<T>& smoothing) {
+BlockCsr<T> smoothed_prolongator(const amg::Grid<T>& grid, const NodeBlocks<T>& blocks,
+                                 const amg::Smoothing<T>& smoothing, const amg::Aggregates& aggregates,
+                                 const RowPartition& partition, Index hub_length, Block<T> coarse) {
     const Workers& workers = grid.workers();
     Device& device = workers.device();
     const DistributedCsr<double>& graph = blocks.graph.csr;
@@ -59,13 +61,8 @@ amg::Interpolation<T> aggregate_nodes(const amg::Grid<T>& grid, const NodeBlocks
     const int size = blocks.size;
     const int width = grid.near_null.block().columns;
     const T* inverse_blocks = smoothing.matrix.values.data();
-    const amg::LongRows long_rows = long_rows_of(graph);
-    const amg::Aggregates aggregates = find_aggregates(blocks, inverse_blocks, long_rows);
-
     const Device::Phase phase(device, "prolongator");
-    const RowPartition partition = workers.partition(aggregates.count);
-    Vectors<T> coarse = workers.vectors<T>(aggregates.count * width, width);
-    const Buffer<SmallMatrix<T>> factors = factor_near_null(grid, aggregates, coarse.block());
+    const Buffer<SmallMatrix<T>> factors = factor_near_null(grid, aggregates, coarse);
     auto tentative = workers.allocate<SmallMatrix<T>>(blocks.graph.with_ghosts());
     const auto of_nodes = workers.allocate<LocalIndex>(blocks.graph.with_ghosts());
     device.run(nodes * size, TentativeBlocks<T>{aggregates.of_node.data(), workers.own(partition).first, factors.data(),
@@ -75,7 +72,7 @@ amg::Interpolation<T> aggregate_nodes(const amg::Grid<T>& grid, const NodeBlocks
     exchange.refresh(of_nodes.data());
 
     const DistributedCsr<double> pattern = make_rows<double>(
-        workers, graph.row_partition, partition, ReachedAggregates{graph.view(), of_nodes.data(), long_rows.hub});
+        workers, graph.row_partition, partition, ReachedAggregates{graph.view(), of_nodes.data(), hub_length});
     const Index entries = pattern.local.columns.size();
     const Buffer<LocalIndex> numbers = pattern.column_numbers();
     const auto rows = workers.allocate<LocalIndex>(entries);
@@ -84,19 +81,51 @@ amg::Interpolation<T> aggregate_nodes(const amg::Grid<T>& grid, const NodeBlocks
     device.run(nodes, NoteRows{pattern.view().offsets, rows.data()});
     // The radius is a tenth above the estimate.
     const double omega = 1.1 * 4 / 3 / smoothing.radius;
-    device.run(entries * width, SmoothTentative<T>{blocks.view(), inverse_blocks, omega, long_rows.hub, of_nodes.data(),
+    device.run(entries * width, SmoothTentative<T>{blocks.view(), inverse_blocks, omega, hub_length, of_nodes.data(),
                                                    tentative.data(), rows.data(), p});
     tentative = {};
     const Buffer<SmallMatrix<T>> all_factors = pattern.exchange().extended(factors.data());
     device.run(nodes, FilterProlongator<T>{p, of_nodes.data(), all_factors.data(), 0.1});
-    return {.p = make_rows<T>(workers, grid.a.row_partition, workers.partition(aggregates.count * width),
-                              ProlongatorRows<T>{p}),
-            .block_size = width,
-            .near_null = std::move(coarse)};
+    BlockCsr<T> kept(workers, emit_rows<double>(workers, nodes, KeptBlocks{pattern.view(), numbers.data()}), size,
+                     width);
+    const Buffer<LocalIndex> kept_rows = kept.rows_of_blocks(workers);
+    device.run(kept_rows.size() * size, CopyKeptBlocks<T>{p, kept_rows.data(), kept.view()});
+    return kept;
 }
 
-#define INSTANTIATE(T) \
-    template amg::Interpolation<T> aggregate_nodes(const amg::Grid<T>&, const NodeBlocks<T>&, const amg::Smoothing<T>&);
+}  // namespace
+
+template <class T>
+std::optional<amg::Coarsening<T>> coarsen_nodes(amg::SetUp& set_up, amg::Grid<T>& grid, NodeBlocks<T> blocks,
+                                                const amg::Smoothing<T>& smoothing) {
+    const Workers& workers = grid.workers();
+    const int width = grid.near_null.block().columns;
+    const amg::LongRows long_rows = long_rows_of(blocks.graph.csr);
+    const amg::Aggregates aggregates = find_aggregates(blocks, smoothing.matrix.values.data(), long_rows);
+    const RowPartition partition = workers.partition(aggregates.count);
+    Vectors<T> near_null = workers.vectors<T>(aggregates.count * width, width);
+    BlockCsr<T> p =
+        smoothed_prolongator(grid, blocks, smoothing, aggregates, partition, long_rows.hub, near_null.block());
+
+    // The product by blocks gives each of its threads a whole row of the graph, which must not be a hub's.
+    constexpr double longest_row = 256;
+    const bool by_blocks =
+        workers.reduce(blocks.graph.nodes(), FindLongestRow{blocks.graph.csr.view().offsets}) <= longest_row;
+    LocalCsr<T> product;
+    if (by_blocks) product = galerkin_product(blocks, p, workers.own(partition), set_up.hermitian);
+    blocks.values = {};
+    amg::Interpolation<T> interpolation{
+        .p = DistributedCsr<T>::from_global_columns(
+            workers, grid.a.row_partition, workers.partition(aggregates.count * width), std::move(p).to_csr(workers)),
+        .block_size = width,
+        .near_null = std::move(near_null)};
+    return by_blocks ? amg::coarsen_to(set_up, grid, std::move(interpolation), std::move(product))
+                     : amg::coarsen_by(set_up, grid, std::move(interpolation));
+}
+
+#define INSTANTIATE(T)                                                                                  \
+    template std::optional<amg::Coarsening<T>> coarsen_nodes(amg::SetUp&, amg::Grid<T>&, NodeBlocks<T>, \
+                                                             const amg::Smoothing<T>&);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith::solid

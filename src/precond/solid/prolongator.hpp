@@ -5,9 +5,9 @@
 namespace krylith::solid {
 
 /// Collective. Smoothed aggregation of whole nodes, which interpolates the grid's near-null vectors exactly. The
-/// smoothing must have the inverse diagonal blocks and their radius. It uses up the values of the graph.
+/// smoothing must have the inverse diagonal blocks and their radius.
 template <class T>
-amg::Interpolation<T> aggregate_nodes(const amg::Grid<T>& grid, const NodeBlocks<T>& blocks,
-                                      const amg::Smoothing<T>& smoothing);
+std::optional<amg::Coarsening<T>> coarsen_nodes(amg::SetUp& set_up, amg::Grid<T>& grid, NodeBlocks<T> blocks,
+                                                const amg::Smoothing<T>& smoothing);
 
 }  // namespace krylith::solid

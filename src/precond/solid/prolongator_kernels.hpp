@@ -1,6 +1,6 @@
 #pragma once
 
-#include "precond/solid/node_blocks_kernels.hpp"
+#include "precond/solid/block_csr_kernels.hpp"
 
 namespace krylith::solid {
 
@@ -284,16 +284,39 @@ struct FilterProlongator {
     }
 };
 
-template <class T>
-struct ProlongatorRows {
-    ProlongatorView<T> p;
+/// The pattern of the blocks that are kept, by rising global columns, with each one's entry as its value.
+struct KeptBlocks {
+    CsrView<double> pattern;
+    const LocalIndex* numbers;
 
-    KRYLITH_HD void operator()(Index row, Emit<T>& emit) const {
-        const Index node = row / p.size;
-        for (Index k = p.pattern.offsets[node]; k < p.pattern.offsets[node + 1]; ++k) {
-            for (int j = 0; j < p.width && p.pattern.values[k] != 0; ++j)
-                emit(Index{p.numbers[p.pattern.columns[k]]} * p.width + j, p(k, static_cast<int>(row % p.size), j));
+    KRYLITH_HD void operator()(Index node, Emit<double>& emit) const {
+        for (LocalIndex last = -1;;) {
+            Index next = -1;
+            LocalIndex lowest = INT32_MAX;
+            for (Index k = pattern.offsets[node]; k < pattern.offsets[node + 1]; ++k) {
+                const LocalIndex number = numbers[pattern.columns[k]];
+                if (pattern.values[k] == 0 || number <= last || number >= lowest) continue;
+                lowest = number;
+                next = k;
+            }
+            if (next < 0) return;
+            emit(last = lowest, static_cast<double>(next));
         }
+    }
+};
+
+/// Over the rows of those blocks.
+template <class T>
+struct CopyKeptBlocks {
+    ProlongatorView<T> p;
+    const LocalIndex* rows;
+    BlockRows<T> kept;
+
+    KRYLITH_HD void operator()(Index element) const {
+        const Index entry = element / p.size;
+        const auto r = static_cast<int>(element - entry * p.size);
+        T* line = kept.line(rows[entry], entry, r);
+        for (int j = 0; j < p.width; ++j) line[j] = p(static_cast<Index>(kept.pattern.values[entry]), r, j);
     }
 };
 

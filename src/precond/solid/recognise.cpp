@@ -1,6 +1,8 @@
 #include "precond/solid/recognise.hpp"
 
 #include "precond/solid/evidence.hpp"
+#include "precond/solid/motions.hpp"
+#include "precond/solid/nodes.hpp"
 
 namespace krylith {
 
@@ -33,9 +35,17 @@ ElementTraits recognise_elements(const SparseMatrix<T>& a, const LocalIndex* giv
     // Where some unknowns have been removed, a node's rows still follow one another.
     const bool uneven = !regular.order && near.like_next > 0.35 * near.coupled;
     const int size = regular.order ? regular.order->size : uneven ? 3 : 1;
-    return {.nodal = regular.order || uneven,
-            .elastic = regular.elastic,
-            .high_order = near.covers > 0.9 * size * near.coupled};
+    ElementTraits found{.nodal = regular.order || uneven,
+                        .elastic = regular.elastic,
+                        .high_order = near.covers > 0.9 * size * near.coupled};
+    if (found.nodal || found.high_order || regular.apart) return found;
+
+    // If the zeros of its blocks are gone too, a sample gives only a suspicion, and the whole matrix has to tell.
+    const auto steps = workers.reduce(share_of_sample(range, samples), CompareWithNextRows<T>{rows, range.count});
+    if (steps.stepped <= 0.7 * steps.tried) return found;
+    const auto csr = DistributedCsr<T>::of(a);
+    found.elastic = found.nodal = find_nodes<T>(csr, {.given_rows = given_rows}, units_of(csr, scaling).data()).elastic;
+    return found;
 }
 
 #define INSTANTIATE(T) \

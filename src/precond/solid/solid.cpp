@@ -10,7 +10,7 @@ std::unique_ptr<Preconditioner<S>> make_solid(const PreconditionerInput<Wide<S>>
     using T = Wide<S>;
     if (input.near_null.columns > solid::widest || input.block_size > solid::widest) return make_amg<S>(input);
     const solid::NodeHints<T> hints{
-        .given_rows = nullptr, .scaling = input.scaling, .mesh = input.mesh, .block_size = input.block_size};
+        .given_rows = input.given_rows, .scaling = input.scaling, .mesh = input.mesh, .block_size = input.block_size};
     auto made = solid::make_solid_cycle<S>(amg::Grid<T>::of(input.sparse()), {input.hermitian, input.spec}, hints,
                                            input.near_null);
     return made;

@@ -22,10 +22,36 @@ void measure_likeness(const DistributedCsr<T>& a, const DistributedCsr<double>& 
     a.workers.device().run(a.rows().count, MeasureLikeness{{links.view()}, {rows.offsets, rows.columns}, likeness});
 }
 
+/// The members' partners are columns of `linked`.
+template <class T, class X>
+NodeLayout with_components(const DistributedCsr<T>& a, const double* units, int size, const Member* members,
+                           const DistributedCsr<X>& linked, const char* order) {
+    const Workers& workers = a.workers;
+    const Index rows = a.rows().count;
+    NodeLayout layout{.size = size,
+                      .unknowns = workers.allocate<Unknown>(rows + a.local.ghost_count),
+                      .node_limit = a.rows().global,
+                      .order = order};
+    const auto forces = workers.allocate<Forces>(rows + linked.local.ghost_count);
+    GhostExchange of_matrix = a.exchange();
+    GhostExchange of_partners = linked.exchange();
+    ChooseComponents choose{size, members, nullptr, layout.unknowns.data()};
+    // The whole nodes tell those on a face, which tell those on an edge, and so on.
+    for (int round = 0;; ++round) {
+        workers.device().run(rows, choose);
+        of_matrix.refresh(layout.unknowns.data());
+        if (round == 5) return layout;
+        workers.device().run(rows,
+                             MeasureForces<T>{a.view(), size, members, layout.unknowns.data(), units, forces.data()});
+        of_partners.refresh(forces.data());
+        choose.forces = forces.data();
+    }
+}
+
 }  // namespace
 
 template <class T>
-NodeLayout find_uneven_nodes(const DistributedCsr<T>& a, const LocalIndex* numbers, const double* units) {
+NodeLayout find_runs_of_rows(const DistributedCsr<T>& a, const LocalIndex* numbers, const double* units) {
     const Workers& workers = a.workers;
     Device& device = workers.device();
     const Device::Phase phase(device, "uneven nodes");
@@ -42,9 +68,9 @@ NodeLayout find_uneven_nodes(const DistributedCsr<T>& a, const LocalIndex* numbe
     auto places = workers.allocate<LocalIndex>(with_ghosts);
     FindFirstRows find_first{links, likeness.data(), 0, places.data()};
     find_first.least = 0.7 * workers.reduce(rows, find_first).within / all_rows;
-    const double mean_length = all_rows / workers.reduce(rows, find_first).first_rows;
-    if (!(mean_length > 1.6 && mean_length < 6)) return {};
-    const int size = mean_length < 2.45 ? 2 : 3;
+    if (workers.reduce(rows, find_first).later_rows < 0.3 * all_rows) return {};
+    exchange.refresh(places.data());
+    const int size = workers.reduce(rows, CountThirdRows{links, places.data()}) > 0.15 * all_rows ? 3 : 2;
 
     // Eight nodes in the corner of a quadratic brick have the same neighbours.
     auto spare = workers.allocate<LocalIndex>(with_ghosts);
@@ -59,27 +85,33 @@ NodeLayout find_uneven_nodes(const DistributedCsr<T>& a, const LocalIndex* numbe
     exchange.refresh(spare.data());
     device.run(rows, MeasureNodes{links, places.data(), spare.data(), lengths.data()});
 
-    NodeLayout layout{.size = size,
-                      .unknowns = workers.allocate<Unknown>(rows + a.local.ghost_count),
-                      .node_limit = a.rows().global,
-                      .order = "node by node, with some removed"};
-    const auto forces = workers.allocate<Forces>(with_ghosts);
-    GhostExchange of_matrix = a.exchange();
-    ChooseComponents choose{links, size, numbers, places.data(), lengths.data(), nullptr, layout.unknowns.data()};
-    // The whole nodes tell those on a face, which tell those on an edge, and so on.
-    for (int round = 0;; ++round) {
-        device.run(rows, choose);
-        of_matrix.refresh(layout.unknowns.data());
-        if (round == 5) return layout;
-        device.run(rows,
-                   MeasureForces<T>{a.view(), size, lengths.data(), layout.unknowns.data(), units, forces.data()});
-        exchange.refresh(forces.data());
-        choose.forces = forces.data();
-    }
+    const auto members = workers.allocate<Member>(rows);
+    device.run(rows, MembersFromRuns{links, numbers, places.data(), lengths.data(), members.data()});
+    return with_components(a, units, size, members.data(), linked, "node by node, with some removed");
 }
 
-#define INSTANTIATE(T) \
-    template NodeLayout find_uneven_nodes(const DistributedCsr<T>&, const LocalIndex*, const double*);
+template <class T>
+NodeLayout find_twin_rows(const DistributedCsr<T>& a, const LocalIndex* numbers, const double* units) {
+    const Workers& workers = a.workers;
+    const Device::Phase phase(workers.device(), "twin rows");
+    const Index rows = a.rows().count;
+    const CsrView<T> view = a.view();
+    const auto signatures = workers.allocate<std::uint64_t>(rows + a.local.ghost_count);
+    workers.device().run(rows, SignRows{view.offsets, view.columns, numbers, signatures.data()});
+    a.exchange().refresh(signatures.data());
+    const auto members = workers.allocate<Member>(rows);
+    for (const int size : {3, 2}) {
+        const auto found = workers.reduce(
+            rows, MembersFromTwins{view.offsets, view.columns, numbers, signatures.data(), size, members.data()});
+        if (found.of_length[size] > 0.5 * static_cast<double>(a.rows().global))
+            return with_components(a, units, size, members.data(), a, "in no regular order");
+    }
+    return {};
+}
+
+#define INSTANTIATE(T)                                                                                 \
+    template NodeLayout find_runs_of_rows(const DistributedCsr<T>&, const LocalIndex*, const double*); \
+    template NodeLayout find_twin_rows(const DistributedCsr<T>&, const LocalIndex*, const double*);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith::solid

@@ -91,7 +91,7 @@ struct MeasureLikeness {
 struct FindFirstRows {
     struct Sums {
         double within;  ///< the likeness inside nodes
-        double first_rows;
+        double later_rows;
     };
     Links links;
     const double* likeness;
@@ -106,7 +106,18 @@ struct FindFirstRows {
         const bool first = own <= least || own < std::fmin(beside(-1), beside(1));
         places[row] = first ? 0 : -1;
         sums.within += std::fmax(own, beside(1));
-        sums.first_rows += first ? 1 : 0;
+        sums.later_rows += first ? 0 : 1;
+    }
+};
+
+/// Over rows: counts those that come third in a node, or later.
+struct CountThirdRows {
+    using Sums = double;
+    Links links;
+    const LocalIndex* places;
+
+    KRYLITH_HD void operator()(Index row, Sums& count) const {
+        count += places[row] < 0 && places[links.towards(row, -1)] < 0 ? 1 : 0;
     }
 };
 
@@ -138,6 +149,67 @@ struct MeasureNodes {
     }
 };
 
+/// A row among those of its node.
+struct Member {
+    LocalIndex node;
+    LocalIndex place;
+    LocalIndex length;   ///< of the node
+    LocalIndex partner;  ///< the local column of the other row, in a node of two
+};
+
+struct MembersFromRuns {
+    Links links;
+    const LocalIndex* numbers;
+    const LocalIndex* places;
+    const LocalIndex* lengths;
+    Member* members;
+
+    KRYLITH_HD void operator()(Index row) const {
+        members[row] = {numbers[row] - places[row], places[row], lengths[row],
+                        links.towards(row, places[row] == 0 ? 1 : -1)};
+    }
+};
+
+/// Over rows: a hash of its columns.
+struct SignRows {
+    const Index* offsets;
+    const LocalIndex* columns;
+    const LocalIndex* numbers;
+    std::uint64_t* signatures;
+
+    KRYLITH_HD void operator()(Index row) const {
+        std::uint64_t sum = 0;
+        for (Index k = offsets[row]; k < offsets[row + 1]; ++k) sum += scramble(numbers[columns[k]]);
+        signatures[row] = sum;
+    }
+};
+
+/// Over rows: those with the same columns make a node, unless they are too many for one.
+struct MembersFromTwins {
+    struct Sums {
+        double of_length[4];
+    };
+    const Index* offsets;
+    const LocalIndex* columns;
+    const LocalIndex* numbers;
+    const std::uint64_t* signatures;
+    int size;
+    Member* members;
+
+    KRYLITH_HD void operator()(Index row, Sums& sums) const {
+        Member member{numbers[row], 0, 1, -1};
+        for (Index k = offsets[row]; k < offsets[row + 1]; ++k) {
+            const LocalIndex other = columns[k];
+            if (other == row || signatures[other] != signatures[row]) continue;
+            member = {numbers[other] < member.node ? numbers[other] : member.node,
+                      member.place + (numbers[other] < numbers[row] ? 1 : 0), member.length + 1, other};
+        }
+        if (member.length > size) member = {numbers[row], 0, 1, -1};
+        members[row] = member;
+        sums.of_length[member.length] += 1;
+    }
+};
+
 struct Forces {
     double of[3];
 };
@@ -148,13 +220,13 @@ template <class T>
 struct MeasureForces {
     CsrView<T> a;
     int size;
-    const LocalIndex* lengths;
+    const Member* members;
     const Unknown* unknowns;
     const double* units;
     Forces* forces;
 
     KRYLITH_HD void operator()(Index row) const {
-        if (lengths[row] == size) return;
+        if (members[row].length == size) return;
         Forces sums{};
         double diagonal = 0;
         for (Index k = a.offsets[row]; k < a.offsets[row + 1]; ++k) {
@@ -173,28 +245,27 @@ struct MeasureForces {
 /// Over rows. Those of a whole node are its components in turn. The others take the components, in rising order, along
 /// which the forces are lowest; or -1 while there are no forces.
 struct ChooseComponents {
-    Links links;
     int size;
-    const LocalIndex* numbers;
-    const LocalIndex* places;
-    const LocalIndex* lengths;
+    const Member* members;
     const Forces* forces;
     Unknown* unknowns;
 
     KRYLITH_HD void operator()(Index row) const {
-        const LocalIndex place = places[row];
-        unknowns[row] = {numbers[row] - place, lengths[row] == size ? place : forces == nullptr ? -1 : choose(row)};
+        const Member member = members[row];
+        unknowns[row] = {member.node, member.length == size ? member.place
+                                      : forces == nullptr   ? -1
+                                                            : choose(row, member)};
     }
 
-    [[nodiscard]] KRYLITH_HD LocalIndex choose(Index row) const {
-        if (lengths[row] == 1) {
+    [[nodiscard]] KRYLITH_HD LocalIndex choose(Index row, Member member) const {
+        if (member.length == 1) {
             int best = 0;
             for (int c = 1; c < size; ++c) best = forces[row].of[c] < forces[row].of[best] ? c : best;
             return best;
         }
-        const bool leads = places[row] == 0;
-        const double* first = forces[leads ? row : links.towards(row, -1)].of;
-        const double* second = forces[leads ? links.towards(row, 1) : row].of;
+        const bool leads = member.place == 0;
+        const double* first = forces[leads ? row : member.partner].of;
+        const double* second = forces[leads ? member.partner : row].of;
         const double xy = first[0] + second[1];
         const double xz = first[0] + second[2];
         const double yz = first[1] + second[2];

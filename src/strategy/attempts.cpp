@@ -15,6 +15,8 @@ constexpr double light_factors = 5000;
 constexpr double light_factors_if_weak = 100'000;
 /// Hosts may still take too long over them beside the steps of GPUs, which are counted here.
 constexpr double most_steps_for_first_factors = 20'000;
+/// Beside the preconditioner for a recognised kind, only plane meshes and tiny ones are worth factoring.
+constexpr double light_factors_of_a_kind = 1000;
 /// From this size on, the preconditioner for a recognised kind beats even the factors of a plane mesh.
 constexpr Index most_rows_for_first_factors = 100'000;
 /// Below it, no set-up pays before Jacobi has been tried.
@@ -188,7 +190,7 @@ bool may_start_with_factors(const Settings& settings, const Traits& traits) {
         // One that has a direct solve inside gains nothing on small factors.
         const bool small = traits.rows < most_rows_for_first_factors || kind.preconditioner->name == "helmholtz";
         const bool elliptic = kind.preconditioner->coarsens && traits.is_second_order() && traits.looks_elliptic();
-        return small && !elliptic && work <= light_factors;
+        return small && !elliptic && work <= light_factors_of_a_kind;
     }
     const bool plainly_elliptic = traits.is_second_order() && traits.looks_elliptic();
     return !plainly_elliptic && !traits.is_easy() &&

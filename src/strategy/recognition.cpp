@@ -31,22 +31,38 @@ public:
           scaling_(matrix.is_scaled() ? matrix.equilibration().scaling() : Scaling()),
           like_m_matrix_(20 * traits.survey.opposed < traits.rows - traits.fixed_rows) {}
 
+    // The tests that are surest of their answer come first.
     [[nodiscard]] Recognition run() const {
         const MeshHints<T>* mesh = clues_.mesh;
         if (mesh != nullptr && mesh->gradient) return found("maxwell", "a discrete gradient is given", Place::hinted);
         if (!traits_.room_for_amg) return {};
-        if (may_have_constraints() && looks_like_saddle_point(scaled_, scaling_)) {
-            return found("saddle", "the matrix is a saddle point", clues_.has_fields ? Place::hinted : Place::first);
+        if (has_edges()) return found("maxwell", "the matrix is curl curl on edges");
+        if (const std::optional<double> points = points_per_wave()) {
+            if (*points < least_points_per_wave || elements().elastic) return {};
+            return found("helmholtz", fmt::format("the matrix has waves of about {:.0f} points", *points));
         }
+        if (may_have_constraints() && looks_like_saddle_point(scaled_, scaling_))
+            return found("saddle", "the matrix is a saddle point", clues_.has_fields ? Place::hinted : Place::first);
         if (traits_.suits_multigrid() && mesh != nullptr && mesh->unknowns_per_node > 1)
             return found("solid", "coordinates are given for nodes with several unknowns", Place::hinted);
-        Recognition kind = traits_.suits_multigrid() ? of_strong_diagonal() : Recognition();
+        Recognition kind = traits_.suits_multigrid() && !traits_.is_dominant() ? of_strong_diagonal() : Recognition();
         if (kind.preconditioner == nullptr && clues_.has_fields && traits_.survey.weak == 0)
             return found("fields", "fields are given", Place::hinted);
         return kind;
     }
 
 private:
+    [[nodiscard]] bool has_edges() const {
+        return !like_m_matrix_ && traits_.suits_multigrid() && !traits_.is_dominant() &&
+               (traits_.structure.symmetric || traits_.structure.hermitian) && maxwell::looks_like_curl_curl(scaled_);
+    }
+
+    /// An absorbing layer may turn the signs of some diagonal entries.
+    [[nodiscard]] std::optional<double> points_per_wave() const {
+        if (100 * traits_.survey.weak > traits_.rows || traits_.looks_elliptic() || traits_.is_dominant()) return {};
+        return helmholtz::points_per_wave(for_multigrid_);
+    }
+
     /// Stabilised elements have a diagonal of one sign if their continuity rows are negated, but then no symmetry.
     [[nodiscard]] bool may_have_constraints() const {
         const Structure& s = traits_.structure;
@@ -54,35 +70,26 @@ private:
                (!s.may_be_definite && (traits_.survey.weak > 0 || !like_m_matrix_));
     }
 
-    [[nodiscard]] Recognition of_strong_diagonal() const {
-        if (traits_.is_dominant()) return {};
-        const ElementTraits elements = like_m_matrix_
-                                           ? ElementTraits()
-                                           : recognise_elements(for_multigrid_, clues_.given_rows,
-                                                                &for_multigrid_ == &scaled_ ? scaling_ : Scaling());
-        const bool symmetric = traits_.structure.symmetric || traits_.structure.hermitian;
-        if (!like_m_matrix_ && !elements.nodal && symmetric && maxwell::looks_like_curl_curl(scaled_))
-            return found("maxwell", "the matrix is curl curl on edges");
-        if (!traits_.looks_elliptic()) {
-            if (const std::optional<double> points = helmholtz::points_per_wave(for_multigrid_)) {
-                if (elements.nodal || *points < least_points_per_wave) return {};
-                return found("helmholtz", fmt::format("the matrix has waves of about {:.0f} points", *points));
-            }
-        }
+    [[nodiscard]] ElementTraits elements() const {
+        if (like_m_matrix_) return {};
+        return recognise_elements(for_multigrid_, clues_.given_rows,
+                                  &for_multigrid_ == &scaled_ ? scaling_ : Scaling());
+    }
 
+    [[nodiscard]] Recognition of_strong_diagonal() const {
+        const ElementTraits seen = elements();
+        const bool hermitian = traits_.structure.may_be_definite;
+        if (traits_.looks_elliptic() && !seen.elastic && !(hermitian && (seen.nodal || seen.high_order))) {
+            const std::string_view reason = reason_for_classical(for_multigrid_, hermitian);
+            if (!reason.empty()) return found("classical", std::string(reason));
+        }
         const Place place = traits_.is_easy() && !traits_.looks_elliptic() ? Place::after_jacobi : Place::first;
-        if (elements.nodal) {
-            return found("solid", elements.elastic ? "the matrix is that of a solid" : "each node has several unknowns",
+        if (seen.nodal) {
+            return found("solid", seen.elastic ? "the matrix is that of a solid" : "each node has several unknowns",
                          clues_.mesh != nullptr ? Place::hinted : place);
         }
-        if (elements.high_order) {
-            Recognition kind = found("amg", "the elements are of a high order", place);
-            kind.high_order = true;
-            return kind;
-        }
-        if (!traits_.looks_elliptic()) return {};
-        const std::string_view reason = reason_for_classical(for_multigrid_, traits_.structure.may_be_definite);
-        return reason.empty() ? Recognition() : found("classical", std::string(reason));
+        if (!seen.high_order) return {};
+        return {preconditioner_named("amg"), "the elements are of a high order", place, true};
     }
 
     const Traits& traits_;

@@ -26,8 +26,6 @@ constexpr Reach for_m_matrices{0.35, 0.35, 4};
 constexpr Reach for_elements{0.55, 0.55, 4};
 /// Interpolating along the streamline alone would leave coarse levels that no smoother damps.
 constexpr Reach for_transport{0.55, 0.3, 3};
-/// Where a few steps reach most of a graph, any wider interpolation makes the coarse levels dense.
-constexpr Reach for_filled_graphs{0.1, 0.1, 1};
 
 /// Collective. No row of a mesh or of its coarse levels comes near ten times the mean.
 template <class T>
@@ -56,8 +54,9 @@ public:
             auto made = amg::coarsen_by(set_up, grid, transfers(grid, reach), true);
             if (made) return made;
         }
+        // Where a few steps reach most of a graph, only a coarsening as fast as aggregation's keeps the levels sparse.
         filled_ = true;
-        return amg::coarsen_by(set_up, grid, transfers(grid, for_filled_graphs));
+        return amg::coarsen_by_aggregation(set_up, grid);
     }
 
 private:

@@ -79,11 +79,14 @@ private:
     [[nodiscard]] Recognition of_strong_diagonal() const {
         const ElementTraits seen = elements();
         const bool hermitian = traits_.structure.may_be_definite;
-        if (traits_.looks_elliptic() && !seen.elastic && !(hermitian && (seen.nodal || seen.high_order))) {
-            const std::string_view reason = reason_for_classical(for_multigrid_, hermitian);
-            if (!reason.empty()) return found("classical", std::string(reason));
-        }
         const Place place = traits_.is_easy() && !traits_.looks_elliptic() ? Place::after_jacobi : Place::first;
+        // A time step or a reaction leaves Jacobi a chance, but may be too weak for it.
+        const bool on_a_mesh = traits_.looks_elliptic() || traits_.is_easy() || (!hermitian && seen.high_order);
+        if (on_a_mesh && !seen.elastic && !(hermitian && seen.nodal)) {
+            const std::string_view reason =
+                reason_for_classical(for_multigrid_, hermitian, hermitian && seen.high_order);
+            if (!reason.empty()) return found("classical", std::string(reason), place);
+        }
         if (seen.nodal) {
             return found("solid", seen.elastic ? "the matrix is that of a solid" : "each node has several unknowns",
                          clues_.mesh != nullptr ? Place::hinted : place);

@@ -223,6 +223,12 @@ TEST(ClassicalChoice, NamesWhatAggregationWouldStumbleOver) {
     EXPECT_EQ(reason(free_network(30, 0.6), true), "");
 }
 
+TEST(ClassicalChoice, OfAHighOrderOnlyStretchingCounts) {
+    EXPECT_EQ(reason_for_classical(sparse(bilinear_elements(20, 50).on_device()), true, true),
+              "elements are stretched");
+    EXPECT_EQ(reason_for_classical(sparse(free_network(20, 6).on_device()), true, true), "");
+}
+
 TEST(ClassicalChoice, AnMMatrixHasNoOpposedRows) {
     EXPECT_EQ(survey_rows(sparse(vortex(20, 1e-3).times(-1).on_device())).opposed, 0);
     EXPECT_EQ(survey_rows(sparse(bilinear_elements(20, 5).on_device())).opposed, 400);

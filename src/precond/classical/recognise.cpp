@@ -6,7 +6,7 @@
 namespace krylith {
 
 template <Scalar T>
-std::string_view reason_for_classical(const SparseMatrix<T>& a, bool hermitian) {
+std::string_view reason_for_classical(const SparseMatrix<T>& a, bool hermitian, bool high_order) {
     constexpr Index samples = 4096;
     const Workers workers(a.context());
     const Device::Phase phase(workers.device(), "sample");
@@ -17,11 +17,12 @@ std::string_view reason_for_classical(const SparseMatrix<T>& a, bool hermitian) 
     const auto many = [&](double count) { return count > 0.1 * rows.coupled; };
     if (many(rows.one_sided)) return "convection dominates";
     if (many(rows.stretched)) return "elements are stretched";
+    if (high_order) return {};
     if (many(5 * rows.dwarfed)) return "coefficients jump";
     return many(rows.uneven) ? "couplings are far stronger in some directions" : "";
 }
 
-#define INSTANTIATE(T) template std::string_view reason_for_classical(const SparseMatrix<T>&, bool);
+#define INSTANTIATE(T) template std::string_view reason_for_classical(const SparseMatrix<T>&, bool, bool);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

@@ -81,7 +81,7 @@ struct SampleRows {
         Neighbour seen;
         sums.coupled += 1;
         sums.one_sided += difference > 0.6 * both ? 1 : 0;
-        sums.stretched += of_own_sign > 0.3 * largest ? 1 : 0;
+        sums.stretched += of_own_sign > std::fmax(0.3 * largest, 0.15 * magnitude(diagonal)) ? 1 : 0;
         sums.uneven += 10 * tiny > 3 * couplings ? 1 : 0;
         sums.dwarfed += look_at(strongest, row, seen) && seen.largest > 10 * largest ? 1 : 0;
     }

@@ -155,7 +155,7 @@ TEST(Classical, IgnoresABlockSizeWhereTheBlocksAreOfOneField) {
 }
 
 TEST(Classical, BoundsTheFillOfAGraphWithHubs) {
-    constexpr Index n = 8000;
+    constexpr Index n = 12'000;
     Real a = Real::tridiagonal(n, 0, 0.01, 0);
     for (Index k = 0; k < 3 * n; ++k) link(a, k / 3, static_cast<Index>(squared(noise(1, k)) * (n - 1)), 1);
     for (Index i = 1; i < n; ++i) link(a, 0, i, 1e-3);

@@ -84,33 +84,55 @@ public:
     }
 
     RecoveredPlaces search() {
-        const std::unique_ptr<amg::Cycle<double>> cycle =
+        cycle_ =
             amg::make_cycle<double>({graph_.csr.copy()}, std::make_shared<amg::Recipe<double>>(), {.hermitian = true});
-        workers_.ranks().agree([&] { cycle->widen_to(l_.size); });
-        const auto precondition = [&] { cycle->apply_to_each(residual_.block(), correction_.block(), nullptr); };
+        workers_.ranks().agree([&] { cycle_->widen_to(l_.size); });
         const Buffer<double> diagonal = graph_.csr.diagonal();
-        for (int step = 0; step < 2; ++step) {
-            const Block<double> last = step == 0 ? Block<double>() : correction_.block();
+        for (const Block<double> last : {Block<double>(), correction_.block()}) {
             device_.run(nodes_, WeighPlaces{diagonal.data(), last, graph_.csr.rows().first, residual_.block()});
-            precondition();
+            precondition_into(0);
         }
-        device_.run(nodes_, ReadPlaces{correction_.block(), iterate(0).x});
-        std::vector<double> energies{take(0)};
-        while (!has_settled(energies)) {
-            precondition();
-            device_.run(nodes_, ReadPlaces{correction_.block(), iterate(1).x});
-            energies.push_back(take(1));
-        }
+        std::vector<double> energies{even_out()};
+        while (std::ssize(energies) <= first_steps) energies.push_back(step());
+        const double shear = energies[3];
+        energies = {even_out()};
+        while (!has_settled(energies, shear)) energies.push_back(step());
         RecoveredPlaces found{workers_.allocate<Point>(nodes_), energies.back(), static_cast<int>(energies.size())};
         found.points.copy_from(iterate(0).x);
         return found;
     }
 
 private:
+    static constexpr int first_steps = 8;
+    static constexpr int most_steps = 45;
+
     [[nodiscard]] Iterate iterate(int which) const {
         const Index length = graph_.with_ghosts();
         Point* first = points_.data() + 3 * length * which;
         return {first, first + length, first + 2 * length};
+    }
+
+    void precondition_into(int which) {
+        cycle_->apply_to_each(residual_.block(), correction_.block(), nullptr);
+        device_.run(nodes_, ReadPlaces{correction_.block(), iterate(which).x});
+    }
+
+    double step() {
+        precondition_into(1);
+        return take(1);
+    }
+
+    /// Starts again from places that are about equally far apart everywhere. A stiff part that is softly held may be
+    /// magnified by any factor at little cost, and where that came out near zero its places would be noise.
+    double even_out() {
+        exchange_.refresh(iterate(0).x);
+        const auto squares = workers_.allocate<double>(graph_.with_ghosts());
+        device_.run(nodes_, MeasureSpacing{l_.graph, iterate(0).x, squares.data()});
+        exchange_.refresh(squares.data());
+        device_.run(nodes_, EvenSpacing{l_.graph, iterate(0).x, squares.data(), residual_.block()});
+        points_.zero();
+        precondition_into(0);
+        return take(0);
     }
 
     /// Multiplies a new vector of the basis, and moves to the lowest energy that the basis holds.
@@ -128,13 +150,10 @@ private:
 
     /// The first steps reach the energy of a shear, and may then linger there, the longer the less compressible the
     /// body.
-    static bool has_settled(const std::vector<double>& energies) {
-        constexpr int most_steps = 50;
-        constexpr int first_steps = 5;
+    static bool has_settled(const std::vector<double>& energies, double shear) {
         const auto steps = static_cast<int>(energies.size());
         if (steps > most_steps || energies.back() < 1e-6) return true;
-        if (steps <= first_steps) return false;
-        const int patience = energies.back() < 0.1 * energies[first_steps] ? 4 : 10;
+        const int patience = energies.back() < 0.2 * shear ? 4 : 10;
         return steps > patience && energies.back() > 0.85 * energies[steps - 1 - patience];
     }
 
@@ -147,6 +166,7 @@ private:
     Buffer<Point> points_;  ///< LOBPCG's x, w and p, each with its two products
     Vectors<double> residual_;
     Vectors<double> correction_;
+    std::unique_ptr<amg::Cycle<double>> cycle_;
 };
 
 }  // namespace

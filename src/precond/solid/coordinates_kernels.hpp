@@ -105,6 +105,45 @@ struct WeighPlaces {
     }
 };
 
+/// Over nodes: the mean square of the distances to its neighbours.
+struct MeasureSpacing {
+    CsrView<double> t;
+    const Point* x;
+    double* squares;
+
+    KRYLITH_HD void operator()(Index node) const {
+        double sum = 0;
+        double weights = 0;
+        for (Index k = t.offsets[node]; k < t.offsets[node + 1]; ++k) {
+            if (t.columns[k] == node) continue;
+            weights += std::fabs(t.values[k]);
+            for (int r = 0; r < 3; ++r) sum += std::fabs(t.values[k]) * squared(x[t.columns[k]].of[r] - x[node].of[r]);
+        }
+        squares[node] = weights > 0 ? sum / weights : 0;
+    }
+};
+
+/// Over nodes: T x, as it would be if all those distances were about 1.
+struct EvenSpacing {
+    CsrView<double> t;
+    const Point* x;
+    const double* squares;
+    Block<double> forces;
+
+    KRYLITH_HD void operator()(Index node) const {
+        Point sum{};
+        for (Index k = t.offsets[node]; k < t.offsets[node + 1]; ++k) {
+            const LocalIndex other = t.columns[k];
+            const double square = squares[node] + squares[other];
+            const double weight = square > 0 ? t.values[k] / std::sqrt(square) : 0;
+            for (int r = 0; r < 3; ++r) sum.of[r] += weight * (x[other].of[r] - x[node].of[r]);
+        }
+        for (int r = 0; r < 3; ++r) {
+            if (r < forces.columns) forces(node, r) = sum.of[r];
+        }
+    }
+};
+
 struct ReadPlaces {
     Block<double> values;
     Point* x;

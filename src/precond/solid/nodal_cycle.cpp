@@ -48,7 +48,9 @@ public:
             }
         }
         if (near_null && elastic_ && motions == Motions::constants) motions = Motions::recovered;
-        recipe_ = std::make_shared<NodalRecipe<T>>(std::move(units), motions, hermitian);
+        // Given vectors may be needed just because the basis is another, or is scaled.
+        recipe_ = std::make_shared<NodalRecipe<T>>(std::move(units), motions, hermitian,
+                                                   motions != Motions::given || elastic_);
     }
 
     [[nodiscard]] const std::optional<Embedding<T>>& embedding() const { return embedding_; }

@@ -27,7 +27,7 @@ std::optional<amg::Coarsening<T>> NodalRecipe<T>::coarsen(amg::SetUp& set_up, am
                                                           const amg::Smoothing<T>& smoothing) {
     if (grid.depth > 0 && !by_blocks(grid)) return amg::coarsen_by_aggregation(set_up, grid);
     std::optional<NodeGraph> graph = NodeGraph::of(grid.a, grid.block_size);
-    if (grid.depth == 0) {
+    if (grid.depth == 0 && lagrange_) {
         std::optional<amg::Interpolation<T>> linear = amg::linear_interpolation(grid, graph->csr, units_.data());
         if ((quadratic_ = linear.has_value())) {
             graph.reset();

@@ -17,8 +17,9 @@ template <class T>
 class NodalRecipe final : public amg::Recipe<T> {
 public:
     /// `units` has the constant 1 for each of this rank's finest rows, and 0 for a fixed one.
-    NodalRecipe(Buffer<double> units, Motions motions, bool hermitian)
-        : units_(std::move(units)), motions_(motions), hermitian_(hermitian) {}
+    /// Only `lagrange` elements, whose unknowns are the values at their nodes, can be coarsened to linear ones.
+    NodalRecipe(Buffer<double> units, Motions motions, bool hermitian, bool lagrange)
+        : units_(std::move(units)), motions_(motions), hermitian_(hermitian), lagrange_(lagrange) {}
 
     amg::Smoothing<T> smoothing(const amg::Grid<T>& grid) override;
     std::optional<amg::Coarsening<T>> coarsen(amg::SetUp& set_up, amg::Grid<T>& grid,
@@ -36,6 +37,7 @@ private:
     Buffer<double> units_;
     Motions motions_;
     bool hermitian_;
+    bool lagrange_;
     bool quadratic_ = false;
     RecoveredPlaces places_;  ///< kept for the next set-up
 };

@@ -37,7 +37,7 @@ ElementTraits recognise_elements(const SparseMatrix<T>& a, const LocalIndex* giv
     const int size = regular.order ? regular.order->size : uneven ? 3 : 1;
     ElementTraits found{.nodal = regular.order || uneven,
                         .elastic = regular.elastic,
-                        .high_order = near.covers > 0.9 * size * near.coupled};
+                        .high_order = near.covers > 1.15 * size * near.coupled};
     if (found.nodal || found.high_order || regular.apart) return found;
 
     // If the zeros of its blocks are gone too, a sample gives only a suspicion, and the whole matrix has to tell.

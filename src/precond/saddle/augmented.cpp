@@ -3,7 +3,6 @@
 #include "precond/saddle/form.hpp"
 #include "precond/saddle/form_kernels.hpp"
 #include "precond/saddle/inverses.hpp"
-#include "precond/saddle/knob.hpp"
 
 namespace krylith::saddle {
 namespace {
@@ -17,8 +16,8 @@ class Augmented final : public Form<S> {
     using T = Wide<S>;
 
 public:
-    explicit Augmented(const Setting& setting)
-        : workers_(setting.workers), cycle_(setting.spec, setting.primal_rows), has_border_(setting.has_border) {}
+    explicit Augmented(const Setting<Wide<S>>& setting)
+        : workers_(setting.workers), cycle_(setting.spec, &setting.primal), has_border_(setting.has_border) {}
 
     void set_up(Blocks<T> blocks) override {
         const RowRange constraints = blocks.b.rows();
@@ -37,13 +36,15 @@ public:
             weights_ = workers_.allocate<S>(constraints.count);
             const Buffer<double> wide = workers_.allocate<double>(constraints.count);
             const double* const diagonal = blocks.schur_diagonal.data();
-            workers_.device().run(constraints.count, StoreInverses<S>{diagonal, ENV("AW", 1), weights_.data()});
-            workers_.device().run(constraints.count, StoreInverses<double>{diagonal, ENV("AW", 1), wide.data()});
+            workers_.device().run(constraints.count, StoreInverses<S>{diagonal, 1, weights_.data()});
+            workers_.device().run(constraints.count, StoreInverses<double>{diagonal, 1, wide.data()});
             scale_rows(blocks.b, wide.data());
             blocks.f = sum(1, blocks.f, 1, product(blocks.g, blocks.b));
         }
         if (has_border_) scale_diagonal(blocks.f, 1 + border_shift);
-        cycle_.set_up(std::move(blocks.f), Multigrid<S>::Kind::elliptic,
+        using Kind = typename Multigrid<S>::Kind;
+        const bool transport = !blocks.survey.hermitian && has_short_rows(blocks.f);
+        cycle_.set_up(std::move(blocks.f), transport ? Kind::directed : Kind::elliptic,
                       blocks.survey.hermitian && (blocks.adjoint || constraints.global == 0));
     }
 
@@ -69,11 +70,11 @@ private:
 }  // namespace
 
 template <Scalar S>
-std::unique_ptr<Form<S>> augmented_form(const Setting& setting) {
+std::unique_ptr<Form<S>> augmented_form(const Setting<Wide<S>>& setting) {
     return std::make_unique<Augmented<S>>(setting);
 }
 
-#define INSTANTIATE(S) template std::unique_ptr<Form<S>> augmented_form<S>(const Setting&);
+#define INSTANTIATE(S) template std::unique_ptr<Form<S>> augmented_form<S>(const Setting<Wide<S>>&);
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
 
 }  // namespace krylith::saddle

@@ -51,6 +51,7 @@ struct SurveyRows {
     struct Sums {
         double asymmetry;
         double balanced;
+        double leak;
         double unsound;
         double out_of_range;
     };
@@ -74,6 +75,7 @@ struct SurveyRows {
         const double size = magnitude(diagonal);
         sums.asymmetry += real(difference) + imaginary(difference);
         sums.balanced += magnitude(total) < 0.05 * size ? 1 : 0;
+        sums.leak += magnitude(total) < size ? magnitude(total) / size : 1;
         sums.unsound += sign_of(diagonal) > 0 ? 0 : 1;
         sums.out_of_range += size > 1e25 || (size > 0 && size < 1e-25) ? 1 : 0;
     }
@@ -90,21 +92,31 @@ struct FillProbes {
     }
 };
 
+/// A row's share is what it adds to the diagonal of the Schur complement, in units of that diagonal.
 template <class T>
 struct SurveyGradient {
     struct Sums {
         double touching;
         double balanced;
+        double faint;
     };
     CsrView<T> g;
+    const double* inverse_diagonal;
+    const double* schur_diagonal;  ///< with ghosts
+    double faint_share;
 
     KRYLITH_HD void operator()(Index i, Sums& sums) const {
         T total = 0;
         double sizes = 0;
+        double share = 0;
         for (Index k = g.offsets[i]; k < g.offsets[i + 1]; ++k) {
             total += g.values[k];
             sizes += magnitude(g.values[k]);
+            const double whole = schur_diagonal[g.columns[k]];
+            share += whole > 0 ? squared(g.values[k]) * inverse_diagonal[i] / whole : 0;
         }
+        // Between two constant pressures it is faint on any face that lies along the velocity.
+        sums.faint += g.offsets[i + 1] - g.offsets[i] > 2 && share > rounding && share < faint_share ? 1 : 0;
         sums.touching += sizes > 0 ? 1 : 0;
         sums.balanced += magnitude(total) < 0.05 * sizes ? 1 : 0;
     }
@@ -118,6 +130,7 @@ struct CompareWithAdjoint {
         double unlike;
         double inexact;
         double stabilised;
+        double coupled_share;
         double fill;
     };
     CsrView<T> b;
@@ -149,6 +162,7 @@ struct CompareWithAdjoint {
         sums.unlike += of_b > 0 && !stabilised && !(std::fabs(overlap) > 0.3 * both) ? 1 : 0;
         sums.inexact += exact && sign * overlap >= 0 ? 0 : 1;
         sums.stabilised += stabilised ? 1 : 0;
+        sums.coupled_share += both > 0 ? both / (both + own) : 0;
         sums.fill += length * length;
     }
 };

@@ -68,6 +68,7 @@ void normalise_constraints(Blocks<T>& blocks) {
     const bool uniform = usual.one_sign && usual.spread < (found.inexact > 0 ? 1 : 1e-4);
     blocks.adjoint = found.inexact == 0;
     blocks.stabilised = found.stabilised > 0;
+    blocks.coupled_share = found.coupled_share / static_cast<double>(rows.global);
     blocks.most_fill = found.fill;
     blocks.constraint_column = typical(workers, blocks.schur_diagonal).unit();
     workers.device().run(rows.count, SettleFactors<T>{own.data(), usual.sign * usual.size, uniform,
@@ -107,7 +108,13 @@ Blocks<T> blocks_of(DistributedCsr<T> a, const Fields& fields) {
     if (blocks.b.rows().global == 0) return blocks;
     normalise_constraints(blocks);
     const RowRange rows = blocks.g.rows();
-    const auto found = workers.reduce(rows.count, SurveyGradient<T>{blocks.g.view()});
+    const Buffer<double> schur = blocks.g.exchange().extended(blocks.schur_diagonal.data());
+    constexpr double faint = 0.02;  // of the mean share; it takes cells some ten times as long as high
+    const double mean =
+        blocks.coupled_share * static_cast<double>(blocks.b.rows().global) / static_cast<double>(rows.global);
+    const auto found = workers.reduce(
+        rows.count, SurveyGradient<T>{blocks.g.view(), blocks.inverse_diagonal.data(), schur.data(), faint * mean});
+    blocks.survey.stretched = found.faint / static_cast<double>(rows.global);
     blocks.survey.touching = found.touching / static_cast<double>(rows.global);
     blocks.survey.gradient = found.balanced / static_cast<double>(rows.global);
     return blocks;
@@ -128,7 +135,13 @@ PrimalSurvey survey_of(const DistributedCsr<T>& f) {
             "preconditioner, such as lu");
     }
     const auto all = static_cast<double>(rows.global);
-    return {std::fabs(found.asymmetry) < 1e-11 * std::sqrt(all), found.balanced / all, 0, 0, found.unsound / all};
+    return {std::fabs(found.asymmetry) < 1e-11 * std::sqrt(all),
+            found.balanced / all,
+            found.leak / all,
+            0,
+            0,
+            0,
+            found.unsound / all};
 }
 
 template <class T>

@@ -10,10 +10,12 @@ namespace krylith::saddle {
 /// What one pass over F and G shows. Shares are of their rows.
 struct PrimalSurvey {
     bool hermitian;
-    double balanced;  ///< the row of F sums to nearly zero, as that of a stiffness matrix does
-    double touching;  ///< the row of G has entries
-    double gradient;  ///< and they sum to nearly zero
-    double unsound;   ///< the diagonal of F is not positive
+    double balanced;   ///< the row of F sums to nearly zero, as that of a stiffness matrix does
+    double leak;       ///< the mean size of that sum beside the diagonal, up to 1
+    double touching;   ///< the row of G has entries
+    double gradient;   ///< and they sum to nearly zero
+    double stretched;  ///< or they are faint, as those of a velocity along a stretched cell are
+    double unsound;    ///< the diagonal of F is not positive
 };
 
 /// The blocks are the user's but for one factor for each field, so the constants are their smooth vectors. The
@@ -27,10 +29,11 @@ struct Blocks {
     Buffer<double> inverse_diagonal{};  ///< 1 / |diag F|, or 1 where there is none
     Buffer<double> schur_diagonal{};    ///< of B D⁻¹ G - C, where D is that diagonal
     PrimalSurvey survey{};
-    bool adjoint = false;     ///< whether B is Gᴴ, with one factor for all its rows
-    bool stabilised = false;  ///< whether C matters
-    double most_fill = 0;     ///< the entries of G B at most
-    double primal_row = 1;    ///< the factors of the user's rows and columns
+    bool adjoint = false;      ///< whether B is Gᴴ, with one factor for all its rows
+    bool stabilised = false;   ///< whether C matters
+    double coupled_share = 1;  ///< of B D⁻¹ G in the diagonal of the Schur complement, on average
+    double most_fill = 0;      ///< the entries of G B at most
+    double primal_row = 1;     ///< the factors of the user's rows and columns
     double primal_column = 1;
     Buffer<double> constraint_rows{};
     double constraint_column = 1;

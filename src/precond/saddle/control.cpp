@@ -11,7 +11,6 @@
 #include "precond/saddle/form.hpp"
 #include "precond/saddle/form_kernels.hpp"
 #include "precond/saddle/inverses.hpp"
-#include "precond/saddle/knob.hpp"
 
 namespace krylith::saddle {
 namespace {
@@ -32,7 +31,6 @@ std::optional<DistributedCsr<T>> find_states(const Blocks<T>& blocks) {
         primal.count,
         NameCandidates<T>{blocks.f.view(), blocks.g.view(), weights.data(), numbers.data(), candidates.data()});
     // A divergence has more such unknowns than constraints.
-    DBG("likely %g\n", likely / multipliers.global);
     if (std::fabs(likely / static_cast<double>(multipliers.global) - 1) > 0.25) return {};
 
     candidates = blocks.b.exchange().extended(candidates.data());
@@ -40,7 +38,6 @@ std::optional<DistributedCsr<T>> find_states(const Blocks<T>& blocks) {
     DistributedCsr<T> states =
         make_rows<T>(workers, blocks.b.row_partition, blocks.f.row_partition,
                      ChooseStates<T>{blocks.b.view(), candidates.data(), numbers.data(), multipliers.first});
-    DBG("states %ld of %ld\n", states.entries(), multipliers.global);
     if (states.entries() < multipliers.global) return {};
     return states;
 }
@@ -51,14 +48,14 @@ class Control final : public Form<S> {
     using Relax = amg::Relax<S>;
 
 public:
-    Control(DistributedCsr<T> take, const Setting& setting)
+    Control(DistributedCsr<T> take, const Setting<Wide<S>>& setting)
         : workers_(take.workers),
           take_(std::move(take)),
           put_(transposed(take_)),
           take_states_(take_),
           put_states_(put_),
-          state_cycle_(setting.spec, setting.constraint_rows),
-          adjoint_cycle_(setting.spec, setting.constraint_rows),
+          state_cycle_(setting.spec, &setting.constraints),
+          adjoint_cycle_(setting.spec, &setting.constraints),
           rows_(take_.rows().count),
           room_(workers_.vectors<S>(rows_, 2)),
           shifts_(workers_.allocate<S>(rows_)) {}
@@ -74,7 +71,7 @@ public:
 
         DistributedCsr<T> h = sum(1, product(blocks.b, put_), 1, m);
         hermitian_ = survey_of(h).hermitian;
-        constexpr auto kind = Multigrid<S>::Kind::elliptic;
+        const auto kind = hermitian_ ? Multigrid<S>::Kind::elliptic : Multigrid<S>::Kind::directed;
         if (!hermitian_) adjoint_cycle_.set_up(sum(1, product(take_, blocks.g), 1, m), kind, false);
         state_cycle_.set_up(std::move(h), kind, hermitian_);
     }
@@ -113,7 +110,7 @@ private:
                 "--precond saddle needs controls whose block is definite, and this one is not; name another "
                 "preconditioner, such as lu");
         }
-        controls_->fit(spectrum, ENV("CERR", 0.15));
+        controls_->fit(spectrum, mass_error);
         gradient_.emplace(blocks.g);
         return weights;
     }
@@ -152,12 +149,13 @@ private:
 }  // namespace
 
 template <Scalar S>
-std::unique_ptr<Form<S>> control_form(const Blocks<Wide<S>>& blocks, const Setting& setting) {
+std::unique_ptr<Form<S>> control_form(const Blocks<Wide<S>>& blocks, const Setting<Wide<S>>& setting) {
     std::optional<DistributedCsr<Wide<S>>> states = find_states(blocks);
     return states ? std::make_unique<Control<S>>(std::move(*states), setting) : nullptr;
 }
 
-#define INSTANTIATE(S) template std::unique_ptr<Form<S>> control_form<S>(const Blocks<Wide<S>>&, const Setting&);
+#define INSTANTIATE(S) \
+    template std::unique_ptr<Form<S>> control_form<S>(const Blocks<Wide<S>>&, const Setting<Wide<S>>&);
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
 
 }  // namespace krylith::saddle

@@ -1,7 +1,6 @@
 #include "precond/saddle/couplings.hpp"
 
 #include "precond/saddle/coupling_kernels.hpp"
-#include "precond/saddle/knob.hpp"
 
 namespace krylith::saddle {
 
@@ -35,7 +34,6 @@ bool part_by_couplings(const DistributedCsr<T>& a, Buffer<Role>& roles) {
     const auto found = workers.reduce(rows, WeighCouplings<T>{view, mirrors.data(), diagonal.data(), all_roles.data(),
                                                               products.data(), crossing.data(), votes.data()});
 
-    DBG("rows %g crossing %g lap %g\n", found.rows, found.crossing, found.laplacians);
     Buffer<double> next = workers.allocate<double>(diagonal.size());
     if (is_share_of_pressures(found.laplacians / found.rows)) {
         for (int sweep = 0; sweep < mending_sweeps; ++sweep, std::swap(votes, next)) {
@@ -54,7 +52,6 @@ bool part_by_couplings(const DistributedCsr<T>& a, Buffer<Role>& roles) {
                 rows, ShareVotes{view.offsets, view.columns, products.data(), votes.data(), next.data()});
             const bool agreed = now.dissenting < 0.3 * found.rows && now.constraints <= 0.55 * found.rows;
             if (sweep < mending_sweeps || (now.dissenting > 0 && sweep < (agreed ? most_sweeps : 10))) continue;
-            DBG("sweeps %d dissent %g\n", sweep, now.dissenting);
             if (!agreed || now.constraints == 0) return false;
             break;
         }

@@ -66,21 +66,26 @@ CountRoles::Sums count_roles(const DistributedCsr<T>& a, const Buffer<Role>& rol
 
 /// The user says which rows belong together, and the roles found so far say which of those fields are constraints.
 template <class T>
-void follow_given_fields(const DistributedCsr<T>& a, const T* labels, bool has_border, Buffer<Role>& roles) {
+void follow_given_fields(const DistributedCsr<T>& a, const T* labels, Buffer<Role>& roles) {
     const Workers& workers = a.workers;
     const Index rows = a.rows().count;
     const auto inspected = workers.reduce(rows, fields::InspectLabels<T>{labels});
     if (inspected.wrong > 0) refuse("the fields must be whole numbers from 0 to {}", fields::most - 1);
 
+    const auto all = count_roles(a, roles);
+    const bool has_border = all.border > 0;
     unsigned present = 0;
     unsigned constraints = 0;
     for (int label = 0; label <= static_cast<int>(inspected.highest); ++label) {
         const auto field = workers.reduce(rows, CountField<T>{labels, roles.data(), label});
         if (field.rows == 0) continue;
         present |= 1U << label;
-        if (2 * field.constraints >= field.rows) {
-            constraints |= 1U << label;
-        } else if (100 * field.constraints > field.rows) {
+        if (100 * field.constraints <= field.rows) continue;
+        constraints |= 1U << label;
+        // Some pressures may hide behind a diagonal of the usual sign, where the material is compressible.
+        const bool plausible =
+            field.constraints == all.constraints && 3 * field.rows < 1.05 * (all.primal + all.constraints);
+        if (field.constraints < 0.9 * field.rows && !plausible) {
             refuse(
                 "field {} mixes {} constraints, such as pressures or multipliers, with {} other unknowns; give the "
                 "constraints a field of their own, or leave out the fields",
@@ -105,7 +110,7 @@ Fields find_fields(const DistributedCsr<T>& a, Block<T> given) {
     const auto found = count_roles(a, roles);
     const bool parted = 2 * found.touching < found.primal && part_by_couplings(a, roles);
     if (given.columns > 0) {
-        follow_given_fields(a, given.data, found.border > 0, roles);
+        follow_given_fields(a, given.data, roles);
     } else if (found.primal == 0 || (!parted && found.constraints + found.border == 0)) {
         throw Unsuited(
             "--precond saddle finds no constraints, by the diagonal or by the couplings; give --fields, or name "

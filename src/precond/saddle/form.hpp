@@ -6,15 +6,17 @@
 
 #include "precond/amg/cycle.hpp"
 #include "precond/saddle/blocks.hpp"
+#include "precond/saddle/field_hints.hpp"
 
 namespace krylith::saddle {
 
-/// What a form needs beside its blocks. The arrays must outlive it.
+/// What a form needs beside its blocks. It must outlive the form.
+template <class T>
 struct Setting {
     Workers workers;
     SolverSpec spec;
-    const LocalIndex* primal_rows;  ///< the user's numbers of the fields' rows; both are null if the order is theirs
-    const LocalIndex* constraint_rows;
+    FieldHints<T> primal;
+    FieldHints<T> constraints;
     bool has_border;
 };
 
@@ -35,14 +37,14 @@ public:
 
 /// For flow, mixed elasticity and Darcy's law: most primal unknowns touch a constraint.
 template <Scalar S>
-std::unique_ptr<Form<S>> schur_form(const Setting& setting);
+std::unique_ptr<Form<S>> schur_form(const Setting<Wide<S>>& setting);
 
 /// For a few multipliers beside an elliptic F, or for none. With a border, F may be singular.
 template <Scalar S>
-std::unique_ptr<Form<S>> augmented_form(const Setting& setting);
+std::unique_ptr<Form<S>> augmented_form(const Setting<Wide<S>>& setting);
 
 /// For optimal control. Null unless each constraint is the differential equation of one primal unknown.
 template <Scalar S>
-std::unique_ptr<Form<S>> control_form(const Blocks<Wide<S>>& blocks, const Setting& setting);
+std::unique_ptr<Form<S>> control_form(const Blocks<Wide<S>>& blocks, const Setting<Wide<S>>& setting);
 
 }  // namespace krylith::saddle

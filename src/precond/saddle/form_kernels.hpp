@@ -19,13 +19,15 @@ struct Weigh {
     }
 };
 
-/// stored = factor weights
+/// stored = factor weights, where null stands for ones
 template <class S>
 struct StoreWeights {
     const double* weights;
     double factor;
     S* stored;
-    KRYLITH_HD void operator()(Index i) const { stored[i] = from_parts<S>(factor * weights[i], 0); }
+    KRYLITH_HD void operator()(Index i) const {
+        stored[i] = from_parts<S>(weights != nullptr ? factor * weights[i] : factor, 0);
+    }
 };
 
 /// stored = factor / sizes, or zero where single precision could not hold it
@@ -39,22 +41,18 @@ struct StoreInverses {
     }
 };
 
-/// H = max(x, 1) / D, from x ≈ F⁻¹ D 1.
+/// H = max(x, 1) / D, from x ≈ F⁻¹ D 1. Counts the entries of x that are not finite.
 template <class S>
 struct FindMobility {
-    struct Sums {
-        double logarithms;  ///< of max(x, 1)
-        double not_finite;
-    };
+    using Sums = double;
     const S* x;
     const double* inverse_diagonal;
     double* mobility;
 
-    KRYLITH_HD void operator()(Index i, Sums& sums) const {
+    KRYLITH_HD void operator()(Index i, Sums& not_finite) const {
         const double response = std::fmin(std::fmax(magnitude(x[i]), 1.0), 1e8);
         mobility[i] = response * inverse_diagonal[i];
-        sums.logarithms += std::log(response);
-        sums.not_finite += is_finite(x[i]) ? 0 : 1;
+        not_finite += is_finite(x[i]) ? 0 : 1;
     }
 };
 
@@ -62,48 +60,16 @@ struct FindMobility {
 /// size of that part beside the diagonal.
 template <class T>
 struct TakeSkewPart {
-    struct Sums {
-        double peclet;
-        double convective;  ///< rows in which it is over 1
-    };
+    using Sums = double;
     CsrView<T> f;
     const double* inverse_diagonal;
     T* entries;
 
-    KRYLITH_HD void operator()(Index i, Sums& sums) const {
-        double size = 0;
+    KRYLITH_HD void operator()(Index i, Sums& peclet) const {
         for (Index k = f.offsets[i]; k < f.offsets[i + 1]; ++k) {
             entries[k] = 0.5 * (f.values[k] - entries[k]);
-            size += magnitude(entries[k]) * inverse_diagonal[i];
+            peclet += magnitude(entries[k]) * inverse_diagonal[i];
         }
-        sums.peclet += size;
-        sums.convective += size > 1 ? 1 : 0;
-    }
-};
-
-/// Algebraic upwinding: each coupling whose skew part outweighs its Hermitian part gets some of the excess as
-/// diffusion.
-template <class T>
-struct AddDiffusion {
-    CsrView<T> f;
-    const T* skew;
-    double share;
-    double allowed;
-
-    KRYLITH_HD void operator()(Index i) const {
-        Index diagonal = -1;
-        double total = 0;
-        for (Index k = f.offsets[i]; k < f.offsets[i + 1]; ++k) {
-            if (f.columns[k] == i) {
-                diagonal = k;
-                continue;
-            }
-            const double excess = std::fabs(real(skew[k])) - allowed * magnitude(f.values[k] - skew[k]);
-            const double added = share * std::fmax(excess, 0.0);
-            f.values[k] -= T{added};
-            total += added;
-        }
-        if (diagonal >= 0) f.values[diagonal] += T{total};
     }
 };
 

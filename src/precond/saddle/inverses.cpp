@@ -2,32 +2,54 @@
 
 #include <numbers>
 
+#include "precond/classical/classical.hpp"
 #include "precond/saddle/form_kernels.hpp"
-#include "precond/saddle/knob.hpp"
 #include "precond/solid/nodal_cycle.hpp"
 
 namespace krylith::saddle {
+namespace {
+
+/// Jacobi's sweeps take the higher modes out of a vector of ones, and leave the constant function.
+template <class T>
+Vectors<T> smoothed_ones(const amg::Grid<T>& grid) {
+    constexpr int sweeps = 60;
+    const Workers& workers = grid.workers();
+    const Index rows = grid.range().count;
+    Buffer<T> weights;
+    workers.ranks().agree([&] { weights = amg::sweep_weights(workers.device(), grid); });
+    amg::Product<T> a(grid.a);
+    Vectors<T> x = workers.vectors<T>(rows, 1);
+    Vectors<T> next = workers.vectors<T>(rows, 1);
+    workers.device().run(rows, StoreWeights<T>{nullptr, 1, x.column(0)});
+    for (int sweep = 0; sweep < sweeps; ++sweep, std::swap(x, next))
+        a(x.column(0), amg::Relax<T>::sweep(x.column(0), weights.data(), nullptr, next.column(0)));
+    return x;
+}
+
+}  // namespace
 
 template <Scalar S>
 void Multigrid<S>::set_up(DistributedCsr<Wide<S>> a, Kind kind, bool hermitian) {
-    using T = Wide<S>;
-    const Device::Phase phase(a.workers.device(), kind == Kind::scalar ? "constraints' cycle" : "primal cycle");
+    const Device::Phase phase(a.workers.device(), hints_ == nullptr ? "constraints' cycle" : "primal cycle");
     if (cycle_ && kind == kind_ && hermitian == hermitian_ && cycle_->take_grid({.a = a.copy()})) return;
     cycle_.reset();
     kind_ = kind;
     hermitian_ = hermitian;
-    if (kind != Kind::scalar && ENV("NODAL", 1)) {
-        cycle_ =
-            ENV("NODAL", 1) == 2
-                ? solid::make_solid_cycle<S>({.a = std::move(a)}, {hermitian, spec_}, {.given_rows = given_rows_}, {})
-                : solid::make_nodal_cycle<S>({.a = std::move(a)}, {hermitian, spec_}, {.given_rows = given_rows_});
-        DBG("%s\n", cycle_->account().c_str());
+    const amg::CycleSettings settings{hermitian, spec_};
+    if (kind == Kind::modal) {
+        amg::Grid<Wide<S>> grid{.a = std::move(a)};
+        grid.near_null = smoothed_ones(grid);
+        cycle_ = amg::make_cycle<S>(std::move(grid), std::make_shared<amg::ChebyshevRecipe<Wide<S>>>(2, 8), settings);
         return;
     }
-    std::shared_ptr<amg::Recipe<T>> recipe = std::make_shared<amg::Recipe<T>>();
-    if (hermitian && (kind != Kind::scalar || ENV("SC", 1)))
-        recipe = std::make_shared<amg::ChebyshevRecipe<T>>(2, kind == Kind::scalar ? ENV("SI", 4) : 10);
-    cycle_ = amg::make_cycle<S>({.a = std::move(a)}, std::move(recipe), {hermitian, spec_});
+    if (kind != Kind::elliptic) {
+        cycle_ = amg::make_cycle<S>({.a = std::move(a)}, classical_recipe<Wide<S>>(hermitian), settings);
+        return;
+    }
+    const solid::NodeHints<Wide<S>> nodes{.given_rows = hints_->given_rows.data(), .mesh = &hints_->mesh};
+    const Block<Wide<S>> near_null = hints_->near_null.part(0, std::min(hints_->near_null_count, solid::widest));
+    cycle_ = hermitian ? solid::make_solid_cycle<S>({.a = std::move(a)}, settings, nodes, near_null)
+                       : solid::make_nodal_cycle<S>({.a = std::move(a)}, settings, nodes);
 }
 
 template <Scalar S>
@@ -42,7 +64,7 @@ Polynomial<S>::Polynomial(const DistributedCsr<Wide<S>>& a, const double* weight
 
 template <Scalar S>
 RitzRange Polynomial<S>::spectrum(amg::Product<S>* skew) {
-    constexpr int steps = 20;
+    constexpr int steps = 30;
     const auto hermitian_part = [&](const S* x, S* y) {
         a_(x, y);
         if (skew != nullptr) (*skew)(x, amg::Relax<S>::correction(y, -1));
@@ -60,7 +82,6 @@ void Polynomial<S>::fit(RitzRange spectrum, double error) {
     const double low = std::max(spectrum.least, high / 200);
     const double needed = std::acosh(1 / error) / std::acosh((high + low) / (high - low));
     const int degree = static_cast<int>(std::clamp(std::round(needed), 1.0, most_steps));
-    DBG("poly %g %g degree %d\n", low, high, degree);
     steps_ = workers_.vectors<S>(rows_.count, degree);
     for (int step = 0; step < degree; ++step) {
         const int k = step % 2 == 0 ? step / 2 : degree - 1 - step / 2;

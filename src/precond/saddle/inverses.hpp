@@ -5,22 +5,30 @@
 #include "krylov/lanczos.hpp"
 #include "precond/amg/cycle.hpp"
 #include "precond/amg/product.hpp"
+#include "precond/saddle/field_hints.hpp"
 
 namespace krylith::saddle {
+
+/// As those of differences are, or of linear elements with uncoupled components.
+template <class T>
+bool has_short_rows(const DistributedCsr<T>& a) {
+    return a.entries() <= 16 * a.rows().global;
+}
 
 /// A multigrid cycle, whose coarse levels outlast new values if they still fit.
 template <Scalar S>
 class Multigrid {
 public:
     enum class Kind {
-        scalar,     ///< a Laplacian of the constraints
+        laplacian,  ///< of the constraints
+        modal,      ///< the same, in a basis where the constant function is not all ones
         elliptic,   ///< with any number of unknowns at a node, and elements of any order
-        convective  ///< the same, where convection outweighs diffusion across a cell
+        directed    ///< the same, with much convection across a cell, or with stretched cells
     };
 
-    /// `given_rows` is as in PreconditionerInput, and must outlive it.
-    explicit Multigrid(SolverSpec spec, const LocalIndex* given_rows = nullptr)
-        : spec_(std::move(spec)), given_rows_(given_rows) {}
+    /// The hints must outlive it. Only an elliptic matrix needs them.
+    explicit Multigrid(SolverSpec spec, const FieldHints<Wide<S>>* hints = nullptr)
+        : spec_(std::move(spec)), hints_(hints) {}
 
     void set_up(DistributedCsr<Wide<S>> a, Kind kind, bool hermitian);
     void apply(const S* b, S* x) { cycle_->apply(b, x); }
@@ -28,11 +36,14 @@ public:
 
 private:
     SolverSpec spec_;
-    const LocalIndex* given_rows_;
+    const FieldHints<Wide<S>>* hints_;
     std::unique_ptr<amg::Cycle<S>> cycle_;
-    Kind kind_ = Kind::scalar;
+    Kind kind_ = Kind::laplacian;
     bool hermitian_ = false;
 };
+
+/// The part of the error that is left in a solve with a mass matrix. Less hardly saves a step.
+inline constexpr double mass_error = 0.15;
 
 /// Chebyshev's iteration in W A, for a mass matrix. Rows where the diagonal matrix W is zero take no part.
 template <Scalar S>

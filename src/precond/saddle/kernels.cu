@@ -18,7 +18,7 @@ KRYLITH_KERNEL(saddle::CountChangedRows)
 KRYLITH_ROW_KERNEL(saddle::ShareVotes)
 KRYLITH_KERNEL(saddle::RolesByVotes)
 KRYLITH_KERNEL(saddle::InvertFactors)
-KRYLITH_KERNEL(saddle::GatherNumbers)
+KRYLITH_KERNEL(saddle::TakeMembers<LocalIndex>)
 KRYLITH_KERNEL(saddle::WeighControls)
 
 #define INSTANTIATE(T)                                       \
@@ -39,7 +39,7 @@ KRYLITH_KERNEL(saddle::WeighControls)
     KRYLITH_KERNEL(saddle::SettleFactors<T>)                 \
     KRYLITH_ROW_KERNEL(saddle::ScaleDiagonal<T>)             \
     KRYLITH_ROW_KERNEL(saddle::TakeSkewPart<T>)              \
-    KRYLITH_ROW_KERNEL(saddle::AddDiffusion<T>)              \
+    KRYLITH_KERNEL(saddle::TakeMembers<T>)                   \
     KRYLITH_ROW_KERNEL(saddle::JoinLaplacian<T>)             \
     KRYLITH_ROW_KERNEL(saddle::WeighByLargest<T>)            \
     KRYLITH_ROW_KERNEL(saddle::NameCandidates<T>)            \

@@ -1,7 +1,6 @@
 #include "precond/saddle/recognise.hpp"
 
 #include "linalg/distributed/workers.hpp"
-#include "precond/saddle/knob.hpp"
 #include "precond/saddle/recognise_kernels.hpp"
 
 namespace krylith {
@@ -11,22 +10,26 @@ namespace {
 constexpr double samples = 2000;
 
 /// For constraints that show on the diagonal. The primal block must be elliptic, or else the constraints must be those
-/// of a differential equation.
+/// of a differential equation. They are `few_and_bare` if there are fewer than primal unknowns, and none has a
+/// diagonal.
 template <class Sums>
-bool suits_by_diagonal(const Sums& found) {
+bool suits_by_diagonal(const Sums& found, bool few_and_bare) {
     // A stabilisation along streamlines makes the constraints' rows unlike their columns.
     const bool like_gradient = found.gradient > 0.7 * found.primal;
     if ((found.mirrored < 0.9 * found.constraints && !like_gradient) || found.unsound > 0.05 * found.primal)
         return false;
     const bool elliptic = found.balanced > 0.3 * found.primal;
-    return elliptic || (found.touching > 0.5 * found.primal && found.gradient > 0.1 * found.primal);
+    if (elliptic || (found.touching > 0.5 * found.primal && found.gradient > 0.1 * found.primal)) return true;
+    // In a modal basis of the pressures, the rows of a gradient do not cancel.
+    return few_and_bare && found.touching > 0.95 * found.primal && found.wide > 0.8 * found.primal;
 }
 
 /// For constraints that show in the couplings alone. Convection makes all rows skew, or none.
 template <class Sums>
 bool suits_by_couplings(const Sums& found) {
     const double skew = found.skew / found.paired;
-    return found.pure > 0.8 * found.paired || is_share_of_pressures(found.laplacians / found.paired) ||
+    return found.pure > 0.8 * found.paired ||
+           (is_share_of_pressures(found.laplacians / found.paired) && 2 * found.balanced > found.laplacians) ||
            (skew > 0.02 && skew < 0.48 && found.balanced > 0.3 * found.primal);
 }
 
@@ -51,11 +54,7 @@ bool looks_like_saddle_point(SparseMatrix<T>& a, const Scaling& scaling) {
         workers.reduce(a.rows(), SampleRows<T>{a.local().pattern().stored_rows(), a.local().values(), originals.data(),
                                                a.range().first, signs.negative > signs.positive ? -1 : 1,
                                                samples / primal, samples / (constraints + 1)});
-    DBG("REC n %g c %g mirrored %.2f unsound %.2f bal %.2f touch %.2f grad %.2f pure %.2f skew %.2f lap %.2f\n", primal,
-        constraints, found.mirrored / found.constraints, found.unsound / found.primal, found.balanced / found.primal,
-        found.touching / found.primal, found.gradient / found.primal, found.pure / found.paired,
-        found.skew / found.paired, found.laplacians / found.paired);
-    if (constraints > 0 && suits_by_diagonal(found)) return true;
+    if (constraints > 0 && suits_by_diagonal(found, constraints == signs.zero && constraints < primal)) return true;
     return constraints <= most_border_rows && suits_by_couplings(found);
 }
 

@@ -50,6 +50,7 @@ struct SampleRows {
         double touching;
         double gradient;  ///< those in the constraints' columns cancel
         double paired;    ///< primal rows with a mirror image in reach
+        double wide;      ///< with four at least, as in the mass matrix of an element
         double pure;      ///< some entries cross (see coupling_kernels.hpp), and the others are symmetric
         double skew;      ///< most entries are the negatives of their images
         double laplacians;
@@ -98,7 +99,7 @@ struct SampleRows {
         const T own = value / originals[i].diagonal;
         const double product = real(own * (image / originals[j].diagonal));
         if (std::fabs(product) < squared(exactly) && magnitude(own) < exactly) return;
-        const bool symmetric = are_equal(value, conjugate(image));
+        const bool symmetric = are_equal(value, image) || are_equal(value, conjugate(image));
         row.pairs += 1;
         row.symmetric += symmetric ? 1 : 0;
         row.skew += are_equal(value, -conjugate(image)) ? 1 : 0;
@@ -143,6 +144,7 @@ struct SampleRows {
         sums.touching += row.constraint_sizes > 0 ? 1 : 0;
         sums.gradient += magnitude(row.to_constraints) < 0.05 * row.constraint_sizes ? 1 : 0;
         sums.paired += row.pairs > 0 ? 1 : 0;
+        sums.wide += row.pairs >= 4 ? 1 : 0;
         sums.pure += row.skew + row.heavy > 0 && row.skew + row.symmetric == row.pairs ? 1 : 0;
         sums.skew += row.skew > 0.6 * row.pairs ? 1 : 0;
         sums.laplacians += row.laplacian.passes() ? 1 : 0;

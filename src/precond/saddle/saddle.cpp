@@ -2,8 +2,6 @@
 // rows and the border around it.
 #include "precond/saddle/border.hpp"
 #include "precond/saddle/form.hpp"
-#include "precond/saddle/knob.hpp"
-#include "precond/saddle/recognise.hpp"
 #include "precond/saddle/saddle_kernels.hpp"
 #include "precond/scaling_reader.hpp"
 
@@ -12,7 +10,7 @@ namespace saddle {
 namespace {
 
 template <Scalar S>
-std::unique_ptr<Form<S>> choose_form(const Blocks<Wide<S>>& blocks, const Setting& setting) {
+std::unique_ptr<Form<S>> choose_form(const Blocks<Wide<S>>& blocks, const Setting<Wide<S>>& setting) {
     // Bubbles and temperatures aside, every unknown of a flow touches a pressure.
     if (blocks.survey.touching < 0.5) return augmented_form<S>(setting);
     if (blocks.survey.balanced < 0.5) {
@@ -30,17 +28,13 @@ public:
         : Preconditioner<S>(input.a->context(), input.a->range()),
           workers_(this->context()),
           fields_(find_fields(a, input.fields)),
+          setting_{workers_, input.spec, FieldHints<T>::of(input, fields_.primal),
+                   FieldHints<T>::of(input, fields_.constraints), fields_.border.partition.global_rows() > 0},
           constraints_place_(Vectors<S>::stride_for(fields_.primal.members.size())),
           parts_(workers_.vectors<S>(constraints_place_ + fields_.constraints.members.size(), 2)),
           links_(workers_.allocate<Link<S>>(this->rows())) {
         Blocks<T> blocks = blocks_of(std::move(a), fields_);
-        const LocalIndex* given_rows = nullptr;
-        if (workers_.ranks().any(given_rows != nullptr)) {
-            primal_rows_ = part_of(given_rows, fields_.primal);
-            constraint_rows_ = part_of(given_rows, fields_.constraints);
-        }
-        form_ =
-            choose_form<S>(blocks, {workers_, input.spec, primal_rows_.data(), constraint_rows_.data(), has_border()});
+        form_ = choose_form<S>(blocks, setting_);
         set_up(input.sparse(), input.scaling, std::move(blocks));
     }
 
@@ -75,14 +69,6 @@ public:
     }
 
 private:
-    [[nodiscard]] bool has_border() const { return fields_.border.partition.global_rows() > 0; }
-
-    [[nodiscard]] Buffer<LocalIndex> part_of(const LocalIndex* numbers, const Selection& field) const {
-        Buffer<LocalIndex> part = workers_.allocate<LocalIndex>(field.members.size());
-        workers_.device().run(part.size(), GatherNumbers{numbers, field.members.data(), part.data()});
-        return part;
-    }
-
     void set_up(SparseMatrix<T>& a, const Scaling& scaling, Blocks<T> blocks) {
         border_.reset();
         const Buffer<T> diagonal = a.diagonal();
@@ -93,7 +79,7 @@ private:
                          scaling.columns, diagonal.data(), blocks.primal_row, blocks.primal_column,
                          blocks.constraint_rows.data(), blocks.constraint_column, links_.data()});
         form_->set_up(std::move(blocks));
-        if (!has_border()) return;
+        if (!setting_.has_border) return;
         border_.emplace(a, fields_.border, [&](const S* r, S* z) { apply_within_border(r, z); });
     }
 
@@ -107,8 +93,7 @@ private:
 
     Workers workers_;
     Fields fields_;
-    Buffer<LocalIndex> primal_rows_;  ///< see Setting
-    Buffer<LocalIndex> constraint_rows_;
+    Setting<T> setting_;
     Index constraints_place_;
     Vectors<S> parts_;  ///< the residual and the solution, field by field
     Buffer<Link<S>> links_;
@@ -133,10 +118,6 @@ const PreconditionerType& saddle_preconditioner() {
         .strong = true,
         .cost = saddle::cost,
         .factories = PreconditionerType::in_either_precision([]<Scalar S>(const PreconditionerInput<Wide<S>>& in) {
-            if (getenv("REC")) {
-                fprintf(stderr, "recognised %d\n", looks_like_saddle_point(in.sparse(), in.scaling));
-                if (ENV("REC", 0) > 1) exit(0);
-            }
             return std::make_unique<saddle::SaddlePoint<S>>(in, saddle::in_users_units(in.sparse(), in.scaling));
         })};
     return type;

@@ -4,11 +4,17 @@
 
 namespace krylith::saddle {
 
-struct GatherNumbers {
-    const LocalIndex* numbers;
+/// A field's part of an array, times factors unless those are null.
+template <class X>
+struct TakeMembers {
+    const X* whole;
     const LocalIndex* members;
-    LocalIndex* part;
-    KRYLITH_HD void operator()(Index i) const { part[i] = numbers[members[i]]; }
+    const double* factors;
+    X* part;
+    KRYLITH_HD void operator()(Index i) const {
+        const LocalIndex row = members[i];
+        part[i] = factors != nullptr ? static_cast<X>(factors[row] * whole[row]) : whole[row];
+    }
 };
 
 /// How a row of the scaled matrix enters the blocks. An isolated row has no place, and `out` inverts its diagonal.

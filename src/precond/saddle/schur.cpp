@@ -14,10 +14,14 @@
 #include "precond/saddle/form.hpp"
 #include "precond/saddle/form_kernels.hpp"
 #include "precond/saddle/inverses.hpp"
-#include "precond/saddle/knob.hpp"
 
 namespace krylith::saddle {
 namespace {
+
+/// Of the first term. The diagonal of L falls short of that of S, since D⁻¹ misses the smooth part of F⁻¹.
+constexpr double viscous_weight = 0.5;
+/// A boundary layer takes only a part of a mesh, and still decides the iterations.
+constexpr double stretched_share = 0.02;
 
 [[noreturn]] void give_up(std::string_view reason) {
     throw Unsuited(
@@ -31,9 +35,9 @@ class Schur final : public Form<S> {
     using Relax = amg::Relax<S>;
 
 public:
-    explicit Schur(const Setting& setting)
+    explicit Schur(const Setting<Wide<S>>& setting)
         : workers_(setting.workers),
-          primal_cycle_(setting.spec, setting.primal_rows),
+          primal_cycle_(setting.spec, &setting.primal),
           mobility_cycle_(setting.spec),
           laplace_cycle_(setting.spec) {}
 
@@ -48,11 +52,11 @@ public:
         try_polynomial(blocks, peclet);
         Buffer<double> mobility;
         if (!polynomial_) {
-            primal_cycle_.set_up(std::move(blocks.f), peclet > ENV("PE", 0.5) ? Kind::convective : Kind::elliptic,
-                                 blocks.survey.hermitian);
+            const Kind kind = kind_of(blocks, peclet);
+            primal_cycle_.set_up(std::move(blocks.f), kind, blocks.survey.hermitian);
             mobility = find_mobility(blocks.inverse_diagonal);
             viscous_ = workers_.allocate<S>(constraints_.count);
-            run(constraints_, StoreInverses<S>{blocks.schur_diagonal.data(), ENV("VW", 0.5), viscous_.data()});
+            run(constraints_, StoreInverses<S>{blocks.schur_diagonal.data(), viscous_weight, viscous_.data()});
         }
         set_up_constraints(blocks, mobility);
     }
@@ -65,7 +69,7 @@ public:
             run(constraints_, Weigh<S>{nullptr, inverse, -1, nullptr, p});
         } else {
             mobility_cycle_.apply(r_p, term);
-            run(constraints_, Weigh<S>{viscous_.data(), r_p, 1, ENV("MOB", 1) ? term : nullptr, term});
+            run(constraints_, Weigh<S>{viscous_.data(), r_p, 1, term, term});
             run(constraints_, Weigh<S>{nullptr, term, -1, nullptr, p});
             if (skew_) laplace_cycle_.apply(r_p, inverse);
         }
@@ -74,7 +78,7 @@ public:
             (*skew_)(of_primal_.column(0), Relax{nullptr, weights_.data(), nullptr, of_primal_.column(1), -1});
             (*divergence_)(of_primal_.column(1), inverse);
             laplace_cycle_.apply(inverse, term);
-            run(constraints_, Weigh<S>{nullptr, term, -ENV("NW", 1), p, p});
+            run(constraints_, Weigh<S>{nullptr, term, -convective_weight_, p, p});
         }
         (*gradient_)(p, Relax::correction(r_u, -1));
         polynomial_ ? polynomial_->apply(r_u, u) : primal_cycle_.apply(r_u, u);
@@ -95,6 +99,13 @@ private:
         workers_.device().run(rows.count, kernel);
     }
 
+    /// Classical multigrid takes fewer steps under any convection. On long rows, as those of quadratic elements are,
+    /// its levels cost so much more that it pays only where aggregation begins to fail.
+    static Kind kind_of(const Blocks<T>& blocks, double peclet) {
+        const bool convective = peclet > (has_short_rows(blocks.f) ? 0.1 : 0.5);
+        return convective || blocks.survey.stretched > stretched_share ? Kind::directed : Kind::elliptic;
+    }
+
     /// Keeps N if it matters, and gives the mean Péclet number of the cells.
     double take_skew_part(Blocks<T>& blocks) {
         constexpr double negligible = 1e-3;
@@ -102,16 +113,13 @@ private:
         if (blocks.survey.hermitian) return 0;
         const Device::Phase phase(workers_.device(), "skew part");
         Buffer<T> entries = mirror_images(blocks.f, blocks.f);
-        const auto found = workers_.reduce(
+        const double total = workers_.reduce(
             primal_.count, TakeSkewPart<T>{blocks.f.view(), blocks.inverse_diagonal.data(), entries.data()});
-        const double peclet = found.peclet / static_cast<double>(primal_.global);
-        DBG("peclet %g conv %g\n", peclet, found.convective / primal_.global);
+        const double peclet = total / static_cast<double>(primal_.global);
         if (peclet < negligible) return peclet;
         std::swap(entries, blocks.f.local.values);
         skew_.emplace(blocks.f);
         std::swap(entries, blocks.f.local.values);
-        if (ENV("UK", 0) > 0)
-            run(primal_, AddDiffusion<T>{blocks.f.view(), entries.data(), ENV("UK", 0), ENV("UC", 1)});
         weights_ = workers_.allocate<S>(primal_.count);
         run(primal_, StoreWeights<S>{blocks.inverse_diagonal.data(), 1, weights_.data()});
         return peclet;
@@ -121,23 +129,21 @@ private:
     void try_polynomial(const Blocks<T>& blocks, double peclet) {
         polynomial_.reset();
         const PrimalSurvey& survey = blocks.survey;
-        DBG("balanced %g gradient %g herm %d adjoint %d stab %d\n", survey.balanced, survey.gradient, survey.hermitian,
-            blocks.adjoint, blocks.stabilised);
         if (survey.balanced > 0.5) return;
         const Device::Phase phase(workers_.device(), "spectrum");
         polynomial_.emplace(blocks.f, blocks.inverse_diagonal.data());
         const RitzRange spectrum = polynomial_->spectrum(skew_ ? &*skew_ : nullptr);
-        DBG("spectrum %g %g\n", spectrum.least, spectrum.greatest);
-        // Twenty steps find about 0.01 for a stiffness matrix. Some of its rows are balanced, even beside bubbles.
-        const bool elliptic = survey.balanced > 0.02;
-        if (spectrum.least < (elliptic ? -0.1 : 0.005)) {
-            give_up("the block of its primal unknowns is neither elliptic nor a mass matrix");
-        }
-        if ((elliptic && spectrum.least < ENV("ML", 0.1)) || peclet > 0.5) return polynomial_.reset();
+        // Lanczos finds 0.01 or less for a stiffness matrix. Most of its rows nearly cancel, unless they are bubbles'.
+        const bool is_mass =
+            spectrum.least > (survey.leak > 0.4 ? 0.02 : 0.1) || (survey.balanced < 0.02 && spectrum.least > 0.002);
+        const bool is_elliptic =
+            survey.balanced >= 0.02 && spectrum.least > -0.1 && (survey.gradient > 0.5 || survey.leak < 0.4);
+        if (!is_mass && !is_elliptic) give_up("the block of its primal unknowns is neither elliptic nor a mass matrix");
+        if (!is_mass || peclet > 0.5) return polynomial_.reset();
         if (survey.gradient < 0.2 && blocks.f.entries() < 3 * primal_.global) {
             give_up("its constraints are not those of a differential equation");
         }
-        polynomial_->fit(spectrum, ENV("PERR", 0.15));
+        polynomial_->fit(spectrum, mass_error);
     }
 
     Buffer<double> find_mobility(const Buffer<double>& inverse_diagonal) {
@@ -145,10 +151,9 @@ private:
         run(primal_, StoreInverses<S>{inverse_diagonal.data(), 1, of_primal_.column(0)});
         primal_cycle_.apply(of_primal_.column(0), of_primal_.column(1));
         Buffer<double> mobility = workers_.allocate<double>(primal_.count);
-        const auto found = workers_.reduce(
+        const double not_finite = workers_.reduce(
             primal_.count, FindMobility<S>{of_primal_.column(1), inverse_diagonal.data(), mobility.data()});
-        DBG("mobility %g\n", std::exp(found.logarithms / primal_.global));
-        if (found.not_finite > 0) give_up("multigrid fails on the block of its primal unknowns");
+        if (not_finite > 0) give_up("multigrid fails on the block of its primal unknowns");
         return mobility;
     }
 
@@ -164,13 +169,14 @@ private:
             scale_rows(weighted, weights.data());
             DistributedCsr<T> laplacian = product(blocks.b, weighted);
             if (blocks.c.entries() > 0) laplacian = sum(1, laplacian, -1, blocks.c);
-            if (ENV("SH", 0) > 0) scale_diagonal(laplacian, 1 + ENV("SH", 0));
             const bool hermitian = survey_of(laplacian).hermitian;
-            cycle.set_up(std::move(laplacian), Kind::scalar, hermitian);
+            cycle.set_up(std::move(laplacian), blocks.survey.gradient > 0.5 ? Kind::laplacian : Kind::modal, hermitian);
         };
         if (!polynomial_) set_up_cycle(mobility_cycle_, mobility);
         if (polynomial_ || skew_) set_up_cycle(laplace_cycle_, blocks.inverse_diagonal);
         if (skew_) divergence_.emplace(blocks.b);
+        // The commutator stands on B D⁻¹ G, which a stabilisation leaves only a part of L.
+        convective_weight_ = 1 / std::max(blocks.coupled_share, 0.4);
     }
 
     Workers workers_;
@@ -185,6 +191,7 @@ private:
     Multigrid<S> laplace_cycle_;
     Buffer<S> viscous_;  ///< the first term
     Buffer<S> weights_;  ///< D⁻¹
+    double convective_weight_ = 1;
     Vectors<S> of_primal_;
     Vectors<S> of_constraints_;
 };
@@ -192,11 +199,11 @@ private:
 }  // namespace
 
 template <Scalar S>
-std::unique_ptr<Form<S>> schur_form(const Setting& setting) {
+std::unique_ptr<Form<S>> schur_form(const Setting<Wide<S>>& setting) {
     return std::make_unique<Schur<S>>(setting);
 }
 
-#define INSTANTIATE(S) template std::unique_ptr<Form<S>> schur_form<S>(const Setting&);
+#define INSTANTIATE(S) template std::unique_ptr<Form<S>> schur_form<S>(const Setting<Wide<S>>&);
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
 
 }  // namespace krylith::saddle

@@ -67,7 +67,7 @@ private:
     [[nodiscard]] bool may_have_constraints() const {
         const Structure& s = traits_.structure;
         return std::max(s.positive_diagonals, s.negative_diagonals) < traits_.rows ||
-               (!s.may_be_definite && (traits_.survey.weak > 0 || !like_m_matrix_));
+               traits_.survey.weak > 0 || (!s.may_be_definite && !like_m_matrix_);
     }
 
     [[nodiscard]] ElementTraits elements() const {

@@ -60,9 +60,10 @@ struct LongestRow {
 };
 
 /// Enters a row of the product, with teams of 2^`shift` lanes. Unless it fills, it returns the row's length, or -1 as
-/// soon as the table could fill up.
+/// soon as it could pass `most`.
 template <bool Fills, class T>
-__device__ __forceinline__ Index accumulate(const CsrFactors<T>& factors, Index row, int shift, const Table<T>& table) {
+__device__ __forceinline__ Index accumulate(const CsrFactors<T>& factors, Index row, int shift, const Table<T>& table,
+                                            Index most = 0) {
     const int lane = threadIdx.x % warp_size;
     const int team = lane >> shift;
     const int teams = warp_size >> shift;
@@ -91,7 +92,7 @@ __device__ __forceinline__ Index accumulate(const CsrFactors<T>& factors, Index 
             if constexpr (Fills)
                 factor = from_parts<T>(of_team(real(own_factor)), is_complex<T> ? of_team(imaginary(own_factor)) : 0);
             for (int k = lane - (team << shift); __any_sync(whole_warp, k < count); k += 1 << shift) {
-                if (!Fills && length + warp_size > table.slots) return -1;
+                if (!Fills && length + warp_size > most) return -1;
                 [[maybe_unused]] const T term = Fills && k < count ? factor * factors.right.values[start + k] : T{0};
                 bool is_new = false;
                 [[maybe_unused]] const unsigned slot =
@@ -231,9 +232,12 @@ __global__ void __launch_bounds__(block_size)
             };
             slots <= shared_slots ? fill(small(slots)) : fill(large(slots));
         } else {
-            Index length = workspace.slots == 0 ? accumulate<false>(factors, row, shift, small(shared_slots)) : -1;
+            Index length =
+                workspace.slots == 0 ? accumulate<false>(factors, row, shift, small(shared_slots), shared_slots) : -1;
             for (Index slots = 4 * shared_slots; length < 0 && workspace.slots > 0; slots *= 4) {
-                length = accumulate<false>(factors, row, shift, large(min(slots, workspace.slots)));
+                // Probing slows down steeply as a table fills, and each probe here is a trip to memory.
+                const Index used = min(slots, workspace.slots);
+                length = accumulate<false>(factors, row, shift, large(used), used < workspace.slots ? used / 2 : used);
             }
             if (threadIdx.x % warp_size == 0) counts[row] = length;
         }

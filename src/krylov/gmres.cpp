@@ -93,14 +93,27 @@ private:
             basis_->enqueue_all();
             return close_cycle();
         }
-        do {
+        for (built_ = basis_->extend(steps); built_.halt == BasisState::growing && built_.columns < basis_->size();) {
+            steps = flexible_ ? steps_worth_enqueuing() : 2 * steps;
             built_ = basis_->extend(steps);
-            steps *= 2;
-        } while (built_.halt == BasisState::growing && built_.columns < basis_->size());
+        }
         turn_.run(context_, problem_.capturable(), [this] {
             close_cycle();
             open_cycle();
         });
+    }
+
+    /// Steps past the end do nothing, but still launch a preconditioner's many kernels and send its messages. So the
+    /// latest rate says how many are left, which is believed up to as many as the cycle has taken.
+    [[nodiscard]] Index steps_worth_enqueuing() const {
+        constexpr Index least = 2;
+        const Progress now = progress_.get();
+        const Index taken = now.iterations() - state().iterations();
+        const Index span = std::min<Index>(8, taken - 1);
+        if (span < 1) return 2 * least;
+        const double rate = std::log(now.after(now.iterations() - span) / now.residual) / static_cast<double>(span);
+        const double left = std::log(now.residual / now.goal.target) / rate + 1;
+        return left >= 0 && left < static_cast<double>(taken) ? std::max(least, static_cast<Index>(left)) : taken;
     }
 
     /// v₀ = r / ‖r‖

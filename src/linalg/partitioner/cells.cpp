@@ -164,6 +164,7 @@ Links collect_links(const Context& context, const Graph& graph, const LocalIndex
 }  // namespace
 
 Cells grow_cells(const Context& context, const Graph& graph, double cell_weight) {
+    const Device::Phase phase(context.device(), "grow cells");
     Growth growth(context, graph, cell_weight);
     growth.follow_any_edge(graph.global_vertices / 4096);
     return growth.finish();
@@ -187,6 +188,7 @@ Cells grow_compact_cells(const Context& context, Graph& graph, double cell_weigh
 
 Contraction contract(const Context& context, const Graph& graph, const Cells& grown, Index most_edges) {
     Device& device = context.device();
+    const Device::Phase phase(device, "contract");
     const Buffer<LocalIndex>& cells = grown.numbers;
     const RowPartition& owners = grown.owners;
     Membership membership{Ghosts(context, owners, cells.data(), graph.vertices()), {}};

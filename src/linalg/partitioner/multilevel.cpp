@@ -33,6 +33,7 @@ void place_on_hosts(std::span<const WeightedEdge> edges, std::span<const int> ho
 }
 
 Parts partition_on_hosts(const Context& context, const Graph& graph, std::span<const int> hosts) {
+    const Device::Phase phase(context.device(), "bisect");
     const Communicator& ranks = context.ranks();
     std::vector<Index> numbers;
     const HostArray<WeightedEdge> edges = gather_edges(context, graph, std::min(tries, ranks.size()), numbers);

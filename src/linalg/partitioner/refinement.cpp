@@ -157,6 +157,7 @@ private:
 }  // namespace
 
 Index refine(const Context& context, const Graph& graph, Parts& parts, bool finest) {
+    const Device::Phase phase(context.device(), "refine");
     std::optional<Refinement> refinement;
     Buffer<Readers> readers;
     context.ranks().agree([&] {

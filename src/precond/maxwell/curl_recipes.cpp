@@ -3,6 +3,7 @@
 #include "linalg/csr/csr_algebra.hpp"
 #include "linalg/distributed/make_rows.hpp"
 #include "precond/maxwell/curl_recipes_kernels.hpp"
+#include "precond/maxwell/star_blocks.hpp"
 
 namespace krylith::maxwell {
 namespace {
@@ -11,29 +12,37 @@ using Grid = amg::Grid<double>;
 using Smoothing = amg::Smoothing<double>;
 using Coarsening = std::optional<amg::Coarsening<double>>;
 
-/// Badly shaped elements need more smoothing than the levels below them.
-Smoothing edge_smoothing(const Grid& grid) {
-    return grid.depth == 0 ? amg::chebyshev_smoothing(grid, 3, 15) : amg::chebyshev_smoothing(grid, 2, 8);
+constexpr int degree = 2;
+constexpr double interval = 8;
+
+Smoothing smoothing_by_stars(const Grid& grid, const RealCsr& gradient) {
+    return {.matrix = star_inverses(grid.a, gradient), .degree = degree, .interval = interval};
+}
+
+RealCsr smoothed(const Grid& grid, const RealCsr& tentative) {
+    return product(make_rows_like<double>(grid.a, JacobiRows{grid.a.view(), grid.weights.data()}), tentative);
 }
 
 class CoarseEdges final : public amg::Recipe<double> {
 public:
     explicit CoarseEdges(RealCsr gradient) : finest_(std::move(gradient)), vertices_(finest_->columns.partition) {}
 
-    Smoothing smoothing(const Grid& grid) override { return edge_smoothing(grid); }
+    Smoothing smoothing(const Grid& grid) override {
+        return grid.depth == 0 ? smoothing_by_stars(grid, *finest_) : amg::chebyshev_smoothing(grid, degree, interval);
+    }
 
-    Coarsening coarsen(amg::SetUp& set_up, Grid& grid, const Smoothing& smoothing) override {
-        return amg::coarsen_by(set_up, grid, interpolation(grid, smoothing));
+    Coarsening coarsen(amg::SetUp& set_up, Grid& grid, const Smoothing& /*smoothing*/) override {
+        if (vertices_.global_rows() == 0) return {};
+        return amg::coarsen_by(set_up, grid, interpolation(grid));
     }
 
 private:
     /// Small aggregates, as on stretched elements, do without smoothing, which would fill the coarse matrix.
-    amg::Interpolation<double> interpolation(const Grid& grid, const Smoothing& smoothing) {
+    amg::Interpolation<double> interpolation(const Grid& grid) {
         const Device::Phase phase(grid.workers().device(), "coarse edges");
         amg::Interpolation<double> made = tentative(grid, aggregated_ends(grid, gradient_of(grid)));
         if (5 * made.p.columns.range.global > grid.range().global) return made;
-        const JacobiRows sweep{grid.a.view(), smoothing.diagonal.data(), 1.7 / smoothing.radius};
-        made.p = product(make_rows_like<double>(grid.a, sweep), made.p);
+        made.p = smoothed(grid, made.p);
         return made;
     }
 
@@ -90,24 +99,48 @@ private:
 
 class NodalFields final : public amg::Recipe<double> {
 public:
-    NodalFields(RealCsr fields, int dimensions) : fields_(std::move(fields)), dimensions_(dimensions) {}
+    /// The coordinates must outlive the set-up.
+    NodalFields(RealCsr gradient, Block<double> vertices) : gradient_(std::move(gradient)), vertices_(vertices) {}
 
     Smoothing smoothing(const Grid& grid) override {
-        return grid.depth == 0 ? edge_smoothing(grid) : amg::jacobi_smoothing<double>();
+        return grid.depth == 0 ? smoothing_by_stars(grid, *gradient_)
+                               : amg::chebyshev_smoothing(grid, degree, interval);
     }
 
     Coarsening coarsen(amg::SetUp& set_up, Grid& grid, const Smoothing& /*smoothing*/) override {
         if (grid.depth > 0) return amg::coarsen_by_aggregation(set_up, grid);
-        Coarsening made = amg::coarsen_by(set_up, grid, {.p = *std::exchange(fields_, {}), .block_size = dimensions_});
-        if (!made) return made;
-        RealCsr& a = made->coarse.a;
-        a = make_rows_like<double>(a, SameComponentRows{a.view(), a.column_numbers().data(), dimensions_});
-        return made;
+        if (gradient_->columns.range.global == 0) return {};
+        return amg::coarsen_by(set_up, grid, {.p = prolongator(set_up, grid), .block_size = vertices_.columns});
     }
 
 private:
-    std::optional<RealCsr> fields_;
-    int dimensions_;
+    /// Π, from nodal vector fields to edges.
+    [[nodiscard]] RealCsr interpolation(const RealCsr& gradient) const {
+        const Workers& workers = gradient.workers;
+        const Buffer<Point> points =
+            workers.allocate<Point>(vertices_.rows + std::ssize(gradient.columns.halo.ghost_columns));
+        workers.device().run(vertices_.rows, GatherPoints{vertices_, points.data()});
+        gradient.exchange().refresh(points.data());
+        const Buffer<LocalIndex> numbers = gradient.column_numbers();
+        return make_rows<double>(workers, gradient.row_partition, workers.partition(vertices_.rows * vertices_.columns),
+                                 NodalFieldRows{gradient.view(), numbers.data(), points.data(), vertices_.columns});
+    }
+
+    /// Π times the smoothed aggregation of each component. A level for the nodal fields themselves would save no
+    /// steps, and on hexahedra it is as large as that of the edges.
+    RealCsr prolongator(const amg::SetUp& set_up, const Grid& edges) {
+        const Device::Phase phase(edges.workers().device(), "nodal fields");
+        const RealCsr fields = interpolation(*std::exchange(gradient_, {}));
+        Grid nodal{.a = product(transposed(fields), edges.a, fields), .block_size = vertices_.columns};
+        nodal.a = make_rows_like<double>(
+            nodal.a, SameComponentRows{nodal.a.view(), nodal.a.column_numbers().data(), vertices_.columns});
+        nodal.ranks().agree([&] { nodal.weights = amg::sweep_weights(nodal.workers().device(), nodal); });
+        return product(fields,
+                       smoothed(nodal, amg::tentative_interpolation(set_up, nodal, amg::aggregates_of(nodal)).p));
+    }
+
+    std::optional<RealCsr> gradient_;
+    Block<double> vertices_;
 };
 
 }  // namespace
@@ -116,17 +149,8 @@ std::shared_ptr<amg::Recipe<double>> coarse_edges_recipe(RealCsr gradient) {
     return std::make_shared<CoarseEdges>(std::move(gradient));
 }
 
-std::shared_ptr<amg::Recipe<double>> nodal_fields_recipe(const RealCsr& gradient, Block<double> vertices) {
-    const Workers& workers = gradient.workers;
-    const Index own = gradient.columns.range.count;
-    const Buffer<Point> points = workers.allocate<Point>(own + std::ssize(gradient.columns.halo.ghost_columns));
-    workers.device().run(own, GatherPoints{vertices, points.data()});
-    gradient.exchange().refresh(points.data());
-    const Buffer<LocalIndex> numbers = gradient.column_numbers();
-    return std::make_shared<NodalFields>(
-        make_rows<double>(workers, gradient.row_partition, workers.partition(own * vertices.columns),
-                          NodalFieldRows{gradient.view(), numbers.data(), points.data(), vertices.columns}),
-        vertices.columns);
+std::shared_ptr<amg::Recipe<double>> nodal_fields_recipe(RealCsr gradient, Block<double> vertices) {
+    return std::make_shared<NodalFields>(std::move(gradient), vertices);
 }
 
 }  // namespace krylith::maxwell

@@ -1,6 +1,7 @@
 #pragma once
 
 // Multigrid for the fields that have curl. It leaves the gradients, which it cannot smooth, to a cycle of their own.
+// Each recipe serves one set-up, since it frees the gradient on the way.
 
 #include "precond/amg/recipe.hpp"
 #include "precond/maxwell/real_form.hpp"
@@ -11,8 +12,8 @@ namespace krylith::maxwell {
 /// Smoothing the prolongator keeps that, since A nearly annihilates them.
 std::shared_ptr<amg::Recipe<double>> coarse_edges_recipe(RealCsr gradient);
 
-/// The second level is that of nodal vector fields (Hiptmair and Xu, 2007). Collective. `vertices` has the coordinates
-/// of this rank's columns of the gradient.
-std::shared_ptr<amg::Recipe<double>> nodal_fields_recipe(const RealCsr& gradient, Block<double> vertices);
+/// The coarse levels hold nodal vector fields (Hiptmair and Xu, 2007). `vertices` has the coordinates of this rank's
+/// columns of the gradient.
+std::shared_ptr<amg::Recipe<double>> nodal_fields_recipe(RealCsr gradient, Block<double> vertices);
 
 }  // namespace krylith::maxwell

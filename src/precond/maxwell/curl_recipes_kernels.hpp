@@ -77,15 +77,14 @@ struct TentativeEdgeRows {
     }
 };
 
-/// I - ω D⁻¹A
+/// I - W A
 struct JacobiRows {
     CsrView<double> a;
-    const double* inverse_diagonal;
-    double omega;
+    const double* weights;
 
     KRYLITH_HD void operator()(Index row, Emit<double>& emit) const {
         for (Index k = a.offsets[row]; k < a.offsets[row + 1]; ++k) {
-            emit(a.columns[k], (a.columns[k] == row ? 1 : 0) - omega * inverse_diagonal[row] * a.values[k]);
+            emit(a.columns[k], (a.columns[k] == row ? 1 : 0) - weights[row] * a.values[k]);
         }
     }
 };

@@ -28,7 +28,7 @@ Buffer<Energies> energies_of(const RealCsr& a, const RealCsr& gradient) {
 }
 
 /// Roughly how many eigenvalues of D⁻¹A are near zero: what a polynomial that is small on all others leaves of a random
-/// vector. It is 0 only if there is no sign of any.
+/// vector. It is 0 only if there is no sign of any, and infinite if some are well below zero.
 double slow_modes(const RealCsr& a) {
     constexpr int lanczos_steps = 40;
     constexpr double near_zero = 0.004;  // those steps get to 0.002 or less, if there is an eigenvalue
@@ -44,6 +44,7 @@ double slow_modes(const RealCsr& a) {
     };
     const RitzRange spectrum = lanczos(workers, a.rows(), by_matrix, by_diagonal, lanczos_steps);
     if (spectrum.least > near_zero) return 0;
+    if (spectrum.least < -near_zero) return HUGE_VAL;
 
     const double half_width = 0.55 * spectrum.greatest;
     const double centre = 1 + near_zero / half_width;
@@ -63,8 +64,8 @@ double slow_modes(const RealCsr& a) {
 }  // namespace
 
 template <class T>
-RealCsr given_gradient(const RealCsr& a, const DistributedCsr<T>& given, const double* units) {
-    const double malformed = a.workers.reduce(given.rows().count, CountMalformedRows<T>{given.view()});
+RealCsr given_gradient(const DistributedCsr<T>& given) {
+    const double malformed = given.workers.reduce(given.rows().count, CountMalformedRows<T>{given.view()});
     if (malformed > 0) {
         refuse(
             "--gradient has {:.0f} rows that are not those of an edge, with two real and opposite entries or, at a "
@@ -72,7 +73,11 @@ RealCsr given_gradient(const RealCsr& a, const DistributedCsr<T>& given, const d
             "one; give the gradient of lowest-order edge elements, or leave it out",
             malformed);
     }
-    return make_rows_like<double>(given, GivenRows<T>{given.view(), a.view().offsets, units});
+    return make_rows_like<double>(given, GivenRows<T>{given.view()});
+}
+
+RealCsr fitted_to(const RealCsr& a, const RealCsr& gradient, const double* units) {
+    return make_rows_like<double>(gradient, FreeRows{gradient.view(), a.view().offsets, units});
 }
 
 RealCsr in_order_of_edges(const RealCsr& gradient) {
@@ -126,7 +131,7 @@ Coverage coverage_of(const RealCsr& a, const RealCsr& gradient) {
     const Selection others = Selection::of(workers, std::move(marks));
     const Index uncovered = others.partition.global_rows();
     const double missed = uncovered > 0 ? slow_modes(block_of(a, others, others)) : 0;
-    return {static_cast<Index>(vertices), a.rows().global - uncovered, missed <= 0.02 * vertices};
+    return {static_cast<Index>(vertices), a.rows().global - uncovered, missed <= 0.02 * vertices, missed == HUGE_VAL};
 }
 
 RealCsr without_null_columns(const RealCsr& a, const RealCsr& gradient) {
@@ -140,7 +145,7 @@ RealCsr without_null_columns(const RealCsr& a, const RealCsr& gradient) {
                              RenamedRows{gradient.view(), names.data()});
 }
 
-#define INSTANTIATE(T) template RealCsr given_gradient(const RealCsr&, const DistributedCsr<T>&, const double*);
+#define INSTANTIATE(T) template RealCsr given_gradient(const DistributedCsr<T>&);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith::maxwell

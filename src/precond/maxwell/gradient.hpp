@@ -1,6 +1,6 @@
 #pragma once
 
-// A discrete gradient has a row for each edge, in the units of the matrix, and a column for each vertex. A row has two
+// A discrete gradient has a row for each edge, and a column for each vertex. A row has two
 // opposite entries; or one, if the other end is on a wall or unknown; or none. All is collective.
 
 #include "precond/maxwell/real_form.hpp"
@@ -8,10 +8,13 @@
 
 namespace krylith::maxwell {
 
-/// The user's, without the rows that are those of the identity in `a`. `units` turn this rank's unknowns into the
-/// user's, and may be null. Refuses rows of any other form.
+/// The user's, in the user's units. Refuses rows of any other form.
 template <class T>
-RealCsr given_gradient(const RealCsr& a, const DistributedCsr<T>& given, const double* units);
+RealCsr given_gradient(const DistributedCsr<T>& given);
+
+/// From the user's units to those of `a`, and without the rows that are those of the identity there. `units` turn this
+/// rank's unknowns into the user's, and may be null.
+RealCsr fitted_to(const RealCsr& a, const RealCsr& gradient, const double* units);
 
 /// Numbers the vertices in the order of their first edges, and puts each on the rank of that edge. Neighbours then lie
 /// together, in memory and for aggregation.
@@ -28,6 +31,7 @@ struct Coverage {
     /// Whether the matrix is well conditioned on the other edges, as it is where the mass term dominates; or would be
     /// but for a few vectors, which a Krylov method can find.
     bool suffices;
+    bool indefinite;  ///< on the other edges, as with short waves
 };
 Coverage coverage_of(const RealCsr& a, const RealCsr& gradient);
 

@@ -42,21 +42,31 @@ struct CountMalformedRows {
     }
 };
 
+/// With entries that are exactly opposite.
 template <class T>
 struct GivenRows {
     CsrView<T> given;
+
+    KRYLITH_HD void operator()(Index row, Emit<double>& emit) const {
+        double value = 0;
+        for (Index k = given.offsets[row]; k < given.offsets[row + 1]; ++k) {
+            if (given.values[k] == T{0}) continue;
+            value = value == 0 ? real(given.values[k]) : -value;
+            emit(given.columns[k], value);
+        }
+    }
+};
+
+struct FreeRows {
+    CsrView<double> gradient;
     const Index* matrix_offsets;
     const double* units;
 
     KRYLITH_HD void operator()(Index row, Emit<double>& emit) const {
         const double unit = units != nullptr ? units[row] : 1;
         if (unit == 0 || matrix_offsets[row + 1] - matrix_offsets[row] < 2) return;
-        double value = 0;
-        for (Index k = given.offsets[row]; k < given.offsets[row + 1]; ++k) {
-            if (given.values[k] == T{0}) continue;
-            value = value == 0 ? real(given.values[k]) / unit : -value;
-            emit(given.columns[k], value);
-        }
+        for (Index k = gradient.offsets[row]; k < gradient.offsets[row + 1]; ++k)
+            emit(gradient.columns[k], gradient.values[k] / unit);
     }
 };
 

@@ -4,6 +4,7 @@
 #include "precond/maxwell/real_form_kernels.hpp"
 #include "precond/maxwell/recognise_kernels.hpp"
 #include "precond/maxwell/recovery_kernels.hpp"
+#include "precond/maxwell/star_blocks_kernels.hpp"
 #include "precond/maxwell/stars_kernels.hpp"
 #include "precond/maxwell/zone_kernels.hpp"
 
@@ -43,6 +44,7 @@ KRYLITH_KERNEL(maxwell::CountEvenStars)
 KRYLITH_KERNEL(EmitRows<double, maxwell::HolderRows>)
 KRYLITH_KERNEL(maxwell::BalanceEdges)
 
+KRYLITH_KERNEL(EmitRows<double, maxwell::FreeRows>)
 KRYLITH_KERNEL(maxwell::FindFirstEnds)
 KRYLITH_KERNEL(maxwell::MarkFirstEnds)
 KRYLITH_KERNEL(maxwell::NameByFirstEnd)
@@ -59,6 +61,10 @@ KRYLITH_KERNEL(maxwell::ChebyshevTerm)
 KRYLITH_KERNEL(maxwell::SquareOverDiagonal)
 KRYLITH_KERNEL(maxwell::MarkNotNull)
 KRYLITH_KERNEL(EmitRows<double, maxwell::RenamedRows>)
+
+KRYLITH_KERNEL(maxwell::SizeStarBlocks)
+KRYLITH_ROW_KERNEL(maxwell::InvertStarBlocks)
+KRYLITH_ROW_KERNEL(EmitRows<double, maxwell::StarInverseRows>)
 
 KRYLITH_KERNEL(EmitRows<double, maxwell::CoarseGradientRows>)
 KRYLITH_KERNEL(maxwell::NumberAggregates)

@@ -11,6 +11,7 @@
 #include "precond/maxwell/gradient.hpp"
 #include "precond/maxwell/real_form_kernels.hpp"
 #include "precond/maxwell/recovery.hpp"
+#include "precond/scaling_reader.hpp"
 
 namespace krylith {
 namespace maxwell {
@@ -26,7 +27,7 @@ public:
           up_(gradient),
           nodal_(a.workers.vectors<double>(gradient.columns.range.count, 2)),
           cycle_(amg::make_cycle<double>({.a = product(transposed_gradient, a, gradient)},
-                                         std::make_shared<amg::Recipe<double>>(), {.hermitian = true})) {}
+                                         std::make_shared<amg::ChebyshevRecipe<double>>(2, 8), {.hermitian = true})) {}
 
     [[nodiscard]] bool capturable() const { return cycle_->capturable(); }
 
@@ -55,8 +56,8 @@ public:
             const RealCsr kept = without_null_columns(a, closed(gradient));
             if (kept.columns.range.global > 0) gradients_.emplace(a, kept, transposed(kept));
         }
-        auto recipe =
-            vertices.columns > 0 ? nodal_fields_recipe(gradient, vertices) : coarse_edges_recipe(gradient.copy());
+        auto recipe = vertices.columns > 0 ? nodal_fields_recipe(gradient.copy(), vertices)
+                                           : coarse_edges_recipe(gradient.copy());
         curls_ = amg::make_cycle<double>({.a = std::move(a), .source = matrix_.get()}, std::move(recipe),
                                          {.hermitian = true});
     }
@@ -90,27 +91,29 @@ private:
 };
 
 template <Scalar T>
-class Maxwell final : public Preconditioner<T> {
+class Maxwell final : public Preconditioner<T>, public ScalingReader {
 public:
     explicit Maxwell(const PreconditionerInput<T>& input)
         : Preconditioner<T>(input.a->context(), input.a->range()),
           workers_(input.a->context()),
           given_(input.mesh != nullptr && input.mesh->gradient) {
-        const Scaling& scaling = input.scaling;
-        if (workers_.ranks().any(scaling.rows != scaling.columns)) {
-            row_factors_ = workers_.allocate<double>(this->rows());
-            workers_.device().run(this->rows(),
-                                  SymmetrisingFactors{scaling.rows, scaling.columns, row_factors_.data()});
-        }
+        Maxwell::take_scaling(input.scaling);
         RealForm form = real_form(input.sparse(), row_factors_.data());
-        gradient_ = given_ ? given_gradient(form.matrix, *input.mesh->gradient, scaling.columns)
-                           : recover_gradient(form.matrix, scaling.columns);
+        gradient_ = given_ ? given_gradient(*input.mesh->gradient) : recover_gradient(form.matrix, units_);
         if (given_) keep_coordinates(input.mesh->vertices.block());
         if (!set_up(std::move(form))) complain();
         parts_ = workers_.vectors<double>(this->rows(), 2 * part_count);
     }
 
     [[nodiscard]] bool capturable() const override { return cycles_->capturable(); }
+
+    void take_scaling(const Scaling& scaling) override {
+        units_ = scaling.columns;
+        row_factors_ = {};
+        if (!workers_.ranks().any(scaling.rows != scaling.columns)) return;
+        row_factors_ = workers_.allocate<double>(this->rows());
+        workers_.device().run(this->rows(), SymmetrisingFactors{scaling.rows, scaling.columns, row_factors_.data()});
+    }
 
     /// It keeps the gradient, if that still suffices. The cycles are made anew, since no test on random vectors would
     /// notice a change in a small mass term.
@@ -146,15 +149,21 @@ private:
 
     /// False if the gradient does not suffice.
     bool set_up(RealForm form) {
-        coverage_ = coverage_of(form.matrix, *gradient_);
+        const RealCsr gradient = fitted_to(form.matrix, *gradient_, units_);
+        coverage_ = coverage_of(form.matrix, gradient);
         if (!coverage_.suffices) return false;
         sign_ = form.sign;
-        cycles_.emplace(std::move(form.matrix), *gradient_, vertices_.block());
+        cycles_.emplace(std::move(form.matrix), gradient, vertices_.block());
         return true;
     }
 
     [[noreturn]] void complain() const {
         const Index edges = this->range().global;
+        if (coverage_.indefinite) {
+            throw Unsuited(
+                "--precond maxwell needs a definite mass term or long waves, and this matrix has neither; use --method "
+                "lu");
+        }
         if (given_) {
             refuse(
                 "--gradient is not a gradient of this matrix: its columns are free of curl on only {} of the {} edges; "
@@ -171,8 +180,9 @@ private:
     Workers workers_;
     bool given_;
     Buffer<double> row_factors_;  ///< that make the scaled matrix symmetric again; or none
+    const double* units_ = nullptr;
     double sign_ = 1;
-    std::optional<RealCsr> gradient_;
+    std::optional<RealCsr> gradient_;  ///< in the user's units
     Vectors<double> vertices_;
     Coverage coverage_{};
     std::optional<Cycles> cycles_;

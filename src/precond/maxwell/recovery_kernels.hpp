@@ -113,7 +113,7 @@ struct CountEvenStars {
             raise_to(most, size);
         }
         const double error = qualities[star].error;
-        (most - least <= (3 * error + 1e-7) * most ? sums.even : sums.uneven) += 1 / (error + 1e-3);
+        (most - least <= (error / 10 + 1e-7) * most ? sums.even : sums.uneven) += 1 / (error + 1e-3);
     }
 };
 
@@ -125,7 +125,7 @@ struct HolderRows {
     }
 };
 
-/// Over edges. Makes their two entries opposite, trusting the more exact star.
+/// Over edges. Makes their two entries opposite, trusting the more exact star, and puts them in the user's units.
 struct BalanceEdges {
     CsrView<double> gradient;
     const Factor* factors;
@@ -144,7 +144,7 @@ struct BalanceEdges {
             weights += weight;
         }
         for (Index k = first; k < end; ++k) {
-            const double value = even ? std::copysign(units != nullptr ? 1 / units[edge] : 1, sum) : sum / weights;
+            const double value = even ? std::copysign(1.0, sum) : sum / weights * (units != nullptr ? units[edge] : 1);
             gradient.values[k] = k == first ? value : -value;
         }
     }

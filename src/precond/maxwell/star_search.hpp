@@ -43,7 +43,10 @@ public:
         if (!enlist(a, reach(seed, 1, true), allowed)) return;
         x_[0] = v_[0] = energy_ = 1;
         Choice next = update_front(a, 1, 0);
-        while (next.slot != none && !settles(next.gain) && members_ < most_members && enlist(a, next.slot, allowed)) {
+        for (int idle = 0; next.slot != none && members_ < most_members;) {
+            const double gain = next.gain / energy_scale(squared_norm());
+            idle = gain < small_gain ? idle + 1 : 0;
+            if (gain < no_gain || idle > patience || !enlist(a, next.slot, allowed)) break;
             next = solve_with_last(a);
         }
         prune(next.gain, star);
@@ -60,6 +63,11 @@ private:
     /// Each step away from the seed makes an edge this much less attractive. Without that, the search strays around
     /// several vertices in two dimensions.
     static constexpr float locality = 0.3F;
+    /// Past a whole star, gains are about as small beside the energy as the mass term is beside the curl term. But on
+    /// stretched elements a few small gains may also lead to a large one.
+    static constexpr double no_gain = 5e-4;
+    static constexpr double small_gain = 0.02;
+    static constexpr int patience = 12;
     /// xᵀA x / xᵀx is known no better.
     static constexpr double rounding = 1e-13;
     /// An edge with a smaller pivot would complete a star that does not have the seed.
@@ -93,13 +101,6 @@ private:
         return sum;
     }
     [[nodiscard]] KRYLITH_HD double energy_scale(double norm) const { return std::fabs(energy_) + rounding * norm; }
-
-    /// Past a whole star, gains are about as small beside the energy as that is beside xᵀx.
-    [[nodiscard]] KRYLITH_HD bool settles(double gain) const {
-        const double norm = squared_norm();
-        const double energy = energy_scale(norm);
-        return gain < std::fmin(std::fmax(energy / norm, 3e-4), 0.02) * energy;
-    }
 
     KRYLITH_HD static int first_place(LocalIndex edge) {
         return static_cast<int>(static_cast<std::uint32_t>(edge) * 2654435761U >> 22U);
@@ -212,7 +213,7 @@ private:
             const double contrast = cost / std::fmax(before, 1e-4);
             if (cost > least_cost && contrast > std::fmax(least_contrast, star.quality.contrast)) {
                 star.quality = {size, contrast, 1 / cost};
-                copy_to(star);
+                copy_to(star, energy_ / norm);
             }
             if (cost > sure_cost) return;
             before = cost;
@@ -235,11 +236,15 @@ private:
         }
     }
 
-    KRYLITH_HD void copy_to(Star& star) const {
+    /// A step of inverse iteration takes away the bias that the mass term gives x in favour of the seed.
+    KRYLITH_HD void copy_to(Star& star, double quotient) {
         for (int j = 0, count = 0; j < members_; ++j) {
             if (slot_of_[j] == none) continue;
+            double value = x_[j];
+            for (int i = 1; i < members_ && j > 0; ++i)
+                value += slot_of_[i] != none ? quotient * inverse(i, j) * x_[i] : 0;
             star.edges[count] = front_[slot_of_[j]].edge;
-            star.values[count++] = x_[j];
+            star.values[count++] = value;
         }
     }
 

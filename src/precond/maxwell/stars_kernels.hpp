@@ -9,7 +9,7 @@ namespace krylith::maxwell {
 struct Holders {
     LocalIndex count;
     LocalIndex stars[2];
-    LocalIndex doubts;  ///< 1 if the second star may be wrong
+    LocalIndex sure;  ///< how many of them are beyond doubt
     double values[2];
 
     [[nodiscard]] KRYLITH_HD bool has(Index star) const {
@@ -17,24 +17,26 @@ struct Holders {
     }
 };
 
-/// Over a rank's edges. Each is a seed at most once for each count of its stars.
+/// Over a rank's edges. Each is a seed at most once until its stars change. A doubtful star beside a sure one is
+/// looked for again.
 struct MarkSeeds {
     using Sums = double;
     const Holders* holders;
     const double* scales;
-    LocalIndex* tried;  ///< one more than the count of its stars when it last was a seed
+    LocalIndex* tried;  ///< its state when it last was a seed
     Index first;
     int round;
     double chance;
     Index* marks;  ///< if null, it only counts the edges that may be seeds
 
     KRYLITH_HD void operator()(Index edge, Sums& eligible) const {
-        const LocalIndex count = holders[edge].count;
-        const bool open = scales[edge] > 0 && (count < 2 || holders[edge].doubts != 0) && tried[edge] != count + 1;
+        const Holders& own = holders[edge];
+        const LocalIndex state = 1 + own.count + 3 * own.sure;
+        const bool open = scales[edge] > 0 && (own.count < 2 || own.sure == 1) && tried[edge] != state;
         eligible += open ? 1 : 0;
         if (marks == nullptr) return;
         marks[edge] = open && (noise(round, first + edge) + 1) / 2 < chance ? 1 : 0;
-        if (marks[edge] != 0) tried[edge] = count + 1;
+        if (marks[edge] != 0) tried[edge] = state;
     }
 };
 
@@ -166,7 +168,7 @@ struct ChooseHolders {
         for (Index k = best; k >= 0 && made.count < 2; k = second) {
             made.stars[made.count] = rivals.numbers[stars[k]];
             made.values[made.count++] = stars_of_edges.values[k];
-            made.doubts = rivals.qualities[stars[k]].contrast < sure_contrast ? 1 : 0;
+            made.sure += rivals.qualities[stars[k]].contrast >= sure_contrast ? 1 : 0;
         }
         holders[edge] = made;
     }

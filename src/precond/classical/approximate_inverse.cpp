@@ -19,9 +19,21 @@ LocalCsr<T> approximate_inverse(const DistributedCsr<T>& a, const T* weights, In
         rising = emit_rows<T>(workers, a.rows().count, RisingRows<T>{a.view(), numbers.data(), hub_length});
         rising = with_ghost_rows(workers.context(), std::move(rising), a.columns.halo);
     }
-    return make_rows_like<T>(a, InverseRows<T>{a.view(), alone ? a.view() : rising.view(), a.rows().first, weights,
-                                               hub_length, most_entries})
-        .local;
+    const CsrView<T> rows = alone ? a.view() : rising.view();
+    LocalCsr<T> m =
+        make_rows_like<T>(a, InversePattern<T>{a.view(), rows.offsets, weights, hub_length, most_entries}).local;
+
+    constexpr Index rows_at_once = 1 << 16;  // enough to occupy a GPU
+    const RowRange own = a.rows();
+    const int terms = NormalEquations<T>::terms_before(most_entries);
+    const auto room = workers.allocate<T>(std::min(own.count, rows_at_once) * terms);
+    for (Index first = 0; first < own.count; first += rows_at_once) {
+        const Index count = std::min(own.count - first, rows_at_once);
+        const NormalEquations<T> equations{m.view(), first, terms, room.data()};
+        workers.device().run(count * terms, FormNormalEquations<T>{equations, rows, own.first});
+        workers.device().run(count, SolveNormalEquations<T>{equations});
+    }
+    return m;
 }
 
 #define INSTANTIATE(T) template LocalCsr<T> approximate_inverse(const DistributedCsr<T>&, const T*, Index);

@@ -25,7 +25,9 @@ KRYLITH_ROW_KERNEL(EmitRows<double, classical::DirectRows>)
     KRYLITH_ROW_KERNEL(EmitRows<double, classical::StrongRows<T>>) \
     KRYLITH_ROW_KERNEL(EmitRows<T, classical::TruncatedRows<T>>)   \
     KRYLITH_ROW_KERNEL(EmitRows<T, classical::RisingRows<T>>)      \
-    KRYLITH_ROW_KERNEL(EmitRows<T, classical::InverseRows<T>>)
+    KRYLITH_ROW_KERNEL(EmitRows<T, classical::InversePattern<T>>)  \
+    KRYLITH_KERNEL(classical::FormNormalEquations<T>)              \
+    KRYLITH_ROW_KERNEL(classical::SolveNormalEquations<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

@@ -28,8 +28,7 @@ bool suits_by_diagonal(const Sums& found, bool few_and_bare) {
 template <class Sums>
 bool suits_by_couplings(const Sums& found) {
     const double skew = found.skew / found.paired;
-    return found.pure > 0.8 * found.paired ||
-           (is_share_of_pressures(found.laplacians / found.paired) && 2 * found.balanced > found.laplacians) ||
+    return found.pure > 0.8 * found.paired || is_share_of_pressures(found.laplacians / found.paired) ||
            (skew > 0.02 && skew < 0.48 && found.balanced > 0.3 * found.primal);
 }
 

@@ -177,6 +177,57 @@ TEST(Solid, HintsAreUsedAndNewValuesAreTaken) {
     }
 }
 
+/// With the last rank giving all points.
+Report solve_with_points(const Doubles& a, const std::vector<double>& points) {
+    Solver<double> solver(world().handle(), on_the_test_device(solid_options()));
+    solver.set_coordinates(std::span(points).first(on_last_rank() ? points.size() : 0), 2);
+    solver.setup(CallersRows<double>(a).rows());
+    std::vector<double> x = local_part(std::vector<double>(a.size()));
+    return solver.solve(local_part(a.multiply(random_vector<double>(a.size(), 1))), x);
+}
+
+TEST(Solid, EachUnknownMayHaveAPlaceOfItsOwn) {
+    const Bricks body({60, 6}, 1);
+    std::vector<double> points;
+    for (const Index row : body.off_the_rollers())
+        points.insert(points.end(), {body.place(row, 0), body.place(row, 1)});
+    const Report report = solve_with_points(body.part(body.off_the_rollers()), points);
+    EXPECT_LE(report.iterations, 22);
+    EXPECT_THAT(report.notes, Contains(HasSubstr("given coordinates")));
+}
+
+TEST(Solid, AFramesAnglesAreUsedOnlyIfTheyAreRigid) {
+    constexpr Index length = 60;
+    constexpr Index nodes = 6 * length;
+    for (const double sense : {1.0, -1.0}) {
+        Doubles a{std::vector<Doubles::Row>(3 * nodes)};
+        const auto add_strain = [&](const Doubles::Row& terms) {
+            for (const auto& [i, u] : terms) {
+                for (const auto& [j, v] : terms) a.rows[i].emplace_back(j, u * v);
+            }
+        };
+        std::vector<double> points;
+        for (Index node = 0; node < nodes; ++node) {
+            const Index x = node % length;
+            const Index y = node / length;
+            points.insert(points.end(), {1.0 * x, 1.0 * y});
+            for (Index c = 0; c < 3 && x == 0; ++c) add_strain({{3 * node + c, 1}});
+            for (const auto& [dx, dy] : {std::pair<Index, Index>(1, 0), {0, 1}, {1, 1}}) {
+                const Index i = 3 * node;
+                const Index j = 3 * (node + dx + dy * length);
+                if (x + dx == length || j >= a.size()) continue;
+                add_strain({{j, 1}, {i, -1}, {i + 2, sense * dy / 2}, {j + 2, sense * dy / 2}});
+                add_strain({{j + 1, 1}, {i + 1, -1}, {i + 2, -sense * dx / 2}, {j + 2, -sense * dx / 2}});
+                add_strain({{j + 2, 1}, {i + 2, -1}});
+            }
+        }
+        const Report report = solve_with_points(a, points);
+        EXPECT_TRUE(report.converged);
+        EXPECT_LE(report.iterations, sense > 0 ? 22 : 80);
+        EXPECT_THAT(report.notes, Contains(HasSubstr("given coordinates")).Times(sense > 0 ? 1 : 0));
+    }
+}
+
 TEST(Solid, QuadraticElementsAreCoarsenedToLinearOnes) {
     const Bricks plane({24, 8}, 2);
     expect_quick(plane.part(plane.off_the_wall()), 26, "2 displacements at each node on quadratic elements");

@@ -294,30 +294,40 @@ std::optional<Coarsening<T>> coarsen_by(SetUp& set_up, Grid<T>& grid, Interpolat
 
 template <class T>
 std::optional<Coarsening<T>> coarsen_to(SetUp& set_up, Grid<T>& grid, Interpolation<T> interpolation,
-                                        LocalCsr<T> product) {
+                                        LocalCsr<T> product, bool within_halo) {
     const RowPartition made = interpolation.p.columns.partition;
-    const std::optional<int> stride = rank_stride_for(set_up, grid, made.global_rows());
+    const RowRange own = grid.workers().own(made);
+    const std::optional<int> stride = rank_stride_for(set_up, grid, own.global);
     if (!stride) return {};
 
-    const Device::Phase phase(set_up.context.device(), "restriction");
+    Device& device = set_up.context.device();
+    const Device::Phase phase(device, "restriction");
     grid.a.local = {};
-    DistributedCsr<T> r = transposed(interpolation.p, set_up.hermitian);
+    std::optional<DistributedCsr<T>> r;
+    if (!within_halo) r = transposed(interpolation.p, set_up.hermitian);
     Galerkin<T> parts{
         .prolongator = with_ghost_rows(set_up.context, std::move(interpolation.p).with_global_columns(), grid.halo()),
+        .product = std::move(product),
         .block_size = interpolation.block_size,
         .near_null = std::move(interpolation.near_null)};
-    parts.product = std::move(product);
-    parts.restriction = std::move(r.local);
-    parts.restriction_halo = std::move(r.columns.halo);
+    if (r) {
+        parts.restriction = std::move(r->local);
+        parts.restriction_halo = std::move(r->columns.halo);
+    } else {
+        grid.ranks().agree(
+            [&] { parts.restriction = transpose(device, parts.prolongator, own.first, own.count, set_up.hermitian); });
+        parts.restriction.owned_columns = static_cast<LocalIndex>(grid.range().count);
+        parts.restriction.ghost_count = static_cast<LocalIndex>(grid.halo().ghost_columns.size());
+    }
     return place(set_up, grid, std::move(parts), made, *stride);
 }
 
-#define INSTANTIATE(T)                                                                                  \
-    template Buffer<T> sweep_weights(Device&, const Grid<T>&);                                          \
-    template std::optional<Coarsening<T>> coarsen_to(SetUp&, Grid<T>&, Interpolation<T>, LocalCsr<T>);  \
-    template Aggregates aggregates_of(const Grid<T>&);                                                  \
-    template Interpolation<T> tentative_interpolation(const SetUp&, const Grid<T>&, const Aggregates&); \
-    template std::optional<Coarsening<T>> coarsen_by_aggregation(SetUp&, Grid<T>&);                     \
+#define INSTANTIATE(T)                                                                                       \
+    template Buffer<T> sweep_weights(Device&, const Grid<T>&);                                               \
+    template std::optional<Coarsening<T>> coarsen_to(SetUp&, Grid<T>&, Interpolation<T>, LocalCsr<T>, bool); \
+    template Aggregates aggregates_of(const Grid<T>&);                                                       \
+    template Interpolation<T> tentative_interpolation(const SetUp&, const Grid<T>&, const Aggregates&);      \
+    template std::optional<Coarsening<T>> coarsen_by_aggregation(SetUp&, Grid<T>&);                          \
     template std::optional<Coarsening<T>> coarsen_by(SetUp&, Grid<T>&, Interpolation<T>, bool);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 

@@ -13,7 +13,9 @@ bool NodalRecipe<T>::by_blocks(const amg::Grid<T>& grid) const {
 
 template <class T>
 bool NodalRecipe<T>::found_rotations() const {
-    return places_.steps > 0 && std::abs(places_.energy) < 0.1;
+    // Above this, the body is held so firmly that a rotation is no softer than the strains that translations deal with.
+    constexpr double most_energy = 0.1;
+    return places_.steps > 0 && std::abs(places_.energy) < most_energy;
 }
 
 template <class T>

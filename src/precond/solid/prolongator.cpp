@@ -26,7 +26,10 @@ amg::Aggregates find_aggregates(const NodeBlocks<T>& blocks, const T* inverse_bl
     device.run(nodes, ScaleNodes<T>{inverse_blocks, blocks.size, scales.data()});
     graph.exchange().refresh(scales.data());
     device.run(blocks.graph.entries(), MeasureBlocks<T>{blocks.view(), scales.data()});
-    device.run(nodes, MarkStrong{graph.view(), scales.data(), 0.05, 0.2});
+    // The smaller aggregates of the higher bar keep the steps from growing with a nearly incompressible body. Nodes
+    // with rotations have so many neighbours that it would only add levels.
+    constexpr double threshold = 0.05;
+    device.run(nodes, MarkStrong{graph.view(), scales.data(), threshold, blocks.size > 3 ? 0.2 : 0.35});
     amg::Aggregates aggregates;
     workers.ranks().agree([&] {
         aggregates = amg::aggregate(device, graph.local, graph.columns.halo, {1, 0, nodes}, long_rows);
@@ -114,12 +117,14 @@ std::optional<amg::Coarsening<T>> coarsen_nodes(amg::SetUp& set_up, amg::Grid<T>
     LocalCsr<T> product;
     if (by_blocks) product = galerkin_product(blocks, p, workers.own(partition), set_up.hermitian);
     blocks.values = {};
+    const bool whole_ghosts = workers.ranks().all(std::ssize(grid.halo().ghost_columns) ==
+                                                  Index{blocks.graph.csr.local.ghost_count} * blocks.size);
     amg::Interpolation<T> interpolation{
         .p = DistributedCsr<T>::from_global_columns(
             workers, grid.a.row_partition, workers.partition(aggregates.count * width), std::move(p).to_csr(workers)),
         .block_size = width,
         .near_null = std::move(near_null)};
-    return by_blocks ? amg::coarsen_to(set_up, grid, std::move(interpolation), std::move(product))
+    return by_blocks ? amg::coarsen_to(set_up, grid, std::move(interpolation), std::move(product), whole_ghosts)
                      : amg::coarsen_by(set_up, grid, std::move(interpolation));
 }
 

@@ -12,7 +12,8 @@ struct ElementTraits {
     bool high_order = false;  ///< the elements are quadratic, or of a higher degree
 };
 
-/// Collective, and the same on every rank. `given_rows` and `scaling` are as in solid::NodeHints.
+/// Collective, and the same on every rank. It reads the whole matrix only if the sample looks like a solid with neither
+/// a regular order nor full blocks. `given_rows` and `scaling` are as in solid::NodeHints.
 template <Scalar T>
 ElementTraits recognise_elements(const SparseMatrix<T>& a, const LocalIndex* given_rows = nullptr,
                                  const Scaling& scaling = {});

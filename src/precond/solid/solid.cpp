@@ -1,6 +1,5 @@
 #include "precond/amg/amg.hpp"
 #include "precond/solid/nodal_cycle.hpp"
-#include "precond/solid/recognise.hpp"
 
 namespace krylith {
 namespace {
@@ -11,9 +10,8 @@ std::unique_ptr<Preconditioner<S>> make_solid(const PreconditionerInput<Wide<S>>
     if (input.near_null.columns > solid::widest || input.block_size > solid::widest) return make_amg<S>(input);
     const solid::NodeHints<T> hints{
         .given_rows = input.given_rows, .scaling = input.scaling, .mesh = input.mesh, .block_size = input.block_size};
-    auto made = solid::make_solid_cycle<S>(amg::Grid<T>::of(input.sparse()), {input.hermitian, input.spec}, hints,
-                                           input.near_null);
-    return made;
+    return solid::make_solid_cycle<S>(amg::Grid<T>::of(input.sparse()), {input.hermitian, input.spec}, hints,
+                                      input.near_null);
 }
 
 AttemptCost cost(const CostInput& in) {

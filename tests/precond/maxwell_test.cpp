@@ -186,6 +186,17 @@ TEST(Maxwell, IsUnsuitedToALaplacian) {
     EXPECT_THROW(make_preconditioner<double>(*preconditioner_named("maxwell"), {&system.matrix()}), Unsuited);
 }
 
+// The mass term is negative, but the walls give the gradients' matrix positive rows.
+TEST(Maxwell, SolvesLongWavesBetweenWalls) {
+    const Edges edges = grid(3, 8, -0.02);
+    const auto on_wall = [](const auto& end) { return end.first < 64; };
+    const Real a = shifted<double>(
+        edges.a, [&](Index i) { return std::ranges::all_of(edges.gradient.rows[i], on_wall) ? 1e4 : 0; });
+    const Report report = solve(a, random_vector<double>(a.size(), 1), maxwell().set("method", "gmres")).report;
+    EXPECT_TRUE(report.converged);
+    EXPECT_LE(report.iterations, 30);
+}
+
 TEST(Maxwell, DoesNotBlameTheGradientForShortWaves) {
     EXPECT_THROW(solve_with_hints(grid(2, 20, -0.9), false), Unsuited);
 }

@@ -18,6 +18,7 @@ namespace krylith {
     KRYLITH_KERNEL(maxwell::CountMalformedRows<T>) \
     KRYLITH_KERNEL(EmitRows<double, maxwell::GivenRows<T>>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+KRYLITH_KERNEL(maxwell::CountNegative)
 KRYLITH_KERNEL(maxwell::SymmetrisingFactors)
 
 KRYLITH_KERNEL(maxwell::UnitScales)
@@ -28,6 +29,7 @@ KRYLITH_KERNEL(maxwell::CountEdges)
 KRYLITH_KERNEL(maxwell::MarkSeeds)
 KRYLITH_KERNEL(maxwell::Searches<maxwell::SearchFromSeed>)
 KRYLITH_KERNEL(maxwell::CountFound)
+KRYLITH_KERNEL(maxwell::SumKnowledge)
 KRYLITH_KERNEL(maxwell::MarkCandidates)
 KRYLITH_KERNEL(maxwell::GatherQualities)
 KRYLITH_KERNEL(EmitRows<double, maxwell::CandidateRows>)

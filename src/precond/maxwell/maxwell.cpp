@@ -19,6 +19,14 @@ namespace {
 
 using amg::Relax;
 
+/// With waves the mass term is negative, but not on walls and in conductors. Chebyshev's polynomial needs one sign.
+std::unique_ptr<amg::Cycle<double>> nodal_cycle(RealCsr a) {
+    const bool definite = a.workers.reduce(a.rows().count, CountNegative{a.diagonal().data()}) == 0;
+    auto recipe =
+        definite ? std::make_shared<amg::ChebyshevRecipe<double>>(2, 8) : std::make_shared<amg::Recipe<double>>();
+    return amg::make_cycle<double>({.a = std::move(a)}, std::move(recipe), {.hermitian = true});
+}
+
 /// x += G (GᵀA G)⁻¹ Gᵀ r, by one cycle.
 class GradientCorrection {
 public:
@@ -26,8 +34,7 @@ public:
         : down_(transposed_gradient),
           up_(gradient),
           nodal_(a.workers.vectors<double>(gradient.columns.range.count, 2)),
-          cycle_(amg::make_cycle<double>({.a = product(transposed_gradient, a, gradient)},
-                                         std::make_shared<amg::ChebyshevRecipe<double>>(2, 8), {.hermitian = true})) {}
+          cycle_(nodal_cycle(product(transposed_gradient, a, gradient))) {}
 
     [[nodiscard]] bool capturable() const { return cycle_->capturable(); }
 

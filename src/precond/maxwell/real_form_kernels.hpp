@@ -47,6 +47,12 @@ struct AddParts {
     }
 };
 
+struct CountNegative {
+    using Sums = double;
+    const double* values;
+    KRYLITH_HD void operator()(Index i, Sums& count) const { count += values[i] < 0 ? 1 : 0; }
+};
+
 struct SymmetrisingFactors {
     const double* rows;
     const double* columns;

@@ -28,7 +28,7 @@ struct SearchBothEnds {
         ends[1].quality.size = 0;
         if (scales[seed] == 0) return;
         for (int j = 0; j < 2; ++j) {
-            search.find(zone, seed, Outside{j == 0 ? nullptr : ends}, ends[j]);
+            search.find(zone, seed, Outside{j == 0 ? nullptr : ends}, few_members, ends[j]);
             if (ends[j].quality.size < 3) return;
         }
     }

@@ -18,6 +18,9 @@ namespace krylith::maxwell {
 /// The most edges in a star. A vertex of a mesh of tetrahedra has 14 on average.
 inline constexpr int most_members = 48;
 
+/// Enough for most searches.
+inline constexpr int few_members = 26;
+
 struct StarQuality {
     int size;         ///< 0 if there is no star
     double contrast;  ///< between the least useful of its edges and the most useful of the others
@@ -34,19 +37,21 @@ struct Star {
 class StarSearch {
 public:
     /// `a` is symmetric, with ones on its diagonal. Columns below zero are passed over, as are the edges that
-    /// `allowed` refuses.
+    /// `allowed` refuses. The time grows with the cube of `limit`, which is at most `most_members`.
     template <class Allowed>
-    KRYLITH_HD void find(CsrView<double> a, LocalIndex seed, const Allowed& allowed, Star& star) {
+    KRYLITH_HD void find(CsrView<double> a, LocalIndex seed, const Allowed& allowed, int limit, Star& star) {
         star.quality = {0, 0, 0};
         for (Slot& slot : table_) slot = none;
         reached_ = members_ = starts_[0] = 0;
         if (!enlist(a, reach(seed, 1, true), allowed)) return;
         x_[0] = v_[0] = energy_ = 1;
         Choice next = update_front(a, 1, 0);
-        for (int idle = 0; next.slot != none && members_ < most_members;) {
-            const double gain = next.gain / energy_scale(squared_norm());
+        for (int idle = 0; next.slot != none && members_ < limit;) {
+            const double norm = squared_norm();
+            const double gain = next.gain / energy_scale(norm);
             idle = gain < small_gain ? idle + 1 : 0;
-            if (gain < no_gain || idle > patience || !enlist(a, next.slot, allowed)) break;
+            if (gain < no_gain || idle > (energy_ < promising_quotient * norm ? patience : 0)) break;
+            if (!enlist(a, next.slot, allowed)) break;
             next = solve_with_last(a);
         }
         prune(next.gain, star);
@@ -68,6 +73,7 @@ private:
     static constexpr double no_gain = 5e-4;
     static constexpr double small_gain = 0.02;
     static constexpr int patience = 12;
+    static constexpr double promising_quotient = 0.15;
     /// xᵀA x / xᵀx is known no better.
     static constexpr double rounding = 1e-13;
     /// An edge with a smaller pivot would complete a star that does not have the seed.
@@ -163,14 +169,27 @@ private:
         return update_front(a, step, weight);
     }
 
+    /// A row's slots differ, so several can be fetched before any is stored. A GPU's thread then waits once for all.
+    KRYLITH_HD void add_row(const Slot* slots, const double* values, int length, double factor) {
+        constexpr int group = 4;
+        for (int first = 0; first < length; first += group) {
+            Slot places[group];
+            double sums[group];
+            for (int k = 0; k < group; ++k) places[k] = first + k < length ? slots[first + k] : Slot{none};
+            for (int k = 0; k < group; ++k)
+                sums[k] = places[k] != none ? front_[places[k]].product + factor * values[first + k] : 0;
+            for (int k = 0; k < group; ++k) {
+                if (places[k] != none) front_[places[k]].product = sums[k];
+            }
+        }
+    }
+
     KRYLITH_HD Choice update_front(CsrView<double> a, double step, double weight) {
         for (int j = 0; j < members_; ++j) {
             const double factor = v_[j];
             if (factor == 0) continue;
             const double* values = a.values + a.offsets[front_[slot_of_[j]].edge];
-            for (int k = starts_[j], end = starts_[j + 1]; k < end; ++k, ++values) {
-                if (slots_[k] != none) front_[slots_[k]].product += factor * *values;
-            }
+            add_row(slots_ + starts_[j], values, starts_[j + 1] - starts_[j], factor);
         }
         Choice choice;
         double best = 0;

@@ -14,7 +14,11 @@ constexpr int star_radius = 4;
 
 /// The part of the eligible edges that are seeds in each round. Every edge of a star leads to it, so few will do at
 /// first. The last rounds are for the stars that are hard to find.
-constexpr std::array chances{0.08, 0.1, 0.15, 0.3, 1.0, 1.0, 1.0};
+constexpr std::array chances{0.08, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6, 1.0, 1.0};
+/// On a GPU a round lasts as long as its longest search, so those of the first few are cut short.
+constexpr int short_rounds = 3;
+/// The search ends with a round that adds less to what is known. `closed` makes up for a few missing vertices.
+constexpr double least_progress = 3e-4;
 
 RealCsr pattern_of(const RealCsr& a) {
     RealCsr ones = a.copy();
@@ -34,12 +38,12 @@ public:
           tried_(workers_.zeros<LocalIndex>(a.rows().count)) {}
 
     Stars run() && {
+        double known = 0;
         for (int round = 0; round < std::ssize(chances); ++round) {
             Interruption::check(workers_.ranks());
-            const bool has_new = add(search(round));
-            if (has_new) settle();
-            // Most edges have then been tried, or there is nothing to find.
-            if (!has_new && (chances[round] == 1 || stars_->rows().global == 0)) break;
+            if (add(search(round))) settle();
+            const double before = std::exchange(known, workers_.reduce(a_.rows().count, SumKnowledge{holders_.data()}));
+            if (known == 0 || (round >= short_rounds && known - before < least_progress * known)) break;
         }
         return {std::move(*stars_), std::move(qualities_), std::move(holders_)};
     }
@@ -59,7 +63,8 @@ private:
         const Buffer<LocalIndex> seeds = Selection::of(workers_, std::move(marks)).members;
         Buffer<Star> found = workers_.allocate<Star>(seeds.size());
         run_searches(workers_, seeds.size(),
-                     SearchFromSeed{zone_.matrix.view(), holders_.data(), seeds.data(), found.data()});
+                     SearchFromSeed{zone_.matrix.view(), holders_.data(), seeds.data(),
+                                    round < short_rounds ? few_members : most_members, found.data()});
         return found;
     }
 

@@ -45,6 +45,7 @@ struct SearchFromSeed {
     CsrView<double> zone;
     const Holders* holders;
     const LocalIndex* seeds;
+    int limit;
     Star* found;
 
     struct OutsideStar {
@@ -55,7 +56,7 @@ struct SearchFromSeed {
 
     KRYLITH_HD void operator()(Index i, StarSearch& search) const {
         const Holders& own = holders[seeds[i]];
-        search.find(zone, seeds[i], OutsideStar{holders, own.count > 0 ? own.stars[0] : -1}, found[i]);
+        search.find(zone, seeds[i], OutsideStar{holders, own.count > 0 ? own.stars[0] : -1}, limit, found[i]);
     }
 };
 
@@ -63,6 +64,14 @@ struct CountFound {
     using Sums = double;
     const Star* found;
     KRYLITH_HD void operator()(Index i, Sums& count) const { count += found[i].quality.size > 0 ? 1 : 0; }
+};
+
+/// Over edges: how much is known of their ends. Doubtful stars count little, since a conductor always yields a few
+/// more.
+struct SumKnowledge {
+    using Sums = double;
+    const Holders* holders;
+    KRYLITH_HD void operator()(Index edge, Sums& sum) const { sum += holders[edge].sure + 0.05 * holders[edge].count; }
 };
 
 /// The stars of earlier rounds, followed by those of this one.

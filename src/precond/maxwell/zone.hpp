@@ -21,7 +21,7 @@ struct Zone {
 template <class Job>
 void run_searches(const Workers& workers, Index count, const Job& job) {
     Device& device = workers.device();
-    constexpr Index most_workers = 32768;
+    constexpr Index most_workers = 98304;
     const bool pooled = !device.works_in_host_memory();
     const auto affordable = [&] { return static_cast<Index>(device.free_bytes() / 8 / sizeof(StarSearch)) + 256; };
     const Index threads = pooled ? std::min({count, most_workers, affordable()}) : count;

@@ -171,6 +171,18 @@ TEST(Saddle, DarcyFlowMayHaveAModalBasisOfPressures) {
     expect_solved(a, flow.force(), 35, "a mass matrix");
 }
 
+TEST(Saddle, FindsStabilisedPressuresUnderConvection) {
+    const Flow flow{.wind = 1.5, .continuity = -1};
+    Doubles a = flow.matrix();
+    const Doubles stabilisation = laplacian(flow.edge, false);
+    for (Index cell = 0; cell < stabilisation.size(); ++cell) {
+        for (const auto& [other, value] : stabilisation.rows[cell])
+            a.rows[3 * cell + 2].emplace_back(3 * other + 2, 0.1 * value);
+    }
+    EXPECT_TRUE(is_recognised(a));
+    expect_solved(a, flow.force(), 45, "256 constraints: flow with convection");
+}
+
 TEST(Saddle, SolvesComplexSystems) {
     const Flow flow{.pinned = true};
     TestMatrix<ComplexDouble> a;

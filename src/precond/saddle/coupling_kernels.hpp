@@ -73,11 +73,13 @@ struct WeighCouplings {
     }
 };
 
-/// Mends the votes of `LaplacianTest` by those across the symmetric entries. A velocity has one such pressure at most.
+/// Mends the votes of `LaplacianTest` by those across the symmetric entries. A velocity has one such pressure at most,
+/// and its other symmetric entries have both signs. Those of a pressure at a wall all oppose the diagonal.
 template <class T>
 struct JoinLaplacian {
     CsrView<T> a;
     const T* mirrors;
+    const T* diagonal;
     const double* products;
     const double* votes;  ///< with ghosts
     double* next;
@@ -85,11 +87,14 @@ struct JoinLaplacian {
     KRYLITH_HD void operator()(Index i) const {
         int yes = 0;
         int no = 0;
+        bool opposed = true;
         for (Index k = a.offsets[i]; k < a.offsets[i + 1]; ++k) {
-            if (products[k] > squared(exactly) && are_equal(a.values[k], mirrors[k]))
-                ++(votes[a.columns[k]] > 0 ? yes : no);
+            if (!(products[k] > squared(exactly) && are_equal(a.values[k], mirrors[k]))) continue;
+            ++(votes[a.columns[k]] > 0 ? yes : no);
+            opposed = opposed && sign_of(a.values[k]) != sign_of(diagonal[i]);
         }
-        next[i] = yes >= 2 && (votes[i] > 0 || 2 * yes >= no) ? 1 : -1;
+        const bool joins = yes >= 2 ? votes[i] > 0 || 2 * yes >= no || opposed : yes == 1 && no > 0 && opposed;
+        next[i] = joins ? 1 : -1;
     }
 };
 

@@ -38,7 +38,8 @@ bool part_by_couplings(const DistributedCsr<T>& a, Buffer<Role>& roles) {
     if (is_share_of_pressures(found.laplacians / found.rows)) {
         for (int sweep = 0; sweep < mending_sweeps; ++sweep, std::swap(votes, next)) {
             exchange.refresh(votes.data());
-            device.run(rows, JoinLaplacian<T>{view, mirrors.data(), products.data(), votes.data(), next.data()});
+            device.run(rows, JoinLaplacian<T>{view, mirrors.data(), diagonal.data(), products.data(), votes.data(),
+                                              next.data()});
         }
     } else {
         if (!(2 * found.crossing > found.rows)) return false;

@@ -228,6 +228,7 @@ TEST(Maxwell, IsRecognisedOnEdgesAlone) {
     EXPECT_TRUE(is_recognised(disguised(tetrahedra(7), 3).a));
     EXPECT_TRUE(is_recognised(grid(2, 20, 1e-4).a));
     EXPECT_TRUE(is_recognised(grid(3, 7, 0).a));
+    EXPECT_FALSE(is_recognised(grid(3, 12, -0.12).a));
     EXPECT_FALSE(is_recognised(Real::grid(20, 0, 0)));
     EXPECT_FALSE(is_recognised(Real::solid(300)));
     EXPECT_FALSE(is_recognised(as_test_matrix<double>(whole_element_system("solid", 3).a)));

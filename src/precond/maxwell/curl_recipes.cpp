@@ -28,7 +28,8 @@ public:
     explicit CoarseEdges(RealCsr gradient) : finest_(std::move(gradient)), vertices_(finest_->columns.partition) {}
 
     Smoothing smoothing(const Grid& grid) override {
-        return grid.depth == 0 ? smoothing_by_stars(grid, *finest_) : amg::chebyshev_smoothing(grid, degree, interval);
+        // Coarse edges approximate less well than nodal fields. With less smoothing the steps grow with each level.
+        return grid.depth == 0 ? smoothing_by_stars(grid, *finest_) : amg::chebyshev_smoothing(grid, 4, 25);
     }
 
     Coarsening coarsen(amg::SetUp& set_up, Grid& grid, const Smoothing& /*smoothing*/) override {

@@ -17,8 +17,10 @@ bool looks_like_curl_curl(const SparseMatrix<T>& a) {
     const Index samples = ceil_divide(sample_size * a.rows(), std::max<Index>(1, a.range().global));
     const Buffer<Star> found = workers.allocate<Star>(2 * samples);
     run_searches(workers, samples, SearchBothEnds{zone.matrix.view(), zone.scales.data(), a.rows(), found.data()});
+    // For waves the quotient goes as -(k h)². At this bound a cube is about a wavelength across.
+    const double least_quotient = -5 / std::pow(static_cast<double>(a.range().global), 2.0 / 3);
     const auto counts = workers.reduce(samples, CountEdges{found.data()});
-    return counts.edges > 0.1 * counts.samples;
+    return counts.edges > 0.1 * counts.samples && counts.negative_quotients > least_quotient * counts.edges;
 }
 
 #define INSTANTIATE(T) template bool looks_like_curl_curl(const SparseMatrix<T>&);

@@ -39,12 +39,16 @@ struct CountEdges {
     struct Sums {
         double samples;
         double edges;
+        double negative_quotients;
     };
     const Star* found;
 
     KRYLITH_HD void operator()(Index sample, Sums& sums) const {
         sums.samples += 1;
-        sums.edges += found[2 * sample + 1].quality.size >= 3 ? 1 : 0;
+        const StarQuality& second = found[2 * sample + 1].quality;
+        if (second.size < 3) return;
+        sums.edges += 1;
+        sums.negative_quotients += std::fmin(second.quotient, 0.0);
     }
 };
 

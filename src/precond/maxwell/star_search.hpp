@@ -25,6 +25,7 @@ struct StarQuality {
     int size;         ///< 0 if there is no star
     double contrast;  ///< between the least useful of its edges and the most useful of the others
     double error;     ///< a rough bound on the relative error of its values, which the mass term causes
+    double quotient;  ///< xᵀA x / xᵀx, which has the sign of that term
 };
 
 struct Star {
@@ -40,7 +41,7 @@ public:
     /// `allowed` refuses. The time grows with the cube of `limit`, which is at most `most_members`.
     template <class Allowed>
     KRYLITH_HD void find(CsrView<double> a, LocalIndex seed, const Allowed& allowed, int limit, Star& star) {
-        star.quality = {0, 0, 0};
+        star.quality = {0, 0, 0, 0};
         for (Slot& slot : table_) slot = none;
         reached_ = members_ = starts_[0] = 0;
         if (!enlist(a, reach(seed, 1, true), allowed)) return;
@@ -231,7 +232,7 @@ private:
             const double cost = rise / energy_scale(norm);
             const double contrast = cost / std::fmax(before, 1e-4);
             if (cost > least_cost && contrast > std::fmax(least_contrast, star.quality.contrast)) {
-                star.quality = {size, contrast, 1 / cost};
+                star.quality = {size, contrast, 1 / cost, energy_ / norm};
                 copy_to(star, energy_ / norm);
             }
             if (cost > sure_cost) return;

@@ -22,22 +22,45 @@ public:
           a_(a),
           preconditioner_(preconditioner),
           basis_(basis),
-          kept_(a.context().device(), basis.rows, basis.columns - 1) {}
+          kept_(a.context().device(), basis.rows, basis.columns - 1),
+          fixed_(a.context().device(), basis.rows, gains_by_replay(a) ? 2 : 0) {}
 
     [[nodiscard]] Block<S> kept() const { return kept_.block(); }
     [[nodiscard]] bool capturable() const override { return a_.capturable() && preconditioner_.capturable(); }
 
     void apply(const S* x, S* y) override {
         S* z = kept_.column(static_cast<int>((x - basis_.data) / basis_.stride));
-        preconditioner_.apply(x, z);
+        replays_ ? replay(x, z) : preconditioner_.apply(x, z);
         a_.apply(z, y);
     }
 
+    /// Each step has its own columns, so none is a graph before the second cycle, which a good preconditioner never
+    /// sees. Until then it may have a graph of its own, on fixed vectors. Every step must stop on the same flag.
+    void allow_replay(bool allowed) {
+        replays_ = allowed && fixed_.block().columns > 0 && preconditioner_.capturable();
+    }
+
 private:
+    /// With more rows, the kernels take longer than their launches.
+    static bool gains_by_replay(const Operator<S>& a) {
+        return !a.context().device().works_in_host_memory() &&
+               a.range().global < 2'000'000 * Index{a.context().ranks().size()};
+    }
+
+    void replay(const S* x, S* z) {
+        Device& device = this->context().device();
+        device.run(this->rows(), Convert<S, S>{x, fixed_.column(0)});
+        graph_.run(this->context(), true, [this] { preconditioner_.apply(fixed_.column(0), fixed_.column(1)); });
+        device.run(this->rows(), Convert<S, S>{fixed_.column(1), z});
+    }
+
     Operator<S>& a_;
     Operator<S>& preconditioner_;
     Block<S> basis_;
     Vectors<S> kept_;
+    Vectors<S> fixed_;
+    GraphCache graph_;
+    bool replays_ = false;
 };
 
 template <Scalar S>
@@ -54,6 +77,7 @@ public:
           exact_(device_, is_single<S> ? rows_ : 0),
           small_(device_, restart + 1, restart + 4),
           cycle_(device_),
+          steps_are_new_(settings.kind == BasisKind::dcgs2),
           least_squares_{small_.part(4, restart), small_.column(0), small_.column(1), small_.column(2), cycle_.data()} {
         if (problem.preconditioner != nullptr) flexible_.emplace(*a_, *problem.preconditioner, v_.block());
         basis_ = make_basis<S>({flexible_ ? *flexible_ : *a_, v_.block(), settings, BasisUse::minimise, spectrum});
@@ -93,6 +117,7 @@ private:
             basis_->enqueue_all();
             return close_cycle();
         }
+        if (flexible_) flexible_->allow_replay(std::exchange(steps_are_new_, false));
         for (built_ = basis_->extend(steps); built_.halt == BasisState::growing && built_.columns < basis_->size();) {
             steps = flexible_ ? steps_worth_enqueuing() : 2 * steps;
             built_ = basis_->extend(steps);
@@ -158,6 +183,7 @@ private:
     Buffer<T> exact_;
     Vectors<T> small_;
     Cell<Cycle> cycle_;
+    bool steps_are_new_;  ///< no step of the next cycle will be recorded; other bases may take one twice
     LeastSquares<T> least_squares_;
     std::optional<Flexible<S>> flexible_;
     std::unique_ptr<Basis<S>> basis_;

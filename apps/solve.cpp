@@ -254,7 +254,7 @@ Command solve_command() {
         {"rhs", "B", "FILE, FILE:/PATH or 'ones' (default: /b beside the matrix)"},
         {"x0", "X", "the initial guess: FILE (its /x) or FILE:/PATH (default: zero)"},
         {"near-null", "FILE:/PATH", "vectors that A nearly annihilates, such as rigid motions, for amg"},
-        {"fields", "FILE:/PATH", "the field of each unknown, counted from 0, for --precond fields"},
+        {"fields", "FILE:/PATH", "the field of each unknown, counted from 0, such as velocity and pressure"},
         {"coordinates", "FILE:/PATH", "a row for each node of a solid, or for each column of the gradient"},
         {"gradient", "FILE:/PATH", "the discrete gradient of edge elements: edges by vertices, with -1 and +1"},
         {"precond-matrix", "FILE:/PATH", "build the preconditioner from this matrix"},

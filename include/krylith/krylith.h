@@ -72,7 +72,7 @@ krylith_status krylith_set_stream(krylith_solver* solver, void* stream);
 krylith_status krylith_set_null_space(krylith_solver* solver, int64_t rows, int count, const void* vectors);
 krylith_status krylith_set_near_null(krylith_solver* solver, int64_t rows, int count, const void* vectors);
 
-/* Collective, and for every later set-up. The field of each row, from 0 and in host memory, for "precond=fields". */
+/* Collective, and for every later set-up. The field of each row, from 0 and in host memory. */
 krylith_status krylith_set_fields(krylith_solver* solver, int64_t rows, const int* fields);
 /* Collective, and for every later set-up. `points` has the 1 to 3 coordinates of each node in turn. The ranks give
  * consecutive shares of the nodes, of any lengths. */

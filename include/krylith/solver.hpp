@@ -42,7 +42,7 @@ public:
     /// A null space is projected out of b and x. Near-null vectors, such as rigid motions, guide multigrid.
     void set_null_space(std::span<const T> vectors, int count = 1);
     void set_near_null(std::span<const T> vectors, int count = 1);
-    /// The field of each of this rank's rows, counted from 0 and in host memory, for the preconditioner "fields". It
+    /// The field of each of this rank's rows, counted from 0 and in host memory, for "saddle" and "fields". It
     /// keeps a copy for every later `setup` and `update`.
     void set_fields(std::span<const int> fields);
     /// The 1 to 3 coordinates of each node in turn, for solids and edge elements. The ranks give consecutive shares of

@@ -33,7 +33,7 @@ class Solver:
         M: an approximate inverse of A, as in SciPy, in place of the option `precond`.
         null_space: vectors that are projected out of b and x, or "constant".
         near_null: vectors that A nearly annihilates, such as rigid motions, for multigrid.
-        fields: an integer from 0 for each row, for precond="fields".
+        fields: an integer from 0 for each row, such as 0 for a velocity and 1 for a pressure.
         coordinates: a row for each node of a solid, or for each column of the gradient. Each node has equally many
             unknowns, which come node by node or component by component; otherwise give a row for each unknown.
         gradient: the discrete gradient of edge elements, a matrix of edges by vertices with -1 and +1. Ranks may

@@ -115,10 +115,10 @@ auto Delegation<T>::hand_over(std::optional<DeviceCsr<Inner>> rows, const KeptHi
                            : std::nullopt;
     on_workers([&](Solver<T>& solver) {
         solver.set_null_space(as_public(null_space), given.null_space.count);
-        if (given.near_null_is_new) solver.set_near_null(as_public(near_null), given.near_null.count);
+        if (given.has_new_vectors) solver.set_near_null(as_public(near_null), given.near_null.count);
         std::vector<int> labels(fields.size());
         std::ranges::transform(fields, labels.begin(), [](Inner label) { return static_cast<int>(real(label)); });
-        if (given.fields.count > 0) solver.set_fields(labels);
+        if (given.has_new_vectors && given.fields.count > 0) solver.set_fields(labels);
         if (other_is_new) solver.set_preconditioner_matrix(whole ? as_rows(*whole) : CsrRows<T>());
         solver.interrupt_when(sets_up_in_solve ? [] { return std::string(); } : std::function<std::string()>());
     });

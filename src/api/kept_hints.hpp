@@ -35,7 +35,7 @@ struct KeptHints {
                 .near_null = near_null.checked(ranks, rows),
                 .fields = fields.checked(ranks, rows),
                 .mesh = mesh.checked(ranks, rows),
-                .near_null_is_new = ranks.any(new_near_null)};
+                .has_new_vectors = ranks.any(new_vectors)};
     }
 
     [[nodiscard]] Hints<Inner> all(const Session& session, Index rows) const {
@@ -60,7 +60,7 @@ struct KeptHints {
 
     /// Not collective. After a set-up.
     void mark_as_taken() {
-        new_near_null = new_preconditioner = false;
+        new_vectors = new_preconditioner = false;
         mesh.mark_as_taken();
     }
 
@@ -70,7 +70,7 @@ struct KeptHints {
     KeptMesh mesh;
     std::optional<CsrBlock<Inner>> preconditioner_matrix;
     LinearOperator<T> preconditioner;
-    bool new_near_null = false;  ///< since the last set-up
+    bool new_vectors = false;  ///< near-null vectors or fields, since the last set-up
     bool new_preconditioner = false;
 };
 

@@ -277,7 +277,7 @@ template <class T>
 void Solver<T>::set_near_null(std::span<const T> vectors, int count) {
     State& state = state_of(state_);
     state.hints.near_null.keep(state.session, vectors, count);
-    state.hints.new_near_null = true;
+    state.hints.new_vectors = true;
 }
 
 template <class T>
@@ -285,6 +285,7 @@ void Solver<T>::set_fields(std::span<const int> fields) {
     State& state = state_of(state_);
     const std::vector<T> labels(fields.begin(), fields.end());
     state.hints.fields.keep(state.session, labels, 1);
+    state.hints.new_vectors = true;
 }
 
 template <class T>

@@ -36,6 +36,8 @@ public:
     /// Collective. The set-up for other values on the same pattern and partition, whose matrix takes the place of the
     /// first. If it gives false, the preconditioner is of no more use, and has to be made anew.
     virtual bool take_values(Matrix<Wide<S>>& /*a*/) { return false; }
+    /// Comes before that, with the scaling of the new values as PreconditionerInput has it.
+    virtual void take_scaling(const Scaling& /*scaling*/) {}
     /// After a solve has failed. True on every rank if it may be to blame, and `take_values` will make a safer one.
     virtual bool distrust() { return false; }
     /// Collective, and the same on every rank. It may cost a few applications.
@@ -118,7 +120,8 @@ struct PreconditionerType {
     bool smooths = false;        ///< it may serve as multigrid's smoother
     bool coarsens = false;       ///< it builds on the constants, and so on the coefficients as they were given
     bool depends_on_partition = false;
-    bool factored = false;  ///< it is as near to A⁻¹ on smooth vectors as on others
+    bool for_one_kind = false;  ///< of problem; it may be Unsuited to any other
+    bool factored = false;      ///< it is as near to A⁻¹ on smooth vectors as on others
     bool exact = false;
     bool strong = false;  ///< it shows its worth within a few dozen steps
     AttemptCost (*cost)(const CostInput&) = [](const CostInput& in) { return AttemptCost{3 * in.method}; };

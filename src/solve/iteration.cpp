@@ -198,6 +198,8 @@ bool Iteration<T>::fall_back(Stop stop) {
     } catch (const MachineError& error) {
         if (!error.on_every_rank()) throw;
         return false;  // another preconditioner may still fit
+    } catch (const Unsuited&) {
+        return false;  // it was made for earlier values
     }
     return true;
 }

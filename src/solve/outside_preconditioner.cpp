@@ -10,18 +10,33 @@ OutsidePreconditioner<T>::OutsidePreconditioner(std::shared_ptr<CallbackMatrix<T
     : hermitian(structure_of(*callback).hermitian), inverse(std::move(callback)) {}
 
 template <Scalar T>
-OutsidePreconditioner<T>::OutsidePreconditioner(std::shared_ptr<SparseMatrix<T>> other, PreconditionerInput<T> input)
+OutsidePreconditioner<T>::OutsidePreconditioner(std::shared_ptr<SparseMatrix<T>> other, PreconditionerInput<T> input,
+                                                const PreconditionerType* preferred)
     : matrix(std::move(other)) {
     input.a = matrix.get();
-    const PreconditionerType& named = examine_child(input);
+    const PreconditionerType& usual = examine_child(input);
+    hermitian = input.hermitian;
+    if (preferred != nullptr && !input.spec.word("precond")) {
+        try {
+            make(*preferred, input);
+            return;
+        } catch (const Unsuited&) {
+            input.high_order = false;
+        }
+    }
+    make(usual, input);
+}
+
+template <Scalar T>
+void OutsidePreconditioner<T>::make(const PreconditionerType& named, PreconditionerInput<T> input) {
     const Nature nature = nature_of(named, input.spec);
     const MethodType* method = method_named(input.spec.word("method").value_or(""));
-    hermitian = input.hermitian;
     input.definite = method != nullptr ? method->needs == MethodType::Needs::hermitian : hermitian && nature.symmetric;
     inverse = make_preconditioner<T>(named, input);
     type.name = named.name;
     type.symmetric = nature.symmetric;
     type.variable = nature.variable;
+    type.restart = named.restart;
     type.strong = named.strong;
     type.depends_on_partition = named.depends_on_partition;
 }

@@ -10,14 +10,19 @@ template <Scalar T>
 struct OutsidePreconditioner {
     /// Collective. The caller's own.
     explicit OutsidePreconditioner(std::shared_ptr<CallbackMatrix<T>> callback);
-    /// Collective. That which the input's spec names, of another matrix.
-    OutsidePreconditioner(std::shared_ptr<SparseMatrix<T>> other, PreconditionerInput<T> input);
+    /// Collective. That which the input's spec names, of another matrix. If it names none, the `preferred` one comes
+    /// before the usual, unless it is null.
+    OutsidePreconditioner(std::shared_ptr<SparseMatrix<T>> other, PreconditionerInput<T> input,
+                          const PreconditionerType* preferred);
 
     PreconditionerType type = given_preconditioner();
     bool hermitian = false;
     std::shared_ptr<SparseMatrix<T>> matrix;
     std::shared_ptr<const MeshHints<T>> mesh;  ///< that of the input, if any
     std::shared_ptr<Operator<T>> inverse;
+
+private:
+    void make(const PreconditionerType& named, PreconditionerInput<T> input);
 };
 
 }  // namespace krylith

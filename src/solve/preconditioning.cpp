@@ -2,7 +2,6 @@
 
 #include "linalg/vector_kernels.hpp"
 #include "precond/jacobi.hpp"
-#include "precond/scaling_reader.hpp"
 
 namespace krylith {
 namespace {
@@ -38,7 +37,7 @@ Operator<S>* Preconditioning<T>::as() {
     inverse_ = {};
     made_.in_precision = {};
     Pointer made = std::get<Pointer>(std::exchange(earlier_, {}).in_precision);
-    if (auto* reader = dynamic_cast<ScalingReader*>(made.get())) reader->take_scaling(input_.scaling);
+    if (made) made->take_scaling(input_.scaling);
     if (made && !made->take_values(*input_.a)) made.reset();
     if (!made) made = make_preconditioner<S>(type(), input_);
     inverse = type().coarsens ? a_->template inverse_from_multigrid<S>(made) : made;

@@ -119,14 +119,15 @@ std::unique_ptr<Matrix<T>> System<T>::with_values(DeviceCsr<T> rows) const {
 }
 
 template <Scalar T>
-Buffer<LocalIndex> System<T>::given_rows() const {
+Buffer<LocalIndex> System<T>::given_rows(bool on_owners) const {
     const Workers workers(*context_);
-    if (workers.ranks().all(keeps_order()) || matrix_->range().global > std::numeric_limits<LocalIndex>::max())
+    if (workers.ranks().all(on_owners ? !moved_ : keeps_order()) ||
+        matrix_->range().global > std::numeric_limits<LocalIndex>::max())
         return {};
     const Buffer<T> theirs = user_vector();
     const Buffer<T> ours = workers.allocate<T>(matrix_->rows());
     workers.device().run(user_rows_, moving::NumberRows<T>{workers.ranks().sum_before(user_rows_), theirs.data()});
-    from_user_order(theirs.data(), ours.data());
+    on_owners ? moved_->to_owners(theirs.data(), ours.data()) : from_user_order(theirs.data(), ours.data());
     Buffer<LocalIndex> numbers = workers.allocate<LocalIndex>(std::max<Index>(1, ours.size()));
     workers.device().run(ours.size(), moving::ReadNumbers<T>{ours.data(), numbers.data()});
     return numbers;

@@ -44,8 +44,8 @@ public:
     /// Whether every rank works on the user's rows, in their order.
     [[nodiscard]] bool keeps_order() const { return !moved_ && order() == nullptr; }
     /// The user's global number of each row that this rank works on. It is empty on every rank if all keep their order,
-    /// or if the numbers take over 32 bits, and else on none.
-    [[nodiscard]] Buffer<LocalIndex> given_rows() const;
+    /// or if the numbers take over 32 bits, and else on none. `on_owners` asks for the rows of `moved_alike`.
+    [[nodiscard]] Buffer<LocalIndex> given_rows(bool on_owners = false) const;
     /// Between vectors in device memory that are aligned as T. They only enqueue.
     void from_user_order(const T* user_column, T* column) const;
     void to_user_order(const T* column, T* user_column) const;

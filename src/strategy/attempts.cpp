@@ -140,11 +140,12 @@ private:
         add("ilu");
     }
 
-    /// The two scalar kinds stand in for each other. Neither helps where one for a system has failed.
+    /// The two scalar kinds stand in for each other, and aggregation for any that could not be set up.
     bool add_multigrid() {
-        if (has("solid") || has("maxwell") || has("saddle")) return false;
         const bool added = add("amg");
-        if (traits_.looks_elliptic() && traits_.is_second_order()) add("classical");
+        const PreconditionerType* kind = traits_.recognised.preconditioner;
+        if (traits_.looks_elliptic() && traits_.is_second_order() && (kind == nullptr || !kind->for_one_kind))
+            add("classical");
         return added;
     }
 
@@ -198,10 +199,15 @@ bool may_start_with_factors(const Settings& settings, const Traits& traits) {
 }
 
 AttemptCost cost_of(const AttemptSpec& attempt, const Traits& traits) {
-    return attempt.preconditioner->cost({static_cast<double>(traits.rows), static_cast<double>(traits.nonzeros),
-                                         traits.ranks, traits.on_gpu, traits.looks_elliptic(),
-                                         attempt.method->relative_cost, traits.factor_work(),
-                                         traits.with_cudss.value_or(traits.on_gpu), traits.weak_diagonal()});
+    AttemptCost cost = attempt.preconditioner->cost(
+        {static_cast<double>(traits.rows), static_cast<double>(traits.nonzeros), traits.ranks, traits.on_gpu,
+         traits.looks_elliptic(), attempt.method->relative_cost, traits.factor_work(),
+         traits.with_cudss.value_or(traits.on_gpu), traits.weak_diagonal()});
+    // Where the preconditioner for its kind is slow, nothing promises that another iteration will be fast.
+    const PreconditionerType* kind = traits.recognised.preconditioner;
+    if (kind != nullptr && kind != attempt.preconditioner && !attempt.preconditioner->exact)
+        cost.likely_steps = HUGE_VAL;
+    return cost;
 }
 
 AttemptOrder choose_attempts(const Settings& settings, const Traits& traits) {

@@ -2,6 +2,7 @@
 
 #include "core/errors.hpp"
 #include "linalg/vectors.hpp"
+#include "precond/fields/labels.hpp"
 #include "solve/mesh/placement.hpp"
 #include "strategy/diagnosis.hpp"
 
@@ -13,6 +14,28 @@ const char* reason_for(Stop stop) {
            : stop == iteration_limit ? "iteration_limit"
            : stop == breakdown       ? "breakdown"
                                      : "stagnation";
+}
+
+/// A named method or preconditioner may leave no place for a hint, and so may the kind of the matrix.
+template <Scalar T>
+void note_unused_hints(Report& report, const Clues<T>& clues) {
+    const auto tried = [&](std::initializer_list<std::string_view> users) {
+        return std::ranges::any_of(report.attempts, [&](const Report::Attempt& attempt) {
+            return std::ranges::count(users, attempt.preconditioner) > 0;
+        });
+    };
+    const auto note = [&](const char* hint) {
+        report.notes.push_back(
+            fmt::format("{} did not serve, since no preconditioner ran that takes such a hint", hint));
+    };
+    if (report.attempts.empty() || tried({"solver"})) return;
+    if (clues.has_fields && !tried({"fields", "saddle"})) note("the fields");
+    if (clues.mesh == nullptr) return;
+    if (clues.mesh->gradient) {
+        if (!tried({"maxwell"})) note("the gradient");
+    } else if (!tried({"solid", "saddle"}) && !(tried({"amg"}) && clues.mesh->unknowns_per_node > 1)) {
+        note("the coordinates");
+    }
 }
 
 template <Scalar T>
@@ -49,7 +72,7 @@ void PreparedSystem<T>::update(std::optional<DeviceCsr<T>> rows, const Hints<T>&
     find_null_sides(known, fresh ? *fresh : *matrix_);
 
     if (iteration_) reusable_ = iteration_->preconditioning().made();
-    if (hints.near_null_is_new || hints.mesh.is_new || outside_) reusable_ = {};
+    if (hints.has_new_vectors || hints.mesh.is_new || outside_) reusable_ = {};
     iteration_.reset();
     scaled_.reset();
     if (matrix) {
@@ -73,10 +96,24 @@ std::shared_ptr<OutsidePreconditioner<T>> PreparedSystem<T>::outside_of(const Hi
     const std::shared_ptr<SparseMatrix<T>> other = system_.moved_alike(hints.preconditioner_matrix);
     auto mesh = place_mesh<T>(hints.mesh, *other, system_.user_rows(),
                               [&](const T* column) { return system_.moved_alike(column, 1); });
-    auto outside = std::make_shared<OutsidePreconditioner<T>>(
-        other,
-        PreconditionerInput<T>{
-            .spec = settings_.spec, .near_null = near_null.block(), .fields = fields.block(), .mesh = mesh.get()});
+    const Buffer<LocalIndex> given_rows = system_.given_rows(true);
+    Recognition kind;
+    if (settings_.preconditioner == nullptr) {
+        const EquilibratedMatrix<T> examined(*other);
+        kind = recognise<T>(examined, traits_of(examined),
+                            {mesh.get(), hints.fields.count > 0, hints.near_null.count > 0, given_rows.data()});
+    }
+    // A named method may need a symmetry that this one lacks.
+    const bool fits =
+        kind.preconditioner != nullptr && (kind.preconditioner->symmetric || settings_.method == nullptr ||
+                                           settings_.method->needs == MethodType::Needs::nothing);
+    const PreconditionerInput<T> input{.spec = settings_.spec,
+                                       .near_null = near_null.block(),
+                                       .fields = fields.block(),
+                                       .mesh = mesh.get(),
+                                       .given_rows = given_rows.data(),
+                                       .high_order = kind.high_order};
+    auto outside = std::make_shared<OutsidePreconditioner<T>>(other, input, fits ? kind.preconditioner : nullptr);
     outside->mesh = std::move(mesh);
     return outside;
 }
@@ -95,6 +132,8 @@ typename PreparedSystem<T>::Known PreparedSystem<T>::upload(const Hints<T>& hint
     for (int j = 0; j < hints.near_null.count; ++j) {
         largest_part(context_, known.near_null.column(j), system_.matrix().rows(), "a near-null vector");
     }
+    if (hints.fields.count > 0)
+        fields::highest_label(Workers(context_), known.fields.column(0), system_.matrix().rows());
     known.mesh = earlier && !hints.mesh.is_new
                      ? std::move(earlier)
                      : place_mesh<T>(hints.mesh, system_.matrix(), system_.user_rows(), [&](const T* column) {
@@ -210,6 +249,7 @@ void PreparedSystem<T>::conclude(Report& report, const Outcomes& outcomes, bool 
         report.notes.push_back(
             fmt::format("longer cycles were tried, and the solve ended with {}", name_of(iteration_->spec())));
     }
+    note_unused_hints(report, clues_in(known_));
     Traits traits = strategy_.traits();
     traits.has_near_null = known_.near_null.block().columns > 0 || known_.mesh != nullptr;
     diagnose(report, outcomes, findings_, traits, settings_);

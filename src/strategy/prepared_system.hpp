@@ -22,7 +22,7 @@ struct Hints {
     GivenMesh mesh{};
     std::shared_ptr<SparseMatrix<T>> preconditioner_matrix{};  ///< on the user's rows, and stored in their order
     std::shared_ptr<CallbackMatrix<T>> preconditioner{};       ///< on the user's rows
-    bool near_null_is_new = false;                             ///< since the last set-up
+    bool has_new_vectors = false;                              ///< near-null ones or fields, since the last set-up
 };
 
 /// What lasts from one iterative solve to the next: the matrix on its partition and under its scaling, the strategy for
@@ -67,7 +67,8 @@ private:
     /// The `earlier` mesh, which may be null, is kept unless the hints have a new one.
     [[nodiscard]] Known upload(const Hints<T>& hints, std::shared_ptr<const MeshHints<T>> earlier) const;
     [[nodiscard]] Clues<T> clues_in(const Known& known) const {
-        return {known.mesh.get(), known.fields.block().columns > 0, given_rows_.data()};
+        return {known.mesh.get(), known.fields.block().columns > 0, known.near_null.block().columns > 0,
+                given_rows_.data()};
     }
     /// Refuses a null space that is none of this matrix.
     static void find_null_sides(Known& known, const EquilibratedMatrix<T>& matrix);

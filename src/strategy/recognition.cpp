@@ -66,8 +66,8 @@ private:
     /// Stabilised elements have a diagonal of one sign if their continuity rows are negated, but then no symmetry.
     [[nodiscard]] bool may_have_constraints() const {
         const Structure& s = traits_.structure;
-        return std::max(s.positive_diagonals, s.negative_diagonals) < traits_.rows ||
-               traits_.survey.weak > 0 || (!s.may_be_definite && !like_m_matrix_);
+        return std::max(s.positive_diagonals, s.negative_diagonals) < traits_.rows || traits_.survey.weak > 0 ||
+               (!s.may_be_definite && !like_m_matrix_);
     }
 
     [[nodiscard]] ElementTraits elements() const {
@@ -82,14 +82,14 @@ private:
         const Place place = traits_.is_easy() && !traits_.looks_elliptic() ? Place::after_jacobi : Place::first;
         // A time step or a reaction leaves Jacobi a chance, but may be too weak for it.
         const bool on_a_mesh = traits_.looks_elliptic() || traits_.is_easy() || (!hermitian && seen.high_order);
-        if (on_a_mesh && !seen.elastic && !(hermitian && seen.nodal)) {
+        if (on_a_mesh && !clues_.has_near_null && !seen.elastic && !(hermitian && seen.nodal)) {
             const std::string_view reason =
                 reason_for_classical(for_multigrid_, hermitian, hermitian && seen.high_order);
             if (!reason.empty()) return found("classical", std::string(reason), place);
         }
         if (seen.nodal) {
             return found("solid", seen.elastic ? "the matrix is that of a solid" : "each node has several unknowns",
-                         clues_.mesh != nullptr ? Place::hinted : place);
+                         clues_.mesh != nullptr || clues_.has_near_null ? Place::hinted : place);
         }
         if (!seen.high_order) return {};
         return {preconditioner_named("amg"), "the elements are of a high order", place, true};

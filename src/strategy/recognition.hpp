@@ -10,6 +10,7 @@ template <class T>
 struct Clues {
     const MeshHints<T>* mesh = nullptr;
     bool has_fields = false;
+    bool has_near_null = false;
     const LocalIndex* given_rows = nullptr;  ///< as in PreconditionerInput
 };
 

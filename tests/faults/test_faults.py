@@ -26,9 +26,9 @@ def test_all_ranks_leave_multigrid_together_if_one_lacks_the_memory():
     with held(f"{SOLVE} --device cpu --rtol 1e-3", 2) as job:
         job.limit_memory(1, 40e6)
     assert job.end() == (0, "")
-    first, second = report()["attempts"]
-    assert (first["preconditioner"], second["preconditioner"]) == ("amg", "jacobi")
-    assert "rank 1: out of host memory" in first["ending"]
+    attempts = report()["attempts"]
+    assert [attempt["preconditioner"] for attempt in attempts] == ["amg", "classical", "jacobi"]
+    assert "rank 1: out of host memory" in attempts[0]["ending"]
     verify(1e-3)
 
 

@@ -48,7 +48,7 @@ TYPED_TEST(Composition, EveryMethodAndEveryPreconditionerServesInsideAnother) {
         }
     }
     for (const PreconditionerType* type : preconditioner_types()) {
-        if (type->single_inside) continue;  // those for one kind of problem have their own tests
+        if (type->for_one_kind) continue;  // they have their own tests
         const Options options{{"precond", "solver"},
                               {"inner.precond", type->name},
                               {"inner.block-size", "2"},

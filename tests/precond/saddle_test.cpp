@@ -3,7 +3,6 @@
 #include "linalg/equilibrated_matrix.hpp"
 #include "precond/preconditioner.hpp"
 #include "precond/saddle/recognise.hpp"
-#include "precond/scaling_reader.hpp"
 #include "support/caller.hpp"
 
 namespace krylith::test {
@@ -253,7 +252,7 @@ TEST(Saddle, NewValuesKeepTheFieldsUnlessOtherRowsAreFixed) {
     const auto made = make_preconditioner<double>(
         *preconditioner_named("saddle"), {.a = &first.both.scaled(), .scaling = first.both.equilibration().scaling()});
     const auto takes = [&](const Scaled& next) {
-        dynamic_cast<ScalingReader&>(*made).take_scaling(next.both.equilibration().scaling());
+        made->take_scaling(next.both.equilibration().scaling());
         return made->take_values(next.both.scaled());
     };
     const Scaled second{Flow{.viscosity = 1e6, .wind = 3e5}.matrix().on_device()};

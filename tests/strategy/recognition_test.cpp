@@ -1,6 +1,7 @@
 // With no options, each kind of problem starts with its own preconditioner.
 #include <gmock/gmock.h>
 
+#include "support/caller.hpp"
 #include "support/meshes.hpp"
 
 namespace krylith::test {

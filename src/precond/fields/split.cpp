@@ -6,7 +6,7 @@
 #include "linalg/vector_kernels.hpp"
 #include "linalg/vectors.hpp"
 #include "precond/child.hpp"
-#include "precond/fields/kernels.hpp"
+#include "precond/fields/labels.hpp"
 
 namespace krylith {
 namespace fields {
@@ -28,9 +28,7 @@ public:
             device_.run(this->rows(), LabelByPlace<T>{this->range().first, input.block_size, z_.data()});
             labels = z_.data();
         }
-        const auto found = evaluate(device_, this->rows(), InspectLabels<T>{labels});
-        if (ranks_.max(found.wrong) > 0) refuse("the fields must be whole numbers from 0 to {}", most - 1);
-        const int last = static_cast<int>(ranks_.max(found.highest));
+        const int last = highest_label(Workers(this->context()), labels, this->rows());
 
         const std::string form = input.spec.word("fields.form").value_or(input.definite ? "diagonal" : "lower");
         for (int turn = 0; turn <= last; ++turn) {

@@ -1,7 +1,5 @@
 // Multigrid for waves. A coarse level can hold a wave on three points if its prolongator is smoothed often, and with
 // the shifted matrix. No coarser one can, so the direct solver takes that level.
-#include <fmt/core.h>
-
 #include <numbers>
 
 #include "linalg/distributed/make_rows.hpp"
@@ -56,8 +54,6 @@ public:
                                               const amg::Smoothing<T>& smoothing) override {
         if (grid.depth < wave_depth_) return amg::coarsen_by_aggregation(set_up, grid);
         const DistributedCsr<double> p = prolongator(set_up, grid, smoothing);
-        fmt::print("P {} x {} entries {} radius {}\n", p.rows().global, p.columns.range.global, p.entries(),
-                   smoothing.radius);
         return amg::coarsen_by<T>(set_up, grid, {make_rows_like<T>(p, RealRows<T>{p.view()})});
     }
 
@@ -112,12 +108,14 @@ KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 const PreconditionerType& helmholtz_preconditioner() {
     static const PreconditionerType type{.name = "helmholtz",
+                                         .children = {"amg.coarse"},
                                          .symmetric = false,
                                          .single_inside = true,
                                          .restart = 60,
                                          .batched = true,
                                          .coarsens = true,
                                          .depends_on_partition = true,
+                                         .for_one_kind = true,
                                          .strong = true,
                                          .cost = helmholtz::cost,
                                          .factories = PreconditionerType::in_either_precision(

@@ -11,7 +11,6 @@
 #include "precond/maxwell/gradient.hpp"
 #include "precond/maxwell/real_form_kernels.hpp"
 #include "precond/maxwell/recovery.hpp"
-#include "precond/scaling_reader.hpp"
 
 namespace krylith {
 namespace maxwell {
@@ -98,7 +97,7 @@ private:
 };
 
 template <Scalar T>
-class Maxwell final : public Preconditioner<T>, public ScalingReader {
+class Maxwell final : public Preconditioner<T> {
 public:
     explicit Maxwell(const PreconditionerInput<T>& input)
         : Preconditioner<T>(input.a->context(), input.a->range()),
@@ -207,9 +206,9 @@ AttemptCost cost(const CostInput& in) {
 const PreconditionerType& maxwell_preconditioner() {
     static const PreconditionerType type{
         .name = "maxwell",
-        .single_inside = true,
         .prefers_gmres = true,
         .depends_on_partition = true,
+        .for_one_kind = true,
         .strong = true,
         .cost = maxwell::cost,
         .factories = PreconditionerType::in_double([]<Scalar S>(const auto& in) -> std::unique_ptr<Preconditioner<S>> {

@@ -1,7 +1,7 @@
 #include "precond/saddle/fields.hpp"
 
 #include "core/errors.hpp"
-#include "precond/fields/kernels.hpp"
+#include "precond/fields/labels.hpp"
 #include "precond/preconditioner.hpp"
 #include "precond/saddle/couplings.hpp"
 #include "precond/saddle/field_kernels.hpp"
@@ -69,14 +69,13 @@ template <class T>
 void follow_given_fields(const DistributedCsr<T>& a, const T* labels, Buffer<Role>& roles) {
     const Workers& workers = a.workers;
     const Index rows = a.rows().count;
-    const auto inspected = workers.reduce(rows, fields::InspectLabels<T>{labels});
-    if (inspected.wrong > 0) refuse("the fields must be whole numbers from 0 to {}", fields::most - 1);
+    const int highest = fields::highest_label(workers, labels, rows);
 
     const auto all = count_roles(a, roles);
     const bool has_border = all.border > 0;
     unsigned present = 0;
     unsigned constraints = 0;
-    for (int label = 0; label <= static_cast<int>(inspected.highest); ++label) {
+    for (int label = 0; label <= highest; ++label) {
         const auto field = workers.reduce(rows, CountField<T>{labels, roles.data(), label});
         if (field.rows == 0) continue;
         present |= 1U << label;
@@ -92,7 +91,7 @@ void follow_given_fields(const DistributedCsr<T>& a, const T* labels, Buffer<Rol
                 label, field.constraints, field.rows - field.constraints);
         }
     }
-    if (constraints == 0 && std::popcount(present) > 1 && !has_border) constraints = std::bit_floor(present);
+    if (all.constraints == 0 && std::popcount(present) > 1 && !has_border) constraints = std::bit_floor(present);
     if (constraints == present || (constraints == 0 && !has_border)) {
         refuse("the fields do not part the constraints from the other unknowns; give two at least, or leave them out");
     }

@@ -3,7 +3,6 @@
 #include "precond/saddle/border.hpp"
 #include "precond/saddle/form.hpp"
 #include "precond/saddle/saddle_kernels.hpp"
-#include "precond/scaling_reader.hpp"
 
 namespace krylith {
 namespace saddle {
@@ -20,7 +19,7 @@ std::unique_ptr<Form<S>> choose_form(const Blocks<Wide<S>>& blocks, const Settin
 }
 
 template <Scalar S>
-class SaddlePoint final : public Preconditioner<S>, public ScalingReader {
+class SaddlePoint final : public Preconditioner<S> {
     using T = Wide<S>;
 
 public:
@@ -110,11 +109,13 @@ AttemptCost cost(const CostInput& in) { return {5 + in.method, in.on_gpu ? 600.0
 const PreconditionerType& saddle_preconditioner() {
     static const PreconditionerType type{
         .name = "saddle",
+        .children = {"amg.coarse"},
         .symmetric = false,
         .single_inside = true,
         .restart = 100,
         .prefers_gmres = true,
         .depends_on_partition = true,
+        .for_one_kind = true,
         .strong = true,
         .cost = saddle::cost,
         .factories = PreconditionerType::in_either_precision([]<Scalar S>(const PreconditionerInput<Wide<S>>& in) {

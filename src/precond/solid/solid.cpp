@@ -23,11 +23,13 @@ AttemptCost cost(const CostInput& in) {
 
 const PreconditionerType& solid_preconditioner() {
     static const PreconditionerType type{.name = "solid",
+                                         .children = {"amg.coarse"},
                                          .single_inside = true,
                                          .prefers_gmres = true,
                                          .batched = true,
                                          .coarsens = true,
                                          .depends_on_partition = true,
+                                         .for_one_kind = true,
                                          .strong = true,
                                          .cost = cost,
                                          .factories = PreconditionerType::in_either_precision(

@@ -11,18 +11,25 @@
 #include <krylith/options.hpp>
 #include <krylith/report.hpp>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
 namespace krylith {
 
-/// Here `converged` means that the pairs are those asked for, and that each has ‖A x - λ x‖₂ ≤ max(rtol |λ|, atol),
-/// with the allowance for rounding that docs/eigenvalues.md gives. `relative_residual` is the worst in the measure that
-/// rtol bounds.
+/// Here `converged` means that the pairs are those asked for, and that each residual of A x = λ M x meets the
+/// tolerance, as docs/eigenvalues.md defines it. `relative_residual` is the worst in the measure that rtol bounds.
 struct EigenReport : Report {
     std::vector<std::complex<double>> values;  ///< the most wanted first
-    std::vector<double> residuals;             ///< ‖A x - λ x‖₂ of each
+    std::vector<double> residuals;             ///< ‖A x - λ M x‖₂ of each, in the user's units
+    std::vector<double> relative_residuals;    ///< of each, in the measure that rtol bounds, which has no units
+    /// How many times an error in the matrix each eigenvalue may move by. Empty if they were not computed.
+    std::vector<double> conditions;
+    /// Whether the inertia of a factorisation has proved that no wanted eigenvalue is missing.
+    bool proved_complete = false;
+    /// The σ of (A - σ M)⁻¹ M, if the method ran on that. It need not be the user's.
+    std::optional<std::complex<double>> shift;
 };
 
 /// Of A V[:, :size] = V H. Norms are Frobenius's.

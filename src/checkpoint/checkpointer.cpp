@@ -34,7 +34,8 @@ std::string changed_option(const Record<T>& record, const Fingerprint& system, c
         if (saved.first.find('.') != std::string::npos) named.emplace_back(saved);
     }
     for (const auto& [name, value] : named) {
-        if (name == "device" || name == "share-gpu" || name == "partition" || name == "transpose") continue;
+        if (name == "device" || name == "share-gpu" || name == "partition" || name == "transpose" || name == "recycle")
+            continue;
         const bool says_when_to_end = name == "rtol" || name == "atol" || name == "max-iterations";
         if (says_when_to_end && record.state.outcomes.finished == 0) continue;
         const std::string then = saved_value(record, name);

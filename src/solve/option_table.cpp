@@ -51,6 +51,7 @@ std::vector<OptionSpec> own_options() {
         {"atol", "0", {}, Range{0, unbounded, false}, "or else |b - A x| <= atol"},
         {"max-iterations", "10000", {}, Range{0, 1e15, true}, "for each right-hand side"},
         {"transpose", "none", {"none", "t", "c"}, {}, "take the transpose of A (t), or its conjugate transpose (c)"},
+        {"recycle", "auto", {"auto", "off"}, {}, "a Solver of the library learns from its earlier solves; off keeps them independent"},
         {"device", "auto", {"auto", "gpu", "cpu"}, {}, "auto takes the GPU if every rank has one"},
         {"share-gpu", "false", {"false", "true"}, {}, "let ranks share a GPU (slow; for testing)"},
         {"working-ranks", "auto", {"auto"}, Range{1, 1e9, true},

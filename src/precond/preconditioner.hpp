@@ -29,6 +29,13 @@ struct FactorFindings {
     std::string account{};  ///< in words; empty without a direct solver
 };
 
+/// What a multigrid has kept from earlier values, from the least to the most.
+enum class Kept {
+    nothing,
+    transfers,  ///< and the patterns of the coarse matrices, whose values are new
+    coarse_levels
+};
+
 /// An approximate inverse of a matrix as it is stored. Making one is the set-up for a pattern and its first values.
 template <Scalar S>
 class Preconditioner : public Operator<S> {
@@ -38,6 +45,10 @@ public:
     virtual bool take_values(Matrix<Wide<S>>& /*a*/) { return false; }
     /// Comes before that, with the scaling of the new values as PreconditionerInput has it.
     virtual void take_scaling(const Scaling& /*scaling*/) {}
+    /// Likewise. It bounds what the multigrids in it keep through the next `take_values`.
+    virtual void keep_at_most(Kept /*most*/) {}
+    /// The most that any of them has kept through the last. The same on every rank.
+    [[nodiscard]] virtual Kept kept() const { return Kept::nothing; }
     /// After a solve has failed. True on every rank if it may be to blame, and `take_values` will make a safer one.
     virtual bool distrust() { return false; }
     /// Collective, and the same on every rank. It may cost a few applications.

@@ -67,10 +67,15 @@ template <Scalar S>
 bool SellMatrix<S>::fill(const LocalCsr<T>& csr) requires(!is_single<S>) {
     const double left_over =
         evaluate(*device_, pattern_->padded_rows(), FillValues<T>{csr.view(), pattern_->stored_rows(), values_.data()});
+    measure_band();
+    return left_over == 0;
+}
+
+template <Scalar S>
+void SellMatrix<S>::measure_band() requires(!is_single<S>) {
     if constexpr (!is_complex<S>) {
         if (pattern_->band.width > 0) asymmetry_ = asymmetry(*device_, pattern_->band, values_.data());
     }
-    return left_over == 0;
 }
 
 template <Scalar S>
@@ -141,6 +146,7 @@ KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
     template SellMatrix<T>::SellMatrix(Device&, const LocalCsr<T>&, bool);                                          \
     template std::optional<SellMatrix<T>> SellMatrix<T>::with_pattern_of(const SellMatrix<T>&, const LocalCsr<T>&); \
     template void SellMatrix<T>::try_blocks(const LocalCsr<T>&, Index);                                             \
+    template void SellMatrix<T>::measure_band();                                                                    \
     template Index SellMatrix<T>::unread_values() const;                                                            \
     template void SellMatrix<T>::extract_diagonal(T*) const;
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE_WIDE)

@@ -50,6 +50,12 @@ public:
     /// Other values on the pattern of `like`, or nothing if they do not fit it. It tries blocks if those ever paid.
     static std::optional<SellMatrix> with_pattern_of(const SellMatrix& like,
                                                      const LocalCsr<T>& csr) requires(!is_single<S>);
+    /// The same from values that lie in their places already. It has no blocks.
+    template <Scalar Other>
+    SellMatrix(const SellMatrix<Other>& like, Buffer<S> values) requires(!is_single<S>)
+        : device_(like.device_), pattern_(like.pattern_), values_(std::move(values)) {
+        measure_band();
+    }
     /// A copy whose columns are scaled, unless `scaling` is null. A square one in single precision keeps the
     /// row sums of an unscaled source, by a correction to its diagonal.
     SellMatrix(const SellMatrix<T>& source, const T* scaling, bool square = true);
@@ -60,6 +66,7 @@ public:
 
     /// Keeps the matrix as SymmetricBlocks too, if it is symmetric and that pays. Unscaled copies inherit them.
     void try_blocks(const LocalCsr<T>& csr, Index first_row) requires(!is_single<S>);
+    [[nodiscard]] bool has_had_blocks() const { return blocks_first_row_.has_value(); }
 
     void extract_diagonal(T* diagonal) const requires(!is_single<S>);
     /// The nonzeros of some rows. Waits.
@@ -105,6 +112,7 @@ private:
         : device_(&device), pattern_(std::move(pattern)), values_(device, pattern_->value_count) {}
 
     bool fill(const LocalCsr<T>& csr) requires(!is_single<S>);
+    void measure_band() requires(!is_single<S>);
     [[nodiscard]] LocalCsr<T> extract(const LocalIndex* rows, Index count) const;
 
     [[nodiscard]] SellProduct<S> part(LocalIndex first, LocalIndex count, Inputs<S> x, const S* ghosts,

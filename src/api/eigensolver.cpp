@@ -23,20 +23,19 @@ struct Eigensolver<T>::State {
     ~State() { session.close(); }
 
     [[nodiscard]] const System<Inner>& ready_system() const {
-        if (!system) refuse("the eigensolver has no matrix yet; call setup first");
-        return *system;
+        if (!pencil) refuse("the eigensolver has no matrix yet; call setup first");
+        return pencil->system();
     }
 
     /// `matrix` is as take_matrix wants it.
     template <class... Given>
     void setup(const char* name, Given&&... matrix) {
         session.call(name, [&] {
-            system.reset();
+            pencil.reset();
             session.take_bytes_to_host();
             const Stopwatch watch;
             GivenMatrix<Inner> given = take_matrix(session, std::forward<Given>(matrix)..., [] {});
-            hermitian = structure_of(given.system.matrix()).hermitian;
-            system.emplace(std::move(given.system));
+            pencil.emplace(std::move(given.system));
             setup_seconds = {given.upload_seconds, session.ranks().max(watch.seconds()) - given.upload_seconds};
         });
     }
@@ -65,7 +64,7 @@ struct Eigensolver<T>::State {
             session.ranks().require_same(fmt::format("{} {}", count, which), "another count or which");
             const System<Inner>& a = ready_system();
             constexpr bool wants_real = std::is_same_v<V, double>;
-            if (wants_real && (is_complex<Inner> || !hermitian)) {
+            if (wants_real && (is_complex<Inner> || !pencil->hermitian())) {
                 refuse("the matrix is not real and symmetric, so its eigenvectors need a complex array");
             }
             session.admit({});
@@ -76,8 +75,8 @@ struct Eigensolver<T>::State {
                     return false;
                 });
             };
-            auto pairs =
-                find_eigenpairs(a, session.settings(), {count, which_from(which, "which"), hermitian, observe});
+            auto pairs = find_eigenpairs(*pencil, session.settings(),
+                                         {.count = count, .which = which_from(which, "which"), .observer = observe});
             const Stopwatch watch;
             if constexpr (!(wants_real && is_complex<Inner>)) {
                 if (vectors) pairs.download(a, as_inner(vectors->data()));
@@ -89,8 +88,7 @@ struct Eigensolver<T>::State {
     }
 
     Session session;
-    std::optional<System<Inner>> system;
-    bool hermitian = false;
+    std::optional<Pencil<Inner>> pencil;
     std::function<void(const Status&)> observer;
     Report::Seconds setup_seconds;
 };
@@ -160,7 +158,7 @@ template <class T>
 bool Eigensolver<T>::hermitian() const {
     const State& state = state_of(state_);
     static_cast<void>(state.ready_system());
-    return state.hermitian;
+    return state.pencil->hermitian();
 }
 
 template <class T>
@@ -190,7 +188,8 @@ BasisReport<T> Eigensolver<T>::basis(std::span<const T> start, int size, std::sp
             state.admit({"the basis", vectors}, Index{size} + 1);
             wanted = as_inner(vectors.data());
         }
-        BasisReport<T> report = study_basis(*state.system, session.settings(), as_inner(start.data()), size, wanted);
+        BasisReport<T> report =
+            study_basis(state.ready_system(), session.settings(), as_inner(start.data()), size, wanted);
         state.complete(report);
         return report;
     });

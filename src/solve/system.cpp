@@ -2,7 +2,8 @@
 
 #include "device/interop.hpp"
 #include "linalg/csr/import.hpp"
-#include "linalg/distributed/workers.hpp"
+#include "linalg/distributed/distributed_csr.hpp"
+#include "linalg/distributed/kernels.hpp"
 #include "linalg/partitioner/partitioner.hpp"
 #include "linalg/vector_kernels.hpp"
 #include "partition/placement.hpp"
@@ -83,7 +84,7 @@ private:
 }  // namespace
 
 template <Scalar T>
-System<T>::System(std::unique_ptr<Matrix<T>> matrix)
+System<T>::System(std::shared_ptr<Matrix<T>> matrix)
     : context_(&matrix->context()), matrix_(std::move(matrix)), user_rows_(matrix_->rows()) {}
 
 template <Scalar T>
@@ -94,7 +95,7 @@ System<T> System<T>::from_rows(const Context& context, DeviceCsr<T> rows, const 
     MovedRows<T> moved(context, std::move(*owners));
     System system(SparseMatrix<T>::build(context, moved.move_matrix(std::move(rows)), layout.block_size));
     system.user_rows_ = user_rows;
-    system.moved_ = std::move(moved);
+    system.moved_ = std::make_shared<const MovedRows<T>>(std::move(moved));
     system.partition_ =
         layout.owners ? "given" : word_for("partition", layout.partition.value_or(PartitionKind::graph));
     context.ranks().agree([&] { system.unordered_ = {context.device(), system.matrix_->rows()}; });
@@ -116,6 +117,40 @@ std::unique_ptr<Matrix<T>> System<T>::with_values(DeviceCsr<T> rows) const {
     if (!moved_) return sparse()->with_values(std::move(rows));
     check_entries(*context_, DevicePattern(context_->ranks(), rows.offsets, rows.columns).range, rows);
     return sparse()->with_values(moved_->move_matrix(std::move(rows)));
+}
+
+template <Scalar T>
+System<T> System<T>::alike(std::shared_ptr<Matrix<T>> other) const {
+    System system(other ? std::move(other) : matrix_);
+    system.ordered_ = ordered_ ? ordered_ : std::dynamic_pointer_cast<const SparseMatrix<T>>(matrix_);
+    system.user_rows_ = user_rows_;
+    system.moved_ = moved_;
+    system.partition_ = partition_;
+    context_->ranks().agree([&] { system.unordered_ = {context_->device(), unordered_.size()}; });
+    return system;
+}
+
+template <Scalar T>
+std::pair<std::shared_ptr<SparseMatrix<T>>, int> System<T>::stored_alike(DeviceCsr<T> rows) const {
+    const Workers workers(*context_);
+    if (moved_) {
+        check_entries(*context_, DevicePattern(workers.ranks(), rows.offsets, rows.columns).range, rows);
+        rows = moved_->move_matrix(std::move(rows));
+    }
+    const RowRange range = matrix_->range();
+    const RowPartition partition = workers.partition(range.count);
+    Localised<T> given = localise(*context_, range, std::move(rows));
+    HaloPlan halo(workers.ranks(), partition, std::move(given.ghost_columns));
+    DistributedCsr<T> other{workers, partition, {partition, std::move(halo), range}, std::move(given.csr)};
+    if (const RowOrder* own = order()) {
+        Selection all{partition, workers.allocate<LocalIndex>(range.count), workers.allocate<LocalIndex>(range.count)};
+        workers.device().run(range.count, distributed::CountFrom{range.first, all.members.data()});
+        workers.device().run(range.count,
+                             Gather<LocalIndex>{all.members.data(), own->places.data(), all.numbers.data()});
+        all.members.copy_from(own->rows.data());
+        other = block_of(other, all, all);
+    }
+    return {other.to_matrix(), given.exponent};
 }
 
 template <Scalar T>

@@ -23,7 +23,7 @@ struct RowLayout {
 template <Scalar T>
 class System {
 public:
-    explicit System(std::unique_ptr<Matrix<T>> matrix);
+    explicit System(std::shared_ptr<Matrix<T>> matrix);
 
     /// A sparse matrix. Its rows move to their ranks before they are converted.
     static System from_rows(const Context& context, DeviceCsr<T> rows, const RowLayout& layout);
@@ -40,6 +40,12 @@ public:
     /// for `replace`.
     [[nodiscard]] std::unique_ptr<Matrix<T>> with_values(DeviceCsr<T> rows) const;
     void replace(std::unique_ptr<Matrix<T>> matrix) { matrix_ = std::move(matrix); }
+
+    /// The system of another matrix whose rows are stored as ours are, or of our own if that is null.
+    [[nodiscard]] System alike(std::shared_ptr<Matrix<T>> other) const;
+    /// Another sparse matrix on the user's rows, with any pattern, stored as our rows are. It comes with the power of
+    /// two that it is divided by.
+    [[nodiscard]] std::pair<std::shared_ptr<SparseMatrix<T>>, int> stored_alike(DeviceCsr<T> rows) const;
 
     /// Whether every rank works on the user's rows, in their order.
     [[nodiscard]] bool keeps_order() const { return !moved_ && order() == nullptr; }
@@ -69,14 +75,18 @@ public:
 
 private:
     [[nodiscard]] const SparseMatrix<T>* sparse() const { return dynamic_cast<const SparseMatrix<T>*>(matrix_.get()); }
-    [[nodiscard]] const RowOrder* order() const { return sparse() != nullptr ? sparse()->order() : nullptr; }
+    [[nodiscard]] const RowOrder* order() const {
+        const SparseMatrix<T>* first = ordered_ ? ordered_.get() : sparse();
+        return first != nullptr ? first->order() : nullptr;
+    }
     /// Room for a vector in the user's order.
     [[nodiscard]] Buffer<T> user_vector() const;
 
     const Context* context_;
-    std::unique_ptr<Matrix<T>> matrix_;
+    std::shared_ptr<Matrix<T>> matrix_;
+    std::shared_ptr<const SparseMatrix<T>> ordered_;  ///< whose order the rows have, unless it is the matrix's own
     Index user_rows_;
-    std::optional<MovedRows<T>> moved_;
+    std::shared_ptr<const MovedRows<T>> moved_;
     Buffer<T> unordered_;  ///< a vector of the moved rows, before this rank puts them in its own order
     std::string partition_ = "rows";
 };

@@ -111,7 +111,7 @@ template <class T>
 EigenSolution solve(const System<T>& system, int count, Which which, Options options) {
     if (options.get("basis") == "auto") options.set("basis", "dcgs2");
     if (options.get("restart") == "auto") options.set("restart", count + 10);
-    const auto pairs = find_eigenpairs(system, Settings(options), {count, which, analyse(system.matrix()).hermitian});
+    const auto pairs = find_eigenpairs<T>(Pencil(system.alike(nullptr)), Settings(options), {count, which});
     EigenSolution found{pairs.report, pairs.restarts, std::vector<ComplexDouble>(system.user_rows() * count)};
     pairs.download(system, found.vectors.data());
     return found;
@@ -308,8 +308,8 @@ TEST(Eigensolver, FindsTheOtherEndWhereAnIsolatedValueConvergesFirst) {
 TEST(Eigensolver, WidensItsSubspaceToAllRowsOfASmallMatrixWhoseInsideIsWanted) {
     if (messages_are_slow()) GTEST_SKIP() << "too slow on ranks that take turns on a GPU";
     const Whole a = graded(90, 1, false, false);
-    const auto pairs = find_eigenpairs(distribute<double>(a), Settings(Options{{"max-iterations", "360"}}),
-                                       {1, Which::smallest_magnitude, false});
+    const auto pairs = find_eigenpairs<double>(
+        Pencil(distribute<double>(a)), Settings(Options{{"max-iterations", "360"}}), {1, Which::smallest_magnitude});
     EXPECT_TRUE(pairs.report.converged);
     EXPECT_EQ(pairs.report.settings.get("restart"), std::to_string(a.n));
     const auto size = [](Number z) { return std::abs(z); };

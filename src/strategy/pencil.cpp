@@ -1,0 +1,255 @@
+#include "strategy/pencil.hpp"
+
+#include "core/errors.hpp"
+#include "linalg/distributed/make_rows.hpp"
+#include "linalg/sparse/row_norms.hpp"
+#include "solve/caller_kernels.hpp"
+#include "strategy/pencil_kernels.hpp"
+
+namespace krylith {
+namespace {
+
+using namespace pencil;
+
+template <class T>
+const SparseMatrix<T>* as_sparse(const Matrix<T>* matrix) {
+    return dynamic_cast<const SparseMatrix<T>*>(matrix);
+}
+
+template <class T>
+bool has_diagonal(const Matrix<T>* matrix) {
+    const auto* callback = dynamic_cast<const CallbackMatrix<T>*>(matrix);
+    return callback == nullptr || callback->has_diagonal();
+}
+
+/// A matrix without entries. `diagonal` may be null.
+template <Scalar T>
+std::shared_ptr<Matrix<T>> from_products(const Context& context, Index rows, const T* diagonal, bool hermitian,
+                                         std::function<void(const T*, T*)> apply) {
+    using Public = PublicScalar<T>;
+    const auto call = [apply = std::move(apply)](std::span<const Public> x, std::span<Public> y, CudaStream) {
+        apply(reinterpret_cast<const T*>(x.data()), reinterpret_cast<T*>(y.data()));
+    };
+    const std::span known(reinterpret_cast<const Public*>(diagonal), diagonal != nullptr ? rows : 0);
+    return std::make_shared<CallbackMatrix<T>>(
+        context, LinearOperator<Public>{rows, call, hermitian ? Symmetry::hermitian : Symmetry::unknown, known},
+        "the operator");
+}
+
+template <Scalar T>
+std::shared_ptr<Buffer<T>> shared_vector(const Context& context, Index rows) {
+    return std::make_shared<Buffer<T>>(Workers(context).allocate<T>(rows));
+}
+
+template <Scalar T>
+DistributedCsr<T> unit_rows(const Context& context, Index rows, const double* unless_filled) {
+    const Workers workers(context);
+    const RowPartition partition = workers.partition(rows);
+    return make_rows<T>(workers, partition, partition, UnitRows<T>{workers.own(partition).first, unless_filled});
+}
+
+/// With its stored values for the user's.
+std::shared_ptr<Matrix<ComplexDouble>> complex_copy(Matrix<double>& real) {
+    const Workers workers(real.context());
+    Device& device = workers.device();
+    const auto widened = [&](const double* from, Index count) {
+        auto to = workers.zeros<ComplexDouble>(count);
+        device.run(count, CopyParts{from, 1, reinterpret_cast<double*>(to.data()), 2});
+        return to;
+    };
+    if (const auto* sparse = as_sparse(&real)) {
+        DistributedCsr<double> a = DistributedCsr<double>::of(*sparse);
+        LocalCsr<ComplexDouble> rows{std::move(a.local.offsets), std::move(a.local.columns),
+                                     widened(a.local.values.data(), a.local.values.size()), a.local.owned_columns,
+                                     a.local.ghost_count};
+        return DistributedCsr<ComplexDouble>{workers, a.row_partition, a.columns, std::move(rows)}.to_matrix();
+    }
+    const auto parts = std::make_shared<Vectors<double>>(workers.vectors<double>(real.rows(), 2));
+    const Buffer<ComplexDouble> diagonal = widened(real.diagonal().data(), real.rows());
+    const auto apply = [&real, &device, parts](const ComplexDouble* x, ComplexDouble* y) {
+        for (const int part : {0, 1}) {
+            device.run(real.rows(), CopyParts{reinterpret_cast<const double*>(x) + part, 2, parts->column(0), 1});
+            real.apply(parts->column(0), parts->column(1));
+            device.run(real.rows(), CopyParts{parts->column(1), 1, reinterpret_cast<double*>(y) + part, 2});
+        }
+    };
+    return from_products<ComplexDouble>(real.context(), real.rows(), has_diagonal(&real) ? diagonal.data() : nullptr,
+                                        false, apply);
+}
+
+void require_mass_rows(const Communicator& ranks, Index given, Index rows) {
+    const Index all_given = ranks.sum(given);
+    const Index all_rows = ranks.sum(rows);
+    if (all_given != all_rows) refuse("the mass matrix has {} rows, but the matrix has {}", all_given, all_rows);
+    ranks.agree([&] {
+        if (given != rows)
+            refuse("rank {} has {} rows of the mass matrix, but {} of the matrix; split both alike", ranks.rank(),
+                   given, rows);
+    });
+}
+
+/// Takes the boundary rows out of both matrices, and gives a note of it, or nothing. `a` is replaced only if it must
+/// be.
+template <Scalar T>
+std::string leave_out_boundary_rows(SparseMatrix<T>& given, std::shared_ptr<Matrix<T>>& a,
+                                    std::shared_ptr<Matrix<T>>& m, int mass_exponent) {
+    const Workers workers(given.context());
+    const Buffer<T> a_diagonal = given.diagonal();
+    const Buffer<T> m_diagonal = m->diagonal();
+    const Buffer<double> a_others = off_diagonal_norms<T>(given, a_diagonal.data(), nullptr);
+    const Buffer<double> m_others = off_diagonal_norms<T>(*m, m_diagonal.data(), nullptr);
+    const Buffer<double> free = number_for_each_row(given.context(), given.rows());
+    const auto found = workers.reduce(
+        given.rows(), MarkBoundaryRows<T>{a_diagonal.data(), a_others.data(), m_diagonal.data(), m_others.data(),
+                                          given.exponent(), mass_exponent, free.data()});
+    if (found.boundary == 0 || found.coupled == 0) return {};
+    const double diagonal = std::exp(found.diagonals / found.coupled) * (2 * found.negative > found.coupled ? -1 : 1);
+    if (found.penalties > 0 || diagonal < 0 || !analyse(given).hermitian)
+        a = given.rescaled({free.data(), free.data(), diagonal});
+    if (found.with_mass > 0 || !analyse(*m).hermitian) m = as_sparse(m.get())->rescaled({free.data(), free.data(), 0});
+    return fmt::format(
+        "{} rows only fix their unknowns, so they were left out as boundary conditions, with {}", found.boundary,
+        found.with_mass > 0 ? "the eigenvalues that their entries of M would give them" : "their infinite eigenvalues");
+}
+
+}  // namespace
+
+template <Scalar T>
+Pencil<T>::Pencil(System<T> system)
+    : system_(std::move(system)), structure_(structure_of(a())), rows_with_mass_(a().range().global) {}
+
+template <Scalar T>
+void Pencil<T>::set_mass(DeviceCsr<T> rows) {
+    require_mass_rows(context().ranks(), rows.offsets.size() - 1, system_.user_rows());
+    std::pair<std::shared_ptr<SparseMatrix<T>>, int> stored;
+    try {
+        stored = system_.stored_alike(std::move(rows));
+    } catch (const InputError& error) {
+        refuse("in the mass matrix, {}", error.what());
+    }
+    take_mass(std::move(stored.first), stored.second);
+}
+
+template <Scalar T>
+void Pencil<T>::set_mass(std::shared_ptr<Matrix<T>> matrix) {
+    require_mass_rows(context().ranks(), matrix->rows(), system_.user_rows());
+    const int exponent = matrix->exponent();
+    if (system_.keeps_order()) return take_mass(std::move(matrix), exponent);
+    const auto way = std::make_shared<const System<T>>(system_.alike(nullptr));
+    const std::shared_ptr<Operator<T>> ours = way->in_our_order(*matrix, false);
+    const Buffer<T> diagonal = Workers(context()).allocate<T>(a().rows());
+    way->from_user_order(matrix->diagonal().data(), diagonal.data());
+    auto mass =
+        from_products<T>(context(), a().rows(), has_diagonal(matrix.get()) ? diagonal.data() : nullptr,
+                         structure_of(*matrix).hermitian, [way, matrix, ours](const T* x, T* y) { ours->apply(x, y); });
+    const int further = mass->exponent();
+    take_mass(std::move(mass), exponent + further);
+}
+
+template <Scalar T>
+void Pencil<T>::take_mass(std::shared_ptr<Matrix<T>> mass, int exponent) {
+    std::shared_ptr<Matrix<T>> a;
+    std::string note;
+    if (auto* sparse = dynamic_cast<SparseMatrix<T>*>(&system_.matrix()); sparse != nullptr && as_sparse(mass.get()))
+        note = leave_out_boundary_rows(*sparse, a, mass, exponent);
+    Buffer<T> diagonal = mass->diagonal();
+    if (!has_diagonal(mass.get())) diagonal.zero();
+    const Buffer<double> others = off_diagonal_norms<T>(*mass, diagonal.data(), nullptr);
+    const auto survey = Workers(context()).reduce(
+        mass->rows(), SurveyMass<T>{has_diagonal(mass.get()) ? diagonal.data() : nullptr, others.data()});
+    if (survey.filled == 0) {
+        refuse("the mass matrix is zero{}, so no eigenvalue is finite; give another, or none",
+               note.empty() ? "" : " outside the boundary rows");
+    }
+    const bool hermitian = structure_of(*mass).hermitian;
+    structure_ = structure_of(a ? *a : system_.matrix());
+    check_.reset();
+    a_ = std::move(a);
+    mass_ = std::move(mass);
+    mass_exponent_ = exponent;
+    rows_with_mass_ = static_cast<Index>(survey.filled);
+    mass_kind_ = !hermitian                                ? Mass::not_hermitian
+                 : survey.indefinite > 0                   ? Mass::indefinite
+                 : rows_with_mass_ < mass_->range().global ? Mass::semidefinite
+                                                           : Mass::definite;
+    notes_.assign(note.empty() ? 0 : 1, note);
+}
+
+template <Scalar T>
+void Pencil<T>::clear_mass() {
+    if (mass_) *this = Pencil(system_.alike(nullptr));
+}
+
+template <Scalar T>
+bool Pencil<T>::is_sparse() const {
+    return as_sparse(&a()) != nullptr && (!mass_ || as_sparse(mass()) != nullptr);
+}
+
+template <Scalar T>
+PairCheck<T>& Pencil<T>::check() const {
+    if (!check_) check_ = std::make_unique<PairCheck<T>>(a(), has_diagonal(&a()), mass(), has_diagonal(mass()));
+    return *check_;
+}
+
+template <Scalar T>
+typename Pencil<T>::Shifted Pencil<T>::shifted(T sigma) const {
+    if (sigma == T{0}) return {system_.alike(a_)};
+    const Workers workers(context());
+    Device& device = workers.device();
+    const Index rows = a().rows();
+    const auto filled = [&](T value) {
+        Buffer<T> entries = workers.allocate<T>(rows);
+        device.run(rows, FillWith<T>{entries.data(), value});
+        return entries;
+    };
+    if (is_sparse()) {
+        DistributedCsr<T> m =
+            mass_ ? DistributedCsr<T>::of(*as_sparse(mass())) : unit_rows<T>(context(), rows, nullptr);
+        scale_rows(m, filled(-sigma).data());
+        return {system_.alike(sum(1, DistributedCsr<T>::of(*as_sparse(&a())), 1, m).to_matrix())};
+    }
+    const Buffer<T> diagonal = a().diagonal();
+    const Buffer<T> of_mass = mass_ ? mass_->diagonal() : filled(T{1});
+    device.run(rows, AddMultiple<T>{diagonal.data(), -sigma, of_mass.data(), diagonal.data()});
+    const auto apply = [&a = a(), m = mass_, sigma, mx = shared_vector<T>(context(), rows)](const T* x, T* y) {
+        a.apply(x, y);
+        if (m) m->apply(x, mx->data());
+        a.context().device().run(a.rows(), AddMultiple<T>{y, -sigma, m ? mx->data() : x, y});
+    };
+    const bool hermitian = structure_.hermitian && mass_kind_ != Mass::not_hermitian && imaginary(sigma) == 0;
+    const auto matrix = from_products<T>(
+        context(), rows, has_diagonal(&a()) && has_diagonal(mass()) ? diagonal.data() : nullptr, hermitian, apply);
+    return {system_.alike(matrix), matrix->exponent()};
+}
+
+template <Scalar T>
+typename Pencil<T>::Shifted Pencil<T>::mass_system() const {
+    const auto* sparse = as_sparse(mass());
+    if (sparse == nullptr || rows_with_mass_ == mass_->range().global) return {system_.alike(mass_)};
+    const DistributedCsr<T> ones = unit_rows<T>(context(), mass_->rows(), check().m_sizes());
+    return {system_.alike(sum(1, DistributedCsr<T>::of(*sparse), 1, ones).to_matrix())};
+}
+
+template <Scalar T>
+Pencil<ComplexDouble> Pencil<T>::as_complex() const requires(!is_complex<T>) {
+    Pencil<ComplexDouble> copy{System<ComplexDouble>(complex_copy(a()))};
+    if (mass_) {
+        const auto mass = complex_copy(*mass_);
+        copy.take_mass(mass, mass->exponent());
+    }
+    return copy;
+}
+
+Settings linear_settings(const Settings& settings) {
+    Options options = settings.options;
+    const Options usual;
+    for (const char* name : {"restart", "basis", "block-steps", "window", "matrix-powers", "null-space",
+                             "max-iterations", "atol", "trials"})
+        options.set(name, usual.get(name));
+    return Settings(options);
+}
+
+#define INSTANTIATE(T) template class Pencil<T>;
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+
+}  // namespace krylith

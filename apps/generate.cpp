@@ -33,6 +33,7 @@ std::string write_hints(const Communicator& ranks, const ElementSystem& system, 
     output.write_rows(claim("coordinates"), coordinates, 2);
     if (system.fields) output.write_rows(claim("fields"), *system.fields, 1);
     if (system.gradient) output.write_sparse(claim("gradient"), *system.gradient);
+    if (system.mass) output.write_sparse(claim("mass"), *system.mass);
     return paths;
 }
 
@@ -67,7 +68,7 @@ Command generate_command() {
             "krylith generate poisson 64 -o poisson.h5                  # 7 points, constant coefficients\n"
             "krylith generate convection 64 -o convection.h5            # upwinded vortex, nonsymmetric\n"
             "krylith generate shuffled 64 -o shuffled.h5                # 27 points, rows in random order\n"
-            "krylith generate solid 64 -o solid.h5                      # elasticity, with coordinates\n"
+            "krylith generate solid 64 -o solid.h5                      # elasticity, with coordinates and mass\n"
             "krylith generate stokes 32 -o stokes.h5                    # Taylor-Hood elements, with fields\n"
             "krylith generate maxwell 48 -o maxwell.h5                  # edge elements, with their gradient\n"
             "mpirun -n 8 krylith generate diffusion 512 -o diffusion.h5 # conductivities of contrast 1e4\n",

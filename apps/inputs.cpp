@@ -6,6 +6,7 @@
 
 #include "core/errors.hpp"
 #include "models/grid_problems.hpp"
+#include "partition/redistribution.hpp"
 #include "strategy/memory_need.hpp"
 
 namespace krylith::app {
@@ -28,6 +29,21 @@ io::StoredMatrix find_named_vectors(const Job& job, const io::Location& location
     return io::find_vectors(job.ranks, location, default_path, rows, hints_from(job.arguments));
 }
 
+std::optional<io::StoredMatrix> find_optional_vectors(const Job& job, const std::string& flag,
+                                                      const std::string& default_path, Index rows) {
+    if (!job.arguments.has(flag)) return {};
+    return find_named_vectors(job, io::Location::parse(job.arguments.text(flag)), default_path, rows);
+}
+
+template <class T>
+CsrBlock<T> read_beside(const Job& job, const io::StoredMatrix& stored, Index count) {
+    const CsrBlock<T> rows = io::read_sparse<T>(job.ranks, stored);
+    const RowPartition wanted = RowPartition::from_counts(job.ranks, count);
+    std::vector<int> owners(rows.rows());
+    for (Index i = 0; i < rows.rows(); ++i) owners[i] = wanted.owner(rows.first_row + i);
+    return Redistribution(job.ranks, rows.first_row, owners).move_matrix<T>(rows.offsets, rows.columns, rows.values);
+}
+
 std::optional<io::StoredMatrix> find_right_hand_side(const Job& job, const io::StoredMatrix& matrix) {
     const std::optional<std::string> named = job.arguments.optional_text("rhs");
     if (named == "ones") return {};
@@ -45,6 +61,7 @@ DenseBlock<T> read_right_hand_side(const Job& job, const std::optional<io::Store
 }
 
 #define INSTANTIATE(T)                                                                                            \
+    template CsrBlock<T> read_beside(const Job&, const io::StoredMatrix&, Index);                                 \
     template DenseBlock<T> read_right_hand_side(const Job&, const std::optional<io::StoredMatrix>&, Index, Index, \
                                                 Index);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
@@ -75,7 +92,8 @@ CsrBlock<double> fitting_model_matrix(const Context& context, const std::string&
 
 ElementSystem fitting_element_system(const Context& context, const std::string& kind, Index cells) {
     const auto [rows, entries] = element_counts(kind, cells);
-    require_model_to_fit(context, kind, cells, rows, entries, 0);
+    const Index of_mass = kind == "solid" ? entries / 3 : 0;
+    require_model_to_fit(context, kind, cells, rows, entries + of_mass, 0);
     return element_system(context.ranks(), kind, cells);
 }
 

@@ -17,6 +17,14 @@ io::StoredMatrix find_square_matrix(const Job& job, const std::string& operand);
 io::StoredMatrix find_named_vectors(const Job& job, const io::Location& location, const std::string& default_path,
                                     Index rows);
 
+/// The same for those that a flag names, if it was given.
+std::optional<io::StoredMatrix> find_optional_vectors(const Job& job, const std::string& flag,
+                                                      const std::string& default_path, Index rows);
+
+/// A second matrix, of which this rank is to have `count` rows.
+template <class T>
+CsrBlock<T> read_beside(const Job& job, const io::StoredMatrix& stored, Index count);
+
 /// --rhs, or /b beside the matrix. Nothing for `--rhs ones`.
 std::optional<io::StoredMatrix> find_right_hand_side(const Job& job, const io::StoredMatrix& matrix);
 

@@ -12,7 +12,8 @@ Outputs::Outputs(const Job& job, const std::vector<std::string>& operands, const
     const Arguments& arguments = job.arguments;
     std::vector<std::string> taken;
     std::vector<std::string> names = operands;
-    names.insert(names.end(), {"rhs", "x0", "near-null", "fields", "coordinates", "gradient", "precond-matrix"});
+    names.insert(names.end(),
+                 {"rhs", "x0", "near-null", "fields", "coordinates", "gradient", "precond-matrix", "mass", "v0"});
     for (const std::string& name : names) {
         if (arguments.has(name)) taken.push_back(io::Location::parse(arguments.text(name)).file);
     }

@@ -5,11 +5,9 @@
 
 #include "commands.hpp"
 #include "core/errors.hpp"
-#include "inputs.hpp"
+#include "hints_input.hpp"
 #include "matrix_input.hpp"
-#include "mesh_input.hpp"
 #include "outputs.hpp"
-#include "partition/redistribution.hpp"
 #include "precond/direct/factors.hpp"
 #include "progress_line.hpp"
 #include "solve_report.hpp"
@@ -23,59 +21,14 @@ struct StoredSystem {
     std::optional<io::StoredMatrix> b;
     std::optional<io::StoredMatrix> guess;
     std::optional<io::StoredMatrix> null_space;
-    std::optional<io::StoredMatrix> near_null;
-    std::optional<io::StoredMatrix> fields;
     std::optional<io::StoredMatrix> preconditioner;
-    StoredMesh mesh;
+    StoredHints hints;
 
     [[nodiscard]] bool complex() const {
         const auto is = [](const std::optional<io::StoredMatrix>& part) { return part && part->complex; };
-        return a.complex || is(b) || is(guess) || is(null_space) || is(near_null) || is(preconditioner);
+        return a.complex || is(b) || is(guess) || is(null_space) || hints.complex() || is(preconditioner);
     }
 };
-
-/// Without columns if the user named none.
-template <class T>
-DenseBlock<T> read_known(const Job& job, const std::optional<io::StoredMatrix>& stored, const DenseBlock<T>& b) {
-    constexpr Index most = 1000;
-    if (!stored) return {};
-    DenseBlock<T> vectors = io::read_rows<T>(job.ranks, *stored, b.first_row, b.rows);
-    if (vectors.columns > most)
-        refuse("{} has {} columns, and the limit is {}", stored->location.name(), vectors.columns, most);
-    return vectors;
-}
-
-/// What is no whole number becomes -1, which the solver refuses.
-template <class T>
-std::vector<int> as_labels(const DenseBlock<T>& fields) {
-    if (fields.columns > 1) refuse("--fields has {} columns, but takes one number for each unknown", fields.columns);
-    std::vector<int> labels(fields.rows);
-    std::ranges::transform(fields.values, labels.begin(), [](T value) {
-        return value == T{std::floor(real(value))} && magnitude(value) < 1e9 ? static_cast<int>(real(value)) : -1;
-    });
-    return labels;
-}
-
-/// A second matrix, of which this rank is to have `count` rows.
-template <class T>
-CsrBlock<T> read_beside(const Job& job, const io::StoredMatrix& stored, Index count) {
-    const CsrBlock<T> rows = io::read_sparse<T>(job.ranks, stored);
-    const RowPartition wanted = RowPartition::from_counts(job.ranks, count);
-    std::vector<int> owners(rows.rows());
-    for (Index i = 0; i < rows.rows(); ++i) owners[i] = wanted.owner(rows.first_row + i);
-    return Redistribution(job.ranks, rows.first_row, owners).move_matrix<T>(rows.offsets, rows.columns, rows.values);
-}
-
-/// The options that name a file, for --save-config.
-std::map<std::string, std::string> named_files(const Job& job, const StoredSystem& stored, const Report& report) {
-    std::map<std::string, std::string> files;
-    if (report.partition == "given") files["partition"] = job.arguments.text("partition");
-    if (stored.null_space) files["null-space"] = job.arguments.text("null-space");
-    for (const char* option : {"near-null", "fields", "coordinates", "gradient", "precond-matrix"}) {
-        if (job.arguments.has(option)) files[option] = job.arguments.text(option);
-    }
-    return files;
-}
 
 template <class T>
 DenseBlock<T> read_guess(const Job& job, const StoredSystem& stored, const DenseBlock<T>& b) {
@@ -130,19 +83,10 @@ public:
 
 private:
     void read_hints() {
-        const DenseBlock<T> null_space = read_known(job_, stored_.null_space, b_);
+        const RowRange rows{b_.first_row, b_.rows, b_.global_rows};
+        const DenseBlock<T> null_space = read_known<T>(job_, stored_.null_space, rows);
         solver_.set_null_space(as_public(null_space.values), static_cast<int>(null_space.columns));
-        const DenseBlock<T> near_null = read_known(job_, stored_.near_null, b_);
-        solver_.set_near_null(as_public(near_null.values), static_cast<int>(near_null.columns));
-        if (stored_.fields) solver_.set_fields(as_labels(read_known(job_, stored_.fields, b_)));
-        if (const auto& stored = stored_.mesh.coordinates) {
-            const Coordinates coordinates = read_coordinates(job_, *stored);
-            solver_.set_coordinates(coordinates.points, coordinates.dimensions);
-        }
-        if (const auto& stored = stored_.mesh.gradient) {
-            const CsrBlock<double> gradient = read_gradient(job_, *stored);
-            solver_.set_gradient(CsrRows<double>{gradient.offsets, gradient.columns, gradient.values}, stored->columns);
-        }
+        stored_.hints.give<T>(job_, rows, solver_);
         if (!stored_.preconditioner) return;
         const CsrBlock<T> other = read_beside<T>(job_, *stored_.preconditioner, b_.rows);
         solver_.set_preconditioner_matrix(
@@ -195,7 +139,7 @@ private:
                                      ranks.max(job_.since_start.seconds())};
         outputs_.write_report(to_json(report, seconds));
         if (outputs_.config && !report.checkpointed)
-            outputs_.config->commit(config_text(report, named_files(job_, stored_, report)));
+            outputs_.config->commit(config_text("solve", report, named_files(job_, report)));
         if (report.converged && !job_.arguments.has("keep-checkpoint")) solver_.remove_checkpoint();
         if (ranks.rank() == 0) {
             if (!job_.arguments.has("quiet")) fmt::print("{}", summary(report, seconds));
@@ -220,26 +164,17 @@ ExitStatus solve(const Job& job) {
     const Options options = agreed_options(job);
     if (repeat_count(job.arguments) > 1 && (job.arguments.has("checkpoint") || job.arguments.has("time-limit")))
         refuse("--repeat times whole solves, so it does not go with --checkpoint or --time-limit");
-    StoredSystem stored{find_square_matrix(job, "SYSTEM"), {}, {}, {}, {}, {}, {}, {}};
-    stored.b = find_right_hand_side(job, stored.a);
-    if (const auto guess = job.arguments.optional_text("x0")) {
-        stored.guess = find_named_vectors(job, io::Location::parse(*guess), "/x", stored.a.rows);
-    }
+    const io::StoredMatrix a = find_square_matrix(job, "SYSTEM");
+    StoredSystem stored{
+        a, find_right_hand_side(job, a), find_optional_vectors(job, "x0", "/x", a.rows), {}, {}, {job, a.rows}};
     if (const auto file = named_file(job.arguments, "null-space")) {
         stored.null_space = find_named_vectors(job, *file, "/null_space", stored.a.rows);
-    }
-    if (const auto file = job.arguments.optional_text("near-null")) {
-        stored.near_null = find_named_vectors(job, io::Location::parse(*file), "/near_null", stored.a.rows);
-    }
-    if (const auto file = job.arguments.optional_text("fields")) {
-        stored.fields = find_named_vectors(job, io::Location::parse(*file), "/fields", stored.a.rows);
     }
     if (job.arguments.has("precond-matrix")) {
         stored.preconditioner = find_square_matrix(job, "precond-matrix");
         if (stored.preconditioner->rows != stored.a.rows)
             refuse("--precond-matrix has {} rows, but the system has {}", stored.preconditioner->rows, stored.a.rows);
     }
-    stored.mesh = find_mesh(job, stored.a.rows);
     Outputs outputs(job, {"SYSTEM"}, {"solve", {"x", "residual_history"}, {"partition"}}, true);
     const bool dense = !stored.a.sparse || (options.get("method") == "lu" && !has_mumps() && !with_cuda);
     const auto run = [&]<class T>(T /*scalar*/) { return Solve<T>(job, options, stored, outputs).run(dense); };
@@ -253,17 +188,13 @@ Command solve_command() {
         {"output,o", "FILE", "the HDF5 file that gets /x and /residual_history, or NAME.mtx for x in Matrix Market"},
         {"rhs", "B", "FILE, FILE:/PATH or 'ones' (default: /b beside the matrix)"},
         {"x0", "X", "the initial guess: FILE (its /x) or FILE:/PATH (default: zero)"},
-        {"near-null", "FILE:/PATH", "vectors that A nearly annihilates, such as rigid motions, for amg"},
-        {"fields", "FILE:/PATH", "the field of each unknown, counted from 0, such as velocity and pressure"},
-        {"coordinates", "FILE:/PATH", "a row for each node of a solid, or for each column of the gradient"},
-        {"gradient", "FILE:/PATH", "the discrete gradient of edge elements: edges by vertices, with -1 and +1"},
         {"precond-matrix", "FILE:/PATH", "build the preconditioner from this matrix"},
         {"save-config", "FILE", "write the settings that ran, for --config to repeat"}};
     return {
         "solve",
         "Solve A x = b. SYSTEM is FILE or FILE:/PATH, in HDF5, Matrix Market, MATLAB or PETSc.",
         {"SYSTEM"},
-        with_common_flags(std::move(flags)),
+        with_common_flags(with_hint_flags(std::move(flags))),
         "mpirun -n 4 krylith solve system.h5 -o x.h5\n"
         "krylith solve matrix.mtx.gz --rhs ones --rtol 1e-10 -o x.h5 --report run.json\n"
         "krylith solve model.h5:/stiffness --rhs loads.h5:/wind --x0 x.h5 -o x2.h5\n"

@@ -90,12 +90,8 @@ Json to_json(const Report& report, const CommandSeconds& seconds) {
     return json;
 }
 
-std::string summary(const Report& report, const CommandSeconds& seconds) {
-    std::string text = fmt::format("system   {}{}, {}, on {} ({}, partition: {})\n", transposition_in_words(report),
-                                   counted(report.rows, "row"), counted(report.nonzeros, "nonzero"),
-                                   counted(report.ranks, "rank"), report.device, report.partition);
-    text += fmt::format("method   {}, preconditioner {}, {} precision\n", method_in_words(report),
-                        report.preconditioner, report.precision);
+std::string remarks(const Report& report) {
+    std::string text;
     if (!report.choice.empty()) text += fmt::format("choice   {}\n", report.choice);
     for (const Report::Attempt& attempt : report.attempts) {
         if (report.attempts.size() == 1) break;
@@ -104,18 +100,32 @@ std::string summary(const Report& report, const CommandSeconds& seconds) {
                         counted(attempt.iterations, "iteration"), attempt.relative_residual, attempt.ending);
     }
     for (const std::string& note : report.notes) text += fmt::format("note     {}\n", note);
+    return text;
+}
+
+std::string result_line(const Report& report) {
+    return fmt::format("result   {} {}, relative residual {:.2e}\n",
+                       report.converged             ? "converged in"
+                       : report.reason == "stopped" ? "STOPPED after"
+                                                    : "NOT CONVERGED after",
+                       counted(report.iterations, "iteration"), report.relative_residual);
+}
+
+std::string summary(const Report& report, const CommandSeconds& seconds) {
+    std::string text = fmt::format("system   {}{}, {}, on {} ({}, partition: {})\n", transposition_in_words(report),
+                                   counted(report.rows, "row"), counted(report.nonzeros, "nonzero"),
+                                   counted(report.ranks, "rank"), report.device, report.partition);
+    text += fmt::format("method   {}, preconditioner {}, {} precision\n", method_in_words(report),
+                        report.preconditioner, report.precision);
+    text += remarks(report);
     text += fmt::format("time     read {}, upload {}, set-up {}, solve {}, write {}; {} in all\n",
                         duration(seconds.read), duration(report.seconds.upload), duration(report.seconds.setup),
                         duration(report.seconds.solve), duration(seconds.write), duration(seconds.total));
-    return text + fmt::format("result   {} {}, relative residual {:.2e}\n",
-                              report.converged             ? "converged in"
-                              : report.reason == "stopped" ? "STOPPED after"
-                                                           : "NOT CONVERGED after",
-                              counted(report.iterations, "iteration"), report.relative_residual);
+    return text + result_line(report);
 }
 
-std::string config_text(const Report& report, const std::map<std::string, std::string>& files) {
-    std::string text = fmt::format("# For krylith solve --config, on {}.\n", counted(report.ranks, "rank"));
+std::string config_text(const char* command, const Report& report, const std::map<std::string, std::string>& files) {
+    std::string text = fmt::format("# For krylith {} --config, on {}.\n", command, counted(report.ranks, "rank"));
     if (!report.converged)
         text += fmt::format("# The solve with these settings did NOT converge ({}).\n", report.reason);
     for (const auto& [name, value] : values_that_ran(report.settings)) {

@@ -19,7 +19,10 @@ struct CommandSeconds {
 nlohmann::ordered_json run_to_json(const Report& report, const Report::Seconds& phases, const CommandSeconds& seconds);
 nlohmann::ordered_json to_json(const Report& report, const CommandSeconds& seconds);
 std::string summary(const Report& report, const CommandSeconds& seconds);
-/// A file for --config. `files` are the options that named one.
-std::string config_text(const Report& report, const std::map<std::string, std::string>& files);
+/// Two parts of it that `eigs` has too: the choice, the attempts and the notes; and the last line.
+std::string remarks(const Report& report);
+std::string result_line(const Report& report);
+/// A file for --config. `files` are the options that only the command has, most of which name one.
+std::string config_text(const char* command, const Report& report, const std::map<std::string, std::string>& files);
 
 }  // namespace krylith::app

@@ -36,10 +36,12 @@ std::span<T> view(Array array) {
 }
 
 template <class T>
-LinearOperator<T> operator_of(std::int64_t rows, const Product& product) {
-    return {rows, [product](std::span<const T> x, std::span<T> y, CudaStream stream) {
+LinearOperator<T> operator_of(std::int64_t rows, const Product& product, Array diagonal = {}) {
+    return {rows,
+            [product](std::span<const T> x, std::span<T> y, CudaStream stream) {
                 product(Address(x.data()), Address(y.data()), Address(stream));
-            }};
+            },
+            Symmetry::unknown, view<const T>(diagonal)};
 }
 
 void finish_mpi() {
@@ -119,7 +121,7 @@ py::object object_of(const std::vector<Report::Attempt>& attempts) {
     return list;
 }
 
-py::dict values_of(const Report& report) {
+py::dict values_of(const auto& report) {
     py::dict values;
     for_each_key(report, [&](KeyScope scope, const char* key, const auto& value) {
         if (scope != KeyScope::command) values[key] = object_of(value);
@@ -143,6 +145,14 @@ void with_matrix(Array offsets, Array columns, Array values, bool wide, const Ta
     take(rows(std::int32_t{}));
 }
 
+/// `stop` must outlive the next solve.
+void follow(auto& solver, const Monitor& stop) {
+    solver.stop_when([&stop](const Status& now) {
+        return stop && stop(now.right_hand_side, now.iterations, now.relative_residual, now.seconds_left, now.method,
+                            now.preconditioner);
+    });
+}
+
 /// What Solver and Eigensolver share.
 template <template <class> class Kind, class T>
 py::class_<Kind<T>> bind_common(py::module_& module, const char* name) {
@@ -155,6 +165,16 @@ py::class_<Kind<T>> bind_common(py::module_& module, const char* name) {
             return self;
         }))
         .def("set_stream", [](Self& self, Address stream) { self.set_stream(reinterpret_cast<CudaStream>(stream)); })
+        .def("set_near_null",
+             [](Self& self, Array vectors, int count) { self.set_near_null(view<const T>(vectors), count); })
+        .def("set_fields", [](Self& self, Array fields) { self.set_fields(view<const int>(fields)); })
+        .def("set_coordinates", [](Self& self, Array points,
+                                   int dimensions) { self.set_coordinates(view<const double>(points), dimensions); })
+        .def("set_gradient",
+             [](Self& self, Array offsets, Array columns, Array values, bool wide, std::int64_t vertices) {
+                 with_matrix<double>(offsets, columns, values, wide,
+                                     [&](const auto& rows) { self.set_gradient(rows, vertices); });
+             })
         .def(
             "setup",
             [](Self& self, Array offsets, Array columns, Array values, bool wide) {
@@ -164,9 +184,7 @@ py::class_<Kind<T>> bind_common(py::module_& module, const char* name) {
         .def(
             "setup_operator",
             [](Self& self, std::int64_t rows, const Product& product, Array diagonal) {
-                LinearOperator<T> matrix = operator_of<T>(rows, product);
-                matrix.diagonal = view<const T>(diagonal);
-                self.setup(std::move(matrix));
+                self.setup(operator_of<T>(rows, product, diagonal));
             },
             WithoutGil());
 }
@@ -177,22 +195,12 @@ void bind_solver(py::module_& module, const char* name) {
     bind_common<Solver, T>(module, name)
         .def("set_null_space",
              [](Self& self, Array vectors, int count) { self.set_null_space(view<const T>(vectors), count); })
-        .def("set_near_null",
-             [](Self& self, Array vectors, int count) { self.set_near_null(view<const T>(vectors), count); })
         .def(
             "setup_dense",
             [](Self& self, Array values, std::int64_t n) {
                 self.setup(DenseBlocks<T>{{view<const T>(values).data(), n, n, n, n, 0, 0, n}, {}, n});
             },
             WithoutGil())
-        .def("set_fields", [](Self& self, Array fields) { self.set_fields(view<const int>(fields)); })
-        .def("set_coordinates", [](Self& self, Array points,
-                                   int dimensions) { self.set_coordinates(view<const double>(points), dimensions); })
-        .def("set_gradient",
-             [](Self& self, Array offsets, Array columns, Array values, bool wide, std::int64_t vertices) {
-                 with_matrix<double>(offsets, columns, values, wide,
-                                     [&](const auto& rows) { self.set_gradient(rows, vertices); });
-             })
         .def(
             "set_preconditioner_matrix",
             [](Self& self, Array offsets, Array columns, Array values, bool wide) {
@@ -211,10 +219,7 @@ void bind_solver(py::module_& module, const char* name) {
             },
             WithoutGil())
         .def("solve", [](Self& self, Array b, Array x, int count, Monitor stop) {
-            self.stop_when([&stop](const Status& now) {
-                return stop && stop(now.right_hand_side, now.iterations, now.relative_residual, now.seconds_left,
-                                    now.method, now.preconditioner);
-            });
+            follow(self, stop);
             return values_of(without_gil([&] { return self.solve(view<const T>(b), view<T>(x), count); }));
         });
 }
@@ -224,7 +229,23 @@ void bind_eigensolver(py::module_& module, const char* name) {
     using Self = Eigensolver<T>;
     bind_common<Eigensolver, T>(module, name)
         .def("hermitian", &Self::hermitian)
-        .def("solve", [](Self& self, int count, const std::string& which, std::optional<Array> vectors, bool real) {
+        .def(
+            "set_mass",
+            [](Self& self, Array offsets, Array columns, Array values, bool wide) {
+                with_matrix<T>(offsets, columns, values, wide, [&](const auto& matrix) { self.set_mass(matrix); });
+            },
+            WithoutGil())
+        .def(
+            "set_mass_operator",
+            [](Self& self, std::int64_t rows, const Product& product, Array diagonal) {
+                self.set_mass(operator_of<T>(rows, product, diagonal));
+            },
+            WithoutGil())
+        .def("set_start", [](Self& self, Array vectors, int count) { self.set_start(view<const T>(vectors), count); })
+        .def("solve", [](Self& self, int count, const std::string& which, std::optional<Complex> shift,
+                         std::optional<Array> vectors, bool real, Monitor stop) {
+            follow(self, stop);
+            self.set_shift(shift);
             const EigenReport report = without_gil([&] {
                 if (!vectors) return self.solve(count, which);
                 return real ? self.solve(count, which, view<double>(*vectors))

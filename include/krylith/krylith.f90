@@ -1,4 +1,4 @@
-! Solves linear systems A x = b from Fortran, through the C interface. What krylith.h says holds here too, but indices
+! Solves linear systems and eigenproblems through the C interface. What krylith.h says holds here too, but indices
 ! count from 1, lengths come from the arrays, and the communicator is an integer (with mpi_f08, pass comm%mpi_val).
 ! Compile this file with your program; CMake's Krylith::krylith does so by itself.
 module krylith
@@ -18,9 +18,9 @@ module krylith
     contains
         procedure :: create, destroy, set_stream, set_fields, setup_operator, set_preconditioner, stop_when
         procedure :: set_coordinates
-        procedure, private :: gradient32, gradient64, report_number, report_text
+        procedure, private :: gradient32, gradient64, report_number, report_text, report_list
         generic :: set_gradient => gradient32, gradient64
-        generic :: report => report_number, report_text
+        generic :: report => report_number, report_text, report_list
     end type
 
     type, public, extends(any_solver) :: krylith_solver
@@ -44,6 +44,23 @@ module krylith
         procedure, private :: complex_other32, complex_other64
         generic :: set_preconditioner_matrix => complex_other32, complex_other64
         generic :: solve => complex_solve, complex_solve_block
+    end type
+
+    ! eigs finds as many pairs as `values` has elements. They may be real if the problem is Hermitian.
+    type, public, extends(krylith_solver) :: krylith_eigensolver
+    contains
+        procedure :: set_start => real_start
+        procedure, private :: real_mass32, real_mass64, real_eigsh, real_eigs
+        generic :: set_mass => real_mass32, real_mass64
+        generic :: eigs => real_eigsh, real_eigs
+    end type
+
+    type, public, extends(krylith_complex_solver) :: krylith_complex_eigensolver
+    contains
+        procedure :: set_start => complex_start
+        procedure, private :: complex_mass32, complex_mass64, complex_eigsh, complex_eigs
+        generic :: set_mass => complex_mass32, complex_mass64
+        generic :: eigs => complex_eigsh, complex_eigs
     end type
 
     abstract interface
@@ -83,6 +100,24 @@ module krylith
             integer(c_int), value :: count
             type(*), intent(in) :: vectors(*)
         end function
+
+        integer(c_int) function finds_pairs(solver, rows, count, which, shift, values, vectors) bind(c)
+            import
+            type(c_ptr), value :: solver
+            integer(c_int64_t), value :: rows
+            integer(c_int), value :: count
+            character(kind=c_char), intent(in) :: which(*)
+            type(*), intent(in), optional :: shift
+            type(*), intent(inout) :: values(*)
+            type(*), intent(inout), optional :: vectors(*)
+        end function
+
+        integer(c_int) function creates(communicator, scalar, options, solver) bind(c)
+            import
+            integer(c_int), value :: communicator, scalar
+            character(kind=c_char), intent(in) :: options(*)
+            type(c_ptr), intent(out) :: solver
+        end function
     end interface
 
     procedure(takes_matrix), bind(c, name="krylith_setup32") :: c_setup32
@@ -96,6 +131,13 @@ module krylith
     procedure(takes_vectors), bind(c, name="krylith_set_coordinates") :: c_coordinates
     procedure(takes_gradient), bind(c, name="krylith_set_gradient32") :: c_gradient32
     procedure(takes_gradient), bind(c, name="krylith_set_gradient") :: c_gradient64
+    procedure(takes_matrix), bind(c, name="krylith_set_mass32") :: c_mass32
+    procedure(takes_matrix), bind(c, name="krylith_set_mass") :: c_mass64
+    procedure(takes_vectors), bind(c, name="krylith_set_start") :: c_start
+    procedure(finds_pairs), bind(c, name="krylith_eigsh") :: c_eigsh
+    procedure(finds_pairs), bind(c, name="krylith_eigs") :: c_eigs
+    procedure(creates), bind(c, name="krylith_create_fortran") :: c_create
+    procedure(creates), bind(c, name="krylith_create_eigensolver_fortran") :: c_create_eigensolver
 
     interface
         type(c_ptr) function c_last_error() bind(c, name="krylith_last_error")
@@ -105,13 +147,6 @@ module krylith
         integer(c_size_t) function c_length(text) bind(c, name="strlen")
             import
             type(c_ptr), value :: text
-        end function
-
-        integer(c_int) function c_create(communicator, scalar, options, solver) bind(c, name="krylith_create_fortran")
-            import
-            integer(c_int), value :: communicator, scalar
-            character(kind=c_char), intent(in) :: options(*)
-            type(c_ptr), intent(out) :: solver
         end function
 
         subroutine c_destroy(solver) bind(c, name="krylith_destroy")
@@ -158,6 +193,14 @@ module krylith
             type(c_ptr), value :: solver
             character(kind=c_char), intent(in) :: key(*)
             type(c_ptr), intent(out) :: text
+        end function
+
+        integer(c_int) function c_report_list(solver, key, length, numbers) bind(c, name="krylith_report_list")
+            import
+            type(c_ptr), value :: solver
+            character(kind=c_char), intent(in) :: key(*)
+            integer(c_int64_t), intent(inout) :: length
+            type(c_ptr), intent(out) :: numbers
         end function
 
         integer(c_int) function c_set_stream(solver, stream) bind(c, name="krylith_set_stream")
@@ -207,13 +250,24 @@ contains
         character(*), intent(in) :: options
         integer, intent(out) :: status
         integer(c_int) :: scalar
+        logical :: finds_eigenpairs
         scalar = 1
+        finds_eigenpairs = .false.
         select type (self)
         class is (krylith_complex_solver)
             scalar = 2
+        class is (krylith_eigensolver)
+            finds_eigenpairs = .true.
+        class is (krylith_complex_eigensolver)
+            scalar = 2
+            finds_eigenpairs = .true.
         end select
         call self%destroy()
-        status = c_create(int(communicator, c_int), scalar, options//c_null_char, self%handle)
+        if (finds_eigenpairs) then
+            status = c_create_eigensolver(int(communicator, c_int), scalar, options//c_null_char, self%handle)
+        else
+            status = c_create(int(communicator, c_int), scalar, options//c_null_char, self%handle)
+        end if
     end subroutine
 
     subroutine destroy(self)
@@ -323,6 +377,22 @@ contains
         if (status == krylith_ok) text = text_at(address)
     end subroutine
 
+    subroutine report_list(self, key, numbers, status)
+        class(any_solver), intent(in) :: self
+        character(*), intent(in) :: key
+        real(c_double), allocatable, intent(out) :: numbers(:)
+        integer, intent(out) :: status
+        real(c_double), pointer :: theirs(:)
+        type(c_ptr) :: address
+        integer(long) :: length
+        length = 0
+        status = c_report_list(self%handle, trim(key)//c_null_char, length, address)
+        allocate (numbers(length))
+        if (length == 0) return
+        call c_f_pointer(address, theirs, [length])
+        numbers = theirs
+    end subroutine
+
     subroutine real_setup32(self, offsets, columns, values, status)
         class(krylith_solver), intent(in) :: self
         integer(c_int32_t), intent(in), contiguous :: offsets(:), columns(:)
@@ -407,14 +477,14 @@ contains
         class(krylith_solver), intent(in) :: self
         real(c_double), intent(in), contiguous :: vectors(:, :)
         integer, intent(out) :: status
-        status = c_null_space(self%handle, size(vectors, 1, long), size(vectors, 2, c_int), vectors)
+        status = give_vectors(c_null_space, self, vectors, shape(vectors, long))
     end subroutine
 
     subroutine real_near_null(self, vectors, status)
         class(krylith_solver), intent(in) :: self
         real(c_double), intent(in), contiguous :: vectors(:, :)
         integer, intent(out) :: status
-        status = c_near_null(self%handle, size(vectors, 1, long), size(vectors, 2, c_int), vectors)
+        status = give_vectors(c_near_null, self, vectors, shape(vectors, long))
     end subroutine
 
     subroutine complex_setup32(self, offsets, columns, values, status)
@@ -501,15 +571,142 @@ contains
         class(krylith_complex_solver), intent(in) :: self
         complex(c_double_complex), intent(in), contiguous :: vectors(:, :)
         integer, intent(out) :: status
-        status = c_null_space(self%handle, size(vectors, 1, long), size(vectors, 2, c_int), vectors)
+        status = give_vectors(c_null_space, self, vectors, shape(vectors, long))
     end subroutine
 
     subroutine complex_near_null(self, vectors, status)
         class(krylith_complex_solver), intent(in) :: self
         complex(c_double_complex), intent(in), contiguous :: vectors(:, :)
         integer, intent(out) :: status
-        status = c_near_null(self%handle, size(vectors, 1, long), size(vectors, 2, c_int), vectors)
+        status = give_vectors(c_near_null, self, vectors, shape(vectors, long))
     end subroutine
+
+    subroutine real_mass32(self, offsets, columns, values, status)
+        class(krylith_eigensolver), intent(in) :: self
+        integer(c_int32_t), intent(in), contiguous :: offsets(:), columns(:)
+        real(c_double), intent(in), contiguous :: values(:)
+        integer, intent(out) :: status
+        status = give(c_mass32, self, offsets, columns, values, &
+                      [size(offsets, kind=long), size(columns, kind=long), size(values, kind=long)])
+    end subroutine
+
+    subroutine real_mass64(self, offsets, columns, values, status)
+        class(krylith_eigensolver), intent(in) :: self
+        integer(c_int64_t), intent(in), contiguous :: offsets(:), columns(:)
+        real(c_double), intent(in), contiguous :: values(:)
+        integer, intent(out) :: status
+        status = give(c_mass64, self, offsets, columns, values, &
+                      [size(offsets, kind=long), size(columns, kind=long), size(values, kind=long)])
+    end subroutine
+
+    subroutine real_start(self, vectors, status)
+        class(krylith_eigensolver), intent(in) :: self
+        real(c_double), intent(in), contiguous :: vectors(:, :)
+        integer, intent(out) :: status
+        status = give_vectors(c_start, self, vectors, shape(vectors, long))
+    end subroutine
+
+    subroutine real_eigsh(self, values, status, vectors, which, shift)
+        class(krylith_eigensolver), intent(in) :: self
+        real(c_double), intent(out), contiguous :: values(:)
+        integer, intent(out) :: status
+        real(c_double), intent(inout), contiguous, optional :: vectors(:, :)
+        character(*), intent(in), optional :: which
+        real(c_double), intent(in), optional :: shift
+        integer(long) :: lengths(2)
+        lengths = [0_long, size(values, kind=long)]
+        if (present(vectors)) lengths = shape(vectors, long)
+        status = find(c_eigsh, self, size(values), lengths, which, shift, values, vectors)
+    end subroutine
+
+    subroutine real_eigs(self, values, status, vectors, which, shift)
+        class(krylith_eigensolver), intent(in) :: self
+        complex(c_double_complex), intent(out), contiguous :: values(:)
+        integer, intent(out) :: status
+        complex(c_double_complex), intent(inout), contiguous, optional :: vectors(:, :)
+        character(*), intent(in), optional :: which
+        complex(c_double_complex), intent(in), optional :: shift
+        integer(long) :: lengths(2)
+        lengths = [0_long, size(values, kind=long)]
+        if (present(vectors)) lengths = shape(vectors, long)
+        status = find(c_eigs, self, size(values), lengths, which, shift, values, vectors)
+    end subroutine
+
+    subroutine complex_mass32(self, offsets, columns, values, status)
+        class(krylith_complex_eigensolver), intent(in) :: self
+        integer(c_int32_t), intent(in), contiguous :: offsets(:), columns(:)
+        complex(c_double_complex), intent(in), contiguous :: values(:)
+        integer, intent(out) :: status
+        status = give(c_mass32, self, offsets, columns, values, &
+                      [size(offsets, kind=long), size(columns, kind=long), size(values, kind=long)])
+    end subroutine
+
+    subroutine complex_mass64(self, offsets, columns, values, status)
+        class(krylith_complex_eigensolver), intent(in) :: self
+        integer(c_int64_t), intent(in), contiguous :: offsets(:), columns(:)
+        complex(c_double_complex), intent(in), contiguous :: values(:)
+        integer, intent(out) :: status
+        status = give(c_mass64, self, offsets, columns, values, &
+                      [size(offsets, kind=long), size(columns, kind=long), size(values, kind=long)])
+    end subroutine
+
+    subroutine complex_start(self, vectors, status)
+        class(krylith_complex_eigensolver), intent(in) :: self
+        complex(c_double_complex), intent(in), contiguous :: vectors(:, :)
+        integer, intent(out) :: status
+        status = give_vectors(c_start, self, vectors, shape(vectors, long))
+    end subroutine
+
+    subroutine complex_eigsh(self, values, status, vectors, which, shift)
+        class(krylith_complex_eigensolver), intent(in) :: self
+        real(c_double), intent(out), contiguous :: values(:)
+        integer, intent(out) :: status
+        complex(c_double_complex), intent(inout), contiguous, optional :: vectors(:, :)
+        character(*), intent(in), optional :: which
+        real(c_double), intent(in), optional :: shift
+        integer(long) :: lengths(2)
+        lengths = [0_long, size(values, kind=long)]
+        if (present(vectors)) lengths = shape(vectors, long)
+        status = find(c_eigsh, self, size(values), lengths, which, shift, values, vectors)
+    end subroutine
+
+    subroutine complex_eigs(self, values, status, vectors, which, shift)
+        class(krylith_complex_eigensolver), intent(in) :: self
+        complex(c_double_complex), intent(out), contiguous :: values(:)
+        integer, intent(out) :: status
+        complex(c_double_complex), intent(inout), contiguous, optional :: vectors(:, :)
+        character(*), intent(in), optional :: which
+        complex(c_double_complex), intent(in), optional :: shift
+        integer(long) :: lengths(2)
+        lengths = [0_long, size(values, kind=long)]
+        if (present(vectors)) lengths = shape(vectors, long)
+        status = find(c_eigs, self, size(values), lengths, which, shift, values, vectors)
+    end subroutine
+
+    integer function find(take, self, count, lengths, which, shift, values, vectors) result(status)
+        procedure(finds_pairs) :: take
+        class(any_solver), intent(in) :: self
+        integer, intent(in) :: count
+        integer(long), intent(in) :: lengths(2)
+        character(*), intent(in), optional :: which
+        type(*), intent(in), optional :: shift
+        type(*), intent(inout) :: values(*)
+        type(*), intent(inout), optional :: vectors(*)
+        character(:), allocatable :: word
+        word = ""
+        if (present(which)) word = trim(which)
+        status = refuse_if(self, lengths(2) /= count, "vectors must have a column for each of the values")
+        if (status /= krylith_ok) return
+        status = take(self%handle, lengths(1), int(count, c_int), word//c_null_char, shift, values, vectors)
+    end function
+
+    integer function give_vectors(take, self, vectors, lengths) result(status)
+        procedure(takes_vectors) :: take
+        class(any_solver), intent(in) :: self
+        type(*), intent(in) :: vectors(*)
+        integer(long), intent(in) :: lengths(2)
+        status = take(self%handle, lengths(1), int(lengths(2), c_int), vectors)
+    end function
 
     integer function give(take, self, offsets, columns, values, lengths) result(status)
         procedure(takes_matrix) :: take

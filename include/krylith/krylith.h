@@ -1,7 +1,8 @@
 #ifndef KRYLITH_KRYLITH_H
 #define KRYLITH_KRYLITH_H
 
-/* Solves linear systems A x = b from C. What krylith::Solver in solver.hpp says holds here too.
+/* Solves linear systems A x = b and eigenproblems A x = lambda M x from C. What solver.hpp and eigensolver.hpp say
+ * holds here too.
  *
  * Each rank passes its own consecutive rows. An array may lie in host memory or in a GPU's, and may be NULL if its
  * length is 0. Values are double, or double _Complex if the solver was created for those. A collective call returns
@@ -64,6 +65,9 @@ krylith_status krylith_solve(krylith_solver* solver, int64_t rows, int count, co
  * "reason", "method" and so on. A text lasts until the solver's next solve. */
 krylith_status krylith_report_number(const krylith_solver* solver, const char* key, double* number);
 krylith_status krylith_report_text(const krylith_solver* solver, const char* key, const char** text);
+/* The same for "residual_history", and for "residuals", "relative_residuals" and "conditions" of eigenpairs. */
+krylith_status krylith_report_list(const krylith_solver* solver, const char* key, int64_t* length,
+                                   const double** numbers);
 
 /* Later calls use device arrays after the work that this cudaStream_t then holds. */
 krylith_status krylith_set_stream(krylith_solver* solver, void* stream);
@@ -106,9 +110,33 @@ krylith_status krylith_set_preconditioner(krylith_solver* solver, int64_t rows, 
 typedef int (*krylith_monitor)(int64_t iterations, double relative_residual, void* context);
 krylith_status krylith_stop_when(krylith_solver* solver, krylith_monitor monitor, void* context);
 
-/* For bindings to other languages, such as krylith.f90. Both are collective. The second returns KRYLITH_BAD_INPUT,
+/* Collective, as are the five after it. Makes an eigensolver, with the options of `krylith eigs` that tell how to
+ * solve. It takes the functions above, but for those of updates, b, the null space and your own preconditioner or its
+ * matrix. */
+krylith_status krylith_create_eigensolver(MPI_Comm communicator, int scalar, const char* options,
+                                          krylith_solver** solver);
+/* After each set-up: copies M, as krylith_setup does A. No rows and NULL offsets on all ranks undo that. */
+krylith_status krylith_set_mass(krylith_solver* solver, int64_t rows, int64_t entries, const int64_t* offsets,
+                                const int64_t* columns, const void* values, int base);
+krylith_status krylith_set_mass32(krylith_solver* solver, int64_t rows, int64_t entries, const int32_t* offsets,
+                                  const int32_t* columns, const void* values, int base);
+/* Copies `count` vectors in turn, from which every later solve starts. */
+krylith_status krylith_set_start(krylith_solver* solver, int64_t rows, int count, const void* vectors);
+/* Finds `count` eigenpairs of a symmetric or Hermitian problem. `which` is a word of `krylith eigs --which`, or NULL
+ * for the default. `shift` is NULL or points to one number. `values`, in host memory, get the most wanted first, and
+ * NaN for any that a stopped solve has not reached. `vectors`, unless NULL on all ranks, get this rank's rows of each
+ * eigenvector in turn, with the solver's scalar. */
+krylith_status krylith_eigsh(krylith_solver* solver, int64_t rows, int count, const char* which, const double* shift,
+                             double* values, void* vectors);
+/* The same for any problem. `shift`, `values` and `vectors` are double _Complex. */
+krylith_status krylith_eigs(krylith_solver* solver, int64_t rows, int count, const char* which, const void* shift,
+                            void* values, void* vectors);
+
+/* For bindings to other languages, such as krylith.f90. All are collective. The last returns KRYLITH_BAD_INPUT,
  * with `fault` as the last error, if `faulty` is not 0 on some rank. */
 krylith_status krylith_create_fortran(MPI_Fint communicator, int scalar, const char* options, krylith_solver** solver);
+krylith_status krylith_create_eigensolver_fortran(MPI_Fint communicator, int scalar, const char* options,
+                                                  krylith_solver** solver);
 krylith_status krylith_refuse_if(const krylith_solver* solver, int faulty, const char* fault);
 
 #ifdef __cplusplus

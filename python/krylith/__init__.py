@@ -7,13 +7,14 @@ A is a SciPy or CuPy matrix, or a LinearOperator. `python -m krylith.plot` draws
 
 from ._core import MachineError
 from ._core import version as __version__
-from ._eigs import eigs
+from ._eigs import eigs, eigsh
 from ._files import load, save
-from ._report import AccuracyWarning, NoConvergence, Report, Status
+from ._report import AccuracyWarning, EigenReport, NoConvergence, Report, Status
 from ._solver import Solver, solve
 
 __all__ = [
     "AccuracyWarning",
+    "EigenReport",
     "MachineError",
     "NoConvergence",
     "Report",
@@ -21,6 +22,7 @@ __all__ = [
     "Status",
     "__version__",
     "eigs",
+    "eigsh",
     "load",
     "save",
     "solve",

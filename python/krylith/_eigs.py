@@ -1,15 +1,20 @@
 """Eigenvalues."""
 
+import cmath
 import operator
+from functools import partial
 from typing import Any, Literal, overload
 
+import numpy as np
+import scipy.sparse
 from numpy.typing import NDArray
 
 from . import _arrays as arrays
 from . import _core
+from ._hints import Hints
 from ._matrix import TURN, Matrix
 from ._ranks import Ranks
-from ._report import NoConvergence, report_from
+from ._report import Callback, EigenReport, NoConvergence, report_from, wants_to_stop, warn_of
 
 _WHICH = {
     "LM": "largest-magnitude",
@@ -21,69 +26,191 @@ _WHICH = {
     "LI": "largest-imaginary",
     "SI": "smallest-imaginary",
 }
+_BESIDE_SIGMA = {"LM": "nearest", "LR": "above", "LA": "above", "SR": "below", "SA": "below"}
 _MOST = 500
+# What SciPy needs for its inverses, and the value that asks for nothing.
+_SCIPYS_OWN = {"Minv": None, "OPinv": None, "OPpart": None, "mode": "normal"}
+
+
+def _word_for(which: str, sigma: complex | None) -> str:
+    words = _WHICH if sigma is None else _BESIDE_SIGMA
+    if which in words or which in words.values():
+        return words.get(which, which)
+    if sigma is None:
+        raise ValueError(f"which is {which!r}, but must be one of {', '.join(words)}")
+    raise ValueError(f"which is {which!r}, but with sigma it must be LM for the nearest, LA for above, or SA for below")
+
+
+def _mass(given: Any, ranks: Ranks) -> Matrix:
+    """A vector is the diagonal."""
+    with ranks.agreement():
+        has_entries = not hasattr(given, "matvec")
+        given = arrays.as_array(given) if has_entries and not arrays.is_sparse(given) else given
+    lengths = ranks.gather(len(given) if has_entries and given.ndim == 1 else -1)
+    if min(lengths) >= 0:
+        rows = np.arange(len(given) + 1)
+        entries = (arrays.on_host(given), rows[:-1] + sum(lengths[: ranks.rank]), rows)
+        given = scipy.sparse.csr_matrix(entries, (len(given), sum(lengths)))
+    return Matrix(given, ranks, name="M")
+
+
+def _start(given: Any, matrix: Matrix) -> Any:
+    """For a real problem a complex vector gives the sum of its parts, and so a conjugate pair its real subspace."""
+    given = arrays.as_array(given)
+    if matrix.dtype == arrays.REAL and given.dtype.kind == "c":
+        given = given.real + given.imag
+    return arrays.vectors("v0", given, matrix.rows, matrix.dtype)
+
+
+def _find(
+    A: Any, k: int, M: Any, sigma: Any, which: str, v0: Any, options: dict[str, Any], *, only_hermitian: bool
+) -> Any:
+    ranks = Ranks(options.pop("comm"))
+    wants_vectors, wants_report = bool(options.pop("return_eigenvectors")), options.pop("return_report", False)
+    callback: Callback | None = options.pop("callback", None)
+    with ranks.agreement():
+        if not 1 <= operator.index(k) <= _MOST:
+            raise ValueError(f"k is {k}, but must be from 1 to {_MOST}")
+        shift = None if sigma is None else complex(sigma)
+        if shift is not None and not cmath.isfinite(shift):
+            raise ValueError(f"sigma is {sigma}, but must be finite")
+        word = _word_for(which, shift)
+        for name, harmless in _SCIPYS_OWN.items():
+            if (value := options.pop(name, None)) is not None and not (isinstance(value, str) and value == harmless):
+                raise ValueError(f"{name} is not taken: A - sigma M is inverted from its entries, so leave it out")
+    ranks.require_same("return_eigenvectors, M or sigma", (wants_vectors, M is not None, shift))
+    mass = None if M is None else _mass(M, ranks)
+    matrix = Matrix(A, ranks, mass.dtype if mass else None)
+    known = [options.pop(name, None) for name in ("near_null", "fields", "coordinates", "gradient")]
+    hints = Hints(matrix, ranks, *known)
+    with ranks.agreement():
+        if mass and mass.rows != matrix.rows:
+            raise ValueError(f"M has {mass.rows} rows, but A has {matrix.rows}")
+        start = None if v0 is None else _start(v0, matrix)
+        if mass and matrix.operator and str(options.get("transpose") or "none").lower() != "none":
+            raise ValueError("transpose does not go with M and an operator A; pass the transposes of both")
+        texts = matrix.options(options, mass.operator if mass else None)
+
+    xp = arrays.namespace(matrix.gpu)
+    with TURN:
+        core = (_core.RealEigensolver if matrix.dtype == arrays.REAL else _core.ComplexEigensolver)(ranks.handle, texts)
+        hints.give(core)
+        matrix.set_up(core)
+        if mass:
+            mass.dtype = matrix.dtype
+            mass.set_as_mass(core)
+        if start is not None:
+            core.set_stream(arrays.current_stream(arrays.on_gpu(start)))
+            core.set_start(arrays.span(start), arrays.columns(start))
+        hermitian = core.hermitian()
+        if only_hermitian and not hermitian:
+            raise ValueError(f"{'A or M' if mass else 'A'} is not symmetric or Hermitian; use eigs")
+        dtype = matrix.dtype if hermitian else arrays.COMPLEX
+        with ranks.agreement():
+            vectors = xp.empty((matrix.rows, k), dtype, order="F") if wants_vectors else None
+        place = None if vectors is None else arrays.span(vectors)
+        stop = None if callback is None else partial(wants_to_stop, callback)
+        core.set_stream(arrays.current_stream(matrix.gpu))
+        found, outcome = core.solve(operator.index(k), word, shift, place, dtype == arrays.REAL, stop)
+
+    order: Any = np.argsort(np.real(found), kind="stable") if only_hermitian else slice(len(found))
+    for key in ("residuals", "relative_residuals", "conditions"):
+        outcome[key] = np.array(outcome[key])[order] if outcome[key] else np.empty(0)
+    report = report_from(outcome, EigenReport)
+    parts = [xp.array(np.real(found)[order] if hermitian else found)]
+    parts += [vectors[:, order]] if vectors is not None else []
+    parts += [report] if wants_report else []
+    result = tuple(parts) if len(parts) > 1 else parts[0]
+    if not report.converged:
+        raise NoConvergence(report, result)
+    warn_of(report)
+    return result
 
 
 @overload
 def eigs(
-    A: Any, k: int = ..., *, return_eigenvectors: Literal[True] = ..., **options: Any
-) -> tuple[NDArray[Any], NDArray[Any]]: ...
+    A: Any,
+    k: int = ...,
+    M: Any = ...,
+    sigma: complex | None = ...,
+    which: str = ...,
+    *,
+    return_report: Literal[True],
+    **options: Any,
+) -> tuple[Any, ...]: ...
 @overload
-def eigs(A: Any, k: int = ..., *, return_eigenvectors: Literal[False], **options: Any) -> NDArray[Any]: ...
+def eigs(
+    A: Any,
+    k: int = ...,
+    M: Any = ...,
+    sigma: complex | None = ...,
+    which: str = ...,
+    *,
+    return_eigenvectors: Literal[False],
+    **options: Any,
+) -> NDArray[Any]: ...
+@overload
+def eigs(
+    A: Any, k: int = ..., M: Any = ..., sigma: complex | None = ..., which: str = ..., v0: Any = ..., **options: Any
+) -> tuple[NDArray[Any], NDArray[Any]]: ...
 def eigs(
     A: Any,
     k: int = 6,
-    *,
+    M: Any = None,
+    sigma: complex | None = None,
     which: str = "LM",
+    v0: Any = None,
     ncv: int | None = None,
     maxiter: int | None = None,
     tol: float | None = None,
     return_eigenvectors: bool = True,
+    *,
     comm: Any = None,
     **options: Any,
 ) -> Any:
-    """Returns k eigenvalues of A, the most wanted first, and their unit eigenvectors as columns.
+    """Returns k eigenvalues of A x = w M x, the most wanted first, and their eigenvectors as columns.
 
-    The values are real if A is Hermitian, and the vectors too if it is also real. They are CuPy arrays if A is CuPy's.
-    A, `comm` and `options` are as for `Solver`.
+    The values are real if the problem is Hermitian, and the vectors are then M-orthonormal, and real if it is real too.
+    They are CuPy arrays if A is CuPy's. A, `comm` and `options` are as for `Solver`, with `coordinates`, `gradient`,
+    `near_null` and `fields`. For the lowest modes of a structure, pass M and which="SA".
 
     Args:
+        M: a matrix or an operator with the rows of A, or a vector of its diagonal. It may be singular.
+        sigma: a real or complex number, around which the eigenvalues are sought.
         which: "LM" or "SM" for the largest or smallest magnitude, "LR" or "SR" (also "LA" or "SA") for the real part,
-            "LI" or "SI" for the imaginary part; or a name that `krylith eigs --which` takes.
-        ncv: the size of the subspace.
-        maxiter: the most products with A; 10000 by default.
-        tol: converged means norm(A @ v - w * v) <= tol * abs(w) for each pair, up to rounding; 1e-8 by default.
+            "LI" or "SI" for the imaginary part; or a name that `krylith eigs --which` takes. With sigma it ranks
+            1 / (w - sigma), as in SciPy: "LM" gives the nearest, "LA" those above, and "SA" those below.
+        v0: a vector to start from, or a column for each of several.
+        ncv: the size of a Krylov subspace.
+        maxiter: the most steps of the basis, or of LOBPCG; 10000 by default.
+        tol: converged means norm(A @ v - w * M @ v) <= tol * norm(w * M @ v) for each pair, up to rounding; 1e-8 by
+            default.
+        callback: gets a Status after each cycle or block iteration, and ends the solve by raising StopIteration.
+        return_report: whether an EigenReport comes last in the result.
 
     Raises:
         NoConvergence: if the tolerance was not met, or the pairs could not be shown to be those asked for. Its `result`
             holds the best pairs.
     """
-    ranks = Ranks(comm)
-    matrix = Matrix(A, ranks)
-    with ranks.agreement():
-        if not 1 <= operator.index(k) <= _MOST:
-            raise ValueError(f"k is {k}, but must be from 1 to {_MOST}")
-        if which not in _WHICH and which not in _WHICH.values():
-            raise ValueError(f"which is {which!r}, but must be one of {', '.join(_WHICH)}")
-        if any(options.pop(name, None) is not None for name in ("sigma", "M")):
-            raise ValueError("there is no shift-and-invert (sigma) and no generalised problem (M)")
-        if options.pop("v0", None) is not None:
-            raise ValueError("v0 is not taken; every run starts from the same vector")
-        texts = matrix.options({"restart": ncv, "max_iterations": maxiter, "rtol": tol or None, **options})
-    ranks.require_same("return_eigenvectors", bool(return_eigenvectors))
+    named = {"restart": ncv, "max_iterations": maxiter, "rtol": tol or None, "return_eigenvectors": return_eigenvectors}
+    return _find(A, k, M, sigma, which, v0, {**named, "comm": comm, **options}, only_hermitian=False)
 
-    xp = arrays.namespace(matrix.gpu)
-    with TURN:
-        core = (_core.RealEigensolver if matrix.dtype == arrays.REAL else _core.ComplexEigensolver)(ranks.handle, texts)
-        matrix.set_up(core)
-        hermitian = core.hermitian()
-        dtype = matrix.dtype if hermitian else arrays.COMPLEX
-        with ranks.agreement():
-            vectors = xp.empty((matrix.rows, k), dtype, order="F") if return_eigenvectors else None
-        place = None if vectors is None else arrays.span(vectors)
-        found, outcome = core.solve(operator.index(k), _WHICH.get(which, which), place, dtype == arrays.REAL)
-    values = xp.array([value.real for value in found] if hermitian else found)
-    result = values if vectors is None else (values, vectors)
-    if not outcome["converged"]:
-        raise NoConvergence(report_from(outcome), result)
-    return result
+
+def eigsh(
+    A: Any,
+    k: int = 6,
+    M: Any = None,
+    sigma: float | None = None,
+    which: str = "LM",
+    v0: Any = None,
+    ncv: int | None = None,
+    maxiter: int | None = None,
+    tol: float | None = None,
+    return_eigenvectors: bool = True,
+    *,
+    comm: Any = None,
+    **options: Any,
+) -> Any:
+    """Like `eigs`, but it refuses a problem that is not symmetric or Hermitian, and the values come in rising order."""
+    named = {"restart": ncv, "max_iterations": maxiter, "rtol": tol or None, "return_eigenvectors": return_eigenvectors}
+    return _find(A, k, M, sigma, which, v0, {**named, "comm": comm, **options}, only_hermitian=True)

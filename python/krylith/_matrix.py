@@ -93,31 +93,35 @@ def suits_dense_lu(given: Any, ranks: Ranks, options: dict[str, object]) -> bool
 class Matrix:
     """This rank's rows of A. Construction and the methods that take a solver are collective."""
 
-    def __init__(self, given: Any, ranks: Ranks, least_type: Any = None, *, dense: bool = False) -> None:
+    def __init__(
+        self, given: Any, ranks: Ranks, least_type: Any = None, *, dense: bool = False, name: str = "A"
+    ) -> None:
         """It keeps an array as it is if it is to be `dense`."""
-        self._ranks = ranks
+        self._ranks, self._name = ranks, name
         with ranks.agreement():
-            self.operator = Operator("A", given) if hasattr(given, "matvec") else None
+            self.operator = Operator(name, given) if hasattr(given, "matvec") else None
             self._entries: Any = (
-                None if self.operator else arrays.as_array(given) if dense else arrays.rows_of("A", given)
+                None if self.operator else arrays.as_array(given) if dense else arrays.rows_of(name, given)
             )
             if dense and self._entries.ndim != 2:
                 raise ValueError(f"A has the shape {self._entries.shape}, but must be a matrix")
             self.rows: int = self.operator.rows if self.operator else self._entries.shape[0]
             self.gpu = self.operator.gpu if self.operator else arrays.on_gpu(self._entries)
-            own = self.operator.dtype if self.operator else arrays.wide_type("A", self._entries.dtype)
+            own = self.operator.dtype if self.operator else arrays.wide_type(name, self._entries.dtype)
             own = np.result_type(own, arrays.wide_type("dtype", np.dtype(least_type)))
         self.dtype: np.dtype[Any] = np.result_type(*ranks.gather(own))
-        ranks.require_same("the kind of A", "an operator" if self.operator else "a matrix")
+        ranks.require_same(f"the kind of {name}", "an operator" if self.operator else "a matrix")
         if self.operator:
             return
         shapes = ranks.gather(self._entries.shape)
         rows = sum(shape[0] for shape in shapes)
         for rank, (_, columns) in enumerate(shapes):
             if columns != rows and ranks.size == 1:
-                raise ValueError(f"A is {rows} by {columns}, but must be square; if ranks share it, pass comm")
+                raise ValueError(f"{name} is {rows} by {columns}, but must be square; if ranks share it, pass comm")
             if columns != rows:
-                raise ValueError(f"the ranks have {rows} rows of A between them, but {columns} columns on rank {rank}")
+                raise ValueError(
+                    f"the ranks have {rows} rows of {name} between them, but {columns} columns on rank {rank}"
+                )
 
     def options(self, given: dict[str, object], inverse: Operator | None = None) -> dict[str, str]:
         """The options as the library spells them. An operator takes over "transpose". Not collective."""
@@ -134,13 +138,10 @@ class Matrix:
         return texts
 
     def set_up(self, solver: "_core._Common") -> None:
-        if self.operator is None:
-            self._give(solver, solver.setup)
-            return
-        with self._ranks.agreement():
-            diagonal = self.operator.diagonal(self.dtype)
-        solver.set_stream(arrays.current_stream(self.gpu or arrays.on_gpu(diagonal)))
-        solver.setup_operator(self.rows, self.operator.product(self.dtype), arrays.span(diagonal))
+        self._give_any(solver, solver.setup, solver.setup_operator)
+
+    def set_as_mass(self, solver: "_core._Eigensolver") -> None:
+        self._give_any(solver, solver.set_mass, solver.set_mass_operator)
 
     def update(self, solver: "_core._Solver") -> None:
         self._give(solver, solver.update)
@@ -157,6 +158,15 @@ class Matrix:
             raise TypeError("precond_matrix must have entries; pass an approximate inverse as M")
         self._give(solver, solver.set_preconditioner_matrix)
 
+    def _give_any(self, solver: "_core._Common", take: Callable[..., None], take_operator: Callable[..., None]) -> None:
+        if self.operator is None:
+            self._give(solver, take)
+            return
+        with self._ranks.agreement():
+            diagonal = self.operator.diagonal(self.dtype)
+        solver.set_stream(arrays.current_stream(self.gpu or arrays.on_gpu(diagonal)))
+        take_operator(self.rows, self.operator.product(self.dtype), arrays.span(diagonal))
+
     def _give(self, solver: "_core._Common", take: Callable[..., None]) -> None:
         csr = self._entries
         wide = any(self._ranks.gather(csr.indptr.dtype != np.int32 or csr.indices.dtype != np.int32))
@@ -165,6 +175,6 @@ class Matrix:
             used = slice(None if self.gpu else csr.nnz)  # SciPy allows spare room behind the entries
             offsets = arrays.packed("indptr", csr.indptr, index)
             columns = arrays.packed("indices", csr.indices[used], index)
-            values = arrays.packed("A", csr.data[used], self.dtype)
+            values = arrays.packed(self._name, csr.data[used], self.dtype)
         solver.set_stream(arrays.current_stream(self.gpu))
         take(arrays.span(offsets), arrays.span(columns), arrays.span(values), wide)

@@ -53,7 +53,7 @@ class Mesh:
         ]
         self._vertices = int(csr.shape[1])
 
-    def give(self, solver: "_core._Solver") -> None:
+    def give(self, solver: "_core._Common") -> None:
         if self._points is not None:
             solver.set_stream(arrays.current_stream(arrays.on_gpu(self._points)))
             solver.set_coordinates(arrays.span(self._points), self._points.shape[0])

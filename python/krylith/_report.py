@@ -1,7 +1,9 @@
 """How a solve is going, and how it ended."""
 
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +18,17 @@ class Status(NamedTuple):
     seconds_left: float
     method: str = ""
     preconditioner: str = ""
+
+
+Callback = Callable[[Status], object]
+
+
+def wants_to_stop(callback: Callback, *status: Any) -> bool:
+    try:
+        callback(Status(*status))
+    except StopIteration:
+        return True
+    return False
 
 
 class Attempt(NamedTuple):
@@ -59,18 +72,38 @@ class Report:
     notes: list[str]
 
 
-def report_from(values: dict[str, Any]) -> Report:
+@dataclass(frozen=True, eq=False)
+class EigenReport(Report):
+    """Its arrays have a number for each pair; `conditions` is empty if they were not computed."""
+
+    residuals: NDArray[np.float64]
+    relative_residuals: NDArray[np.float64]
+    conditions: NDArray[np.float64]
+    proved_complete: bool
+
+
+AnyReport = TypeVar("AnyReport", bound=Report)
+
+
+def report_from(values: dict[str, Any], kind: type[AnyReport]) -> AnyReport:
     fields: dict[str, Any] = {}
     for key, value in values.items():
         group, _, member = key.partition(".")
         fields[group] = {**fields.get(group, {}), member: value} if member else value
     fields["residual_history"] = np.array(fields["residual_history"], np.float64)
     fields["attempts"] = [Attempt(**attempt) for attempt in fields["attempts"]]
-    return Report(**fields)
+    return kind(**fields)
 
 
 class AccuracyWarning(RuntimeWarning):
     """The tolerance was met, but the system is so ill-conditioned that x may have few correct digits."""
+
+
+def warn_of(report: Report) -> None:
+    """For a function that a public one calls."""
+    for note in report.notes:
+        if note.startswith("warning: "):
+            warnings.warn(note.removeprefix("warning: "), AccuracyWarning, stacklevel=4)
 
 
 class NoConvergence(RuntimeError):

@@ -1,7 +1,6 @@
 """Linear solves."""
 
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -11,12 +10,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from . import _arrays as arrays
 from . import _core
+from ._hints import Hints
 from ._matrix import TURN, Matrix, Operator, suits_dense_lu
-from ._mesh import Mesh
 from ._ranks import Ranks
-from ._report import AccuracyWarning, NoConvergence, Report, Status, report_from
-
-Callback = Callable[[Status], object]
+from ._report import Callback, NoConvergence, Report, report_from, wants_to_stop, warn_of
 
 
 class Solver:
@@ -92,25 +89,14 @@ class Solver:
                 raise ValueError(f"M has {inverse.rows} rows, but A has {matrix.rows}")
             if null_space is not None:
                 null_space = self._vectors("null_space", null_space)
-            if near_null is not None:
-                near_null = self._vectors("near_null", near_null)
-            if fields is not None:
-                fields = arrays.on_host(arrays.as_array(fields))
-                if fields.dtype.kind not in "biu" or fields.shape != (matrix.rows,):
-                    raise ValueError(f"fields must be {matrix.rows} integers, one for each row")
-                fields = np.clip(fields, -1, np.iinfo(np.intc).max).astype(np.intc)
-        mesh = Mesh(coordinates, gradient, ranks)
+        known = Hints(matrix, ranks, near_null, fields, coordinates, gradient)
 
         with TURN:
             core = (_core.RealSolver if self._dtype == arrays.REAL else _core.ComplexSolver)(ranks.handle, texts)
-            core.set_stream(arrays.current_stream(arrays.on_gpu(null_space) or arrays.on_gpu(near_null)))
+            core.set_stream(arrays.current_stream(arrays.on_gpu(null_space)))
             if null_space is not None:
                 core.set_null_space(arrays.span(null_space), arrays.columns(null_space))
-            if near_null is not None:
-                core.set_near_null(arrays.span(near_null), arrays.columns(near_null))
-            if fields is not None:
-                core.set_fields(arrays.span(fields))
-            mesh.give(core)
+            known.give(core)
             if other:
                 other.precondition(core)
             if inverse:
@@ -163,13 +149,13 @@ class Solver:
                 x[...] = (arrays.namespace(gpu).asarray(x0) if gpu else arrays.on_host(x0)).reshape(b.shape)
         with self._in_use() as core:
             core.set_stream(arrays.current_stream(gpu))
-            stop = None if callback is None else partial(_wants_to_stop, callback)
-            report = self.report = report_from(core.solve(arrays.span(b), arrays.span(x), arrays.columns(b), stop))
+            stop = None if callback is None else partial(wants_to_stop, callback)
+            report = self.report = report_from(
+                core.solve(arrays.span(b), arrays.span(x), arrays.columns(b), stop), Report
+            )
         if not report.converged:
             raise NoConvergence(report, x)
-        for note in report.notes:
-            if note.startswith("warning: "):
-                warnings.warn(note.removeprefix("warning: "), AccuracyWarning, stacklevel=3)
+        warn_of(report)
         solution: NDArray[Any] = x
         return solution
 
@@ -197,14 +183,6 @@ class Solver:
                 yield self._core
             finally:
                 self._busy = False
-
-
-def _wants_to_stop(callback: Callback, *status: Any) -> bool:
-    try:
-        callback(Status(*status))
-    except StopIteration:
-        return True
-    return False
 
 
 def solve(

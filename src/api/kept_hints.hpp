@@ -24,6 +24,12 @@ struct KeptHints {
         new_preconditioner = true;
     }
 
+    /// Not collective.
+    void keep_fields(const Session& session, std::span<const int> labels) {
+        fields.keep(session, std::vector<T>(labels.begin(), labels.end()), 1);
+        new_vectors = true;
+    }
+
     /// It also checks the size of the preconditioner's matrix.
     [[nodiscard]] Hints<Inner> vectors(const Communicator& ranks, Index rows) const {
         ranks.agree([&] {

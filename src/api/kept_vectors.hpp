@@ -11,12 +11,14 @@ namespace krylith {
 template <class T>
 class KeptVectors {
 public:
-    /// `name` is such as "null-space".
-    explicit KeptVectors(const char* name) : name_(name) {}
+    /// `name` is such as "null-space". Vectors that are not `of_given_matrix` belong to its transpose, if that is
+    /// taken.
+    explicit KeptVectors(const char* name, bool of_given_matrix = true)
+        : name_(name), of_given_matrix_(of_given_matrix) {}
 
     void keep(const Session& session, std::span<const T> vectors, int count) {
         const GpuScope scope(session.gpu());
-        *this = KeptVectors(name_);
+        *this = KeptVectors(name_, of_given_matrix_);
         count_ = count;
         try {
             const std::string name = fmt::format("the {} vectors", name_);
@@ -33,7 +35,7 @@ public:
             } else {
                 on_host_.assign(vectors.begin(), vectors.end());
             }
-            if (transposition_of(session) == Op::transpose) conjugate_all(device);
+            if (of_given_matrix_ && transposition_of(session) == Op::transpose) conjugate_all(device);
             if (array.gpu()) device.wait();
         } catch (const std::exception&) {
             fault_ = std::current_exception();
@@ -68,6 +70,7 @@ private:
     }
 
     const char* name_;
+    bool of_given_matrix_;
     std::vector<T> on_host_;
     Buffer<T> on_device_;
     int count_ = 0;

@@ -2,7 +2,7 @@
 
 // The keys of a report. The command's JSON, the getters of C and Fortran, and Python's Report all follow from here.
 
-#include <krylith/report.hpp>
+#include <krylith/eigensolver.hpp>
 
 namespace krylith {
 
@@ -50,6 +50,16 @@ void for_each_key(const Report& report, const Visit& visit) {
     visit(solve, "attempts", report.attempts);
     visit(command, "trials", report.trials);
     visit(solve, "notes", report.notes);
+}
+
+/// The command's JSON has the lists pair by pair instead.
+template <class Visit>
+void for_each_key(const EigenReport& report, const Visit& visit) {
+    for_each_key(static_cast<const Report&>(report), visit);
+    visit(KeyScope::library, "residuals", report.residuals);
+    visit(KeyScope::library, "relative_residuals", report.relative_residuals);
+    visit(KeyScope::library, "conditions", report.conditions);
+    visit(KeyScope::library, "proved_complete", report.proved_complete);
 }
 
 /// Calls `visit(key, value)` for each key of an item in one of the report's lists.

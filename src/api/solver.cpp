@@ -283,9 +283,7 @@ void Solver<T>::set_near_null(std::span<const T> vectors, int count) {
 template <class T>
 void Solver<T>::set_fields(std::span<const int> fields) {
     State& state = state_of(state_);
-    const std::vector<T> labels(fields.begin(), fields.end());
-    state.hints.fields.keep(state.session, labels, 1);
-    state.hints.new_vectors = true;
+    state.hints.keep_fields(state.session, fields);
 }
 
 template <class T>

@@ -1,108 +1,11 @@
-#include <fmt/format.h>
-#include <krylith/krylith.h>
-
 #include <algorithm>
 #include <iomanip>
-#include <krylith/solver.hpp>
-#include <limits>
-#include <map>
 #include <sstream>
-#include <variant>
 
-#include "api/report_keys.hpp"
-#include "comm/communicator.hpp"
-#include "core/errors.hpp"
-
-struct krylith_solver {
-    krylith::Communicator ranks;
-    std::variant<krylith::Solver<double>, krylith::Solver<std::complex<double>>> solver;
-    /// The last solve's report.
-    std::map<std::string, double> numbers{};
-    std::map<std::string, std::string> texts{};
-};
+#include "bindings/c_handle.hpp"
 
 namespace krylith {
 namespace {
-
-thread_local std::string last_error;
-
-struct NotConverged : std::runtime_error {
-    using std::runtime_error::runtime_error;
-};
-
-/// No exception may reach a caller in C.
-template <class Work>
-krylith_status guarded(const Work& work) {
-    const auto failed = [](krylith_status status, const char* message) {
-        last_error = message;
-        return status;
-    };
-    try {
-        work();
-        return KRYLITH_OK;
-    } catch (const NotConverged& error) {
-        return failed(KRYLITH_NOT_CONVERGED, error.what());
-    } catch (const InputError& error) {
-        return failed(KRYLITH_BAD_INPUT, error.what());
-    } catch (const CallbackError& error) {
-        return failed(KRYLITH_CALLBACK_FAILED, error.what());
-    } catch (const MachineError& error) {
-        return failed(error.on_every_rank() ? KRYLITH_MACHINE_FAILED : KRYLITH_RANK_FAILED, error.what());
-    } catch (const std::bad_alloc&) {
-        return failed(KRYLITH_RANK_FAILED, "out of host memory");
-    } catch (const std::exception& error) {
-        return failed(KRYLITH_RANK_FAILED, error.what());
-    }
-}
-
-void require_running_mpi() {
-    int started = 0;
-    int finished = 0;
-    MPI_Initialized(&started);
-    MPI_Finalized(&finished);
-    if (started == 0 || finished != 0) refuse("MPI is not running: call this between MPI_Init and MPI_Finalize");
-}
-
-void require_solver(const krylith_solver* handle) {
-    if (handle == nullptr) refuse("there is no solver: it was not created, or its creation failed");
-}
-
-/// Runs `work` on the handle's real or complex Solver.
-template <class Work>
-krylith_status with_solver(krylith_solver* handle, const Work& work) {
-    return guarded([&] {
-        require_solver(handle);
-        require_running_mpi();
-        std::visit(work, handle->solver);
-    });
-}
-
-/// The array of `rows` times `count` elements at `data`.
-template <class T, class Pointer>
-std::span<T> array_at(const Communicator& ranks, const char* name, Pointer data, Index rows, Index count = 1) {
-    constexpr Index longest = std::numeric_limits<Index>::max() / sizeof(T);
-    if (rows < 0 || count < 0 || rows > longest / std::max<Index>(count, 1)) {
-        refuse("rank {} gave {}{} as the size of {}", ranks.rank(), rows,
-               count == 1 ? "" : fmt::format(" by {}", count), name);
-    }
-    if (data == nullptr && rows * count > 0) refuse("rank {} gave NULL for {}", ranks.rank(), name);
-    return {static_cast<T*>(data), static_cast<std::size_t>(rows * count)};
-}
-
-/// Collective. Every call agrees just once on all its arrays, so that ranks which make different calls still reach the
-/// solver together, which refuses them.
-template <class Take>
-auto agreed(const Communicator& ranks, const Take& take) {
-    decltype(take()) arrays;
-    ranks.agree([&] { arrays = take(); });
-    return arrays;
-}
-
-/// Collective. For a call with one array.
-template <class T>
-std::span<const T> checked(const Communicator& ranks, const char* name, const void* data, Index rows, Index count = 1) {
-    return agreed(ranks, [&] { return array_at<const T>(ranks, name, data, rows, count); });
-}
 
 /// Reads "--name value" and "name=value". A name alone, such as --share-gpu, means "true".
 Options parsed_options(std::string text) {
@@ -130,6 +33,7 @@ Options parsed_options(std::string text) {
     return options;
 }
 
+template <template <class> class Kind>
 krylith_solver* created(MPI_Comm communicator, int scalar, const char* text, bool has_place) {
     require_running_mpi();
     if (communicator == MPI_Comm{}) refuse("that is not a communicator");
@@ -143,32 +47,42 @@ krylith_solver* created(MPI_Comm communicator, int scalar, const char* text, boo
         if (scalar != most) refuse("rank {} asks for a real solver, and another does not", ranks.rank());
         options = parsed_options(text != nullptr ? text : "");
     });
-    if (scalar == KRYLITH_REAL) return new krylith_solver{std::move(ranks), Solver<double>(communicator, options)};
-    return new krylith_solver{std::move(ranks), Solver<std::complex<double>>(communicator, options)};
+    if (scalar == KRYLITH_REAL) return new krylith_solver{std::move(ranks), Kind<double>(communicator, options)};
+    return new krylith_solver{std::move(ranks), Kind<std::complex<double>>(communicator, options)};
 }
 
-/// Collective.
-template <class T, class I>
-CsrRows<T, I> checked_rows(const Communicator& ranks, Index rows, Index entries, const I* offsets, const I* columns,
-                           const void* values, int base) {
-    const bool countable = rows >= 0 && rows < std::numeric_limits<Index>::max();
-    return agreed(ranks, [&] {
-        return CsrRows<T, I>{array_at<const I>(ranks, "offsets", offsets, countable ? rows + 1 : rows),
-                             array_at<const I>(ranks, "columns", columns, entries),
-                             array_at<const T>(ranks, "values", values, entries), base};
+template <template <class> class Kind>
+krylith_status create(MPI_Comm communicator, int scalar, const char* options, krylith_solver** solver) {
+    if (solver != nullptr) *solver = nullptr;
+    return guarded([&] {
+        krylith_solver* handle = created<Kind>(communicator, scalar, options, solver != nullptr);
+        *solver = handle;
     });
 }
 
-enum class Role { setup, update, preconditioner };
+MPI_Comm from_fortran(MPI_Fint communicator) {
+    return guarded(require_running_mpi) == KRYLITH_OK ? MPI_Comm_f2c(communicator) : MPI_COMM_NULL;
+}
+
+enum class Role { setup, update, preconditioner, mass };
 
 template <class I>
 krylith_status give_matrix(krylith_solver* handle, Role role, Index rows, Index entries, const I* offsets,
                            const I* columns, const void* values, int base) {
-    return with_solver(handle, [&]<class T>(Solver<T>& solver) {
-        const CsrRows<T, I> matrix = checked_rows<T>(handle->ranks, rows, entries, offsets, columns, values, base);
-        if (role == Role::update) return solver.update(matrix);
-        if (role == Role::preconditioner) return solver.set_preconditioner_matrix(matrix);
-        solver.setup(matrix);
+    const auto matrix = [&]<class T>(T /*scalar*/) {
+        return checked_rows<T>(handle->ranks, rows, entries, offsets, columns, values, base);
+    };
+    if (role == Role::setup)
+        return with_solver(handle,
+                           [&]<template <class> class Kind, class T>(Kind<T>& typed) { typed.setup(matrix(T{})); });
+    if (role == Role::mass) {
+        return with_solver(handle, [&]<class T>(Eigensolver<T>& typed) {
+            const bool undoes = handle->ranks.all(offsets == nullptr && rows == 0);
+            typed.set_mass(undoes ? CsrRows<T, I>{} : matrix(T{}));
+        });
+    }
+    return with_solver(handle, [&]<class T>(Solver<T>& typed) {
+        role == Role::update ? typed.update(matrix(T{})) : typed.set_preconditioner_matrix(matrix(T{}));
     });
 }
 
@@ -179,18 +93,6 @@ LinearOperator<T> operator_of(Index rows, krylith_apply apply, void* context) {
                 const int result = apply(x.data(), y.data(), stream, context);
                 if (result != 0) throw CallbackError(fmt::format("the callback returned {}", result));
             }};
-}
-
-void keep(const Report& report, krylith_solver& handle) {
-    for_each_key(report, [&]<class Value>(KeyScope /*scope*/, const char* key, const Value& value) {
-        if constexpr (std::is_arithmetic_v<Value>) {
-            handle.numbers[key] = static_cast<double>(value);
-        } else if constexpr (std::is_same_v<Value, std::string>) {
-            handle.texts[key] = value;
-        } else if constexpr (std::is_same_v<Value, std::vector<std::string>>) {
-            handle.texts[key] = fmt::format("{}", fmt::join(value, "\n"));
-        }
-    });
 }
 
 template <class Value>
@@ -214,16 +116,21 @@ using namespace krylith;
 const char* krylith_last_error() { return last_error.c_str(); }
 
 krylith_status krylith_create(MPI_Comm communicator, int scalar, const char* options, krylith_solver** solver) {
-    if (solver != nullptr) *solver = nullptr;
-    return guarded([&] {
-        krylith_solver* handle = created(communicator, scalar, options, solver != nullptr);
-        *solver = handle;
-    });
+    return create<Solver>(communicator, scalar, options, solver);
+}
+
+krylith_status krylith_create_eigensolver(MPI_Comm communicator, int scalar, const char* options,
+                                          krylith_solver** solver) {
+    return create<Eigensolver>(communicator, scalar, options, solver);
 }
 
 krylith_status krylith_create_fortran(MPI_Fint communicator, int scalar, const char* options, krylith_solver** solver) {
-    const bool running = guarded(require_running_mpi) == KRYLITH_OK;
-    return krylith_create(running ? MPI_Comm_f2c(communicator) : MPI_COMM_NULL, scalar, options, solver);
+    return krylith_create(from_fortran(communicator), scalar, options, solver);
+}
+
+krylith_status krylith_create_eigensolver_fortran(MPI_Fint communicator, int scalar, const char* options,
+                                                  krylith_solver** solver) {
+    return krylith_create_eigensolver(from_fortran(communicator), scalar, options, solver);
 }
 
 void krylith_destroy(krylith_solver* solver) { delete solver; }
@@ -250,7 +157,7 @@ krylith_status krylith_setup32(krylith_solver* solver, int64_t rows, int64_t ent
 
 krylith_status krylith_setup_dense(krylith_solver* solver, int64_t rows, const void* blocks, const int* descriptor,
                                    char order, int grid_rows, int grid_columns) {
-    return with_solver(solver, [&]<class T>(Solver<T>& typed) {
+    return with_solver(solver, [&]<template <class> class Kind, class T>(Kind<T>& typed) {
         const auto nine = agreed(solver->ranks, [&] {
             if (std::string_view("RrCc").find(order) == std::string_view::npos)
                 refuse("the grid's order must be R or C");
@@ -274,17 +181,12 @@ krylith_status krylith_update32(krylith_solver* solver, int64_t rows, int64_t en
 
 krylith_status krylith_solve(krylith_solver* solver, int64_t rows, int count, const void* b, void* x) {
     return with_solver(solver, [&]<class T>(Solver<T>& typed) {
-        solver->numbers.clear();
-        solver->texts.clear();
+        solver->forget_report();
         const auto [given, unknown] = agreed(solver->ranks, [&] {
             return std::pair{array_at<const T>(solver->ranks, "b", b, rows, count),
                              array_at<T>(solver->ranks, "x", x, rows, count)};
         });
-        const Report report = typed.solve(given, unknown, count);
-        keep(report, *solver);
-        if (report.converged) return;
-        throw NotConverged(fmt::format("not converged ({}){}{}", report.reason, report.diagnosis.empty() ? "" : ": ",
-                                       report.diagnosis));
+        conclude(typed.solve(given, unknown, count), *solver);
     });
 }
 
@@ -302,6 +204,16 @@ krylith_status krylith_report_text(const krylith_solver* solver, const char* key
     });
 }
 
+krylith_status krylith_report_list(const krylith_solver* solver, const char* key, int64_t* length,
+                                   const double** numbers) {
+    return guarded([&] {
+        require_solver(solver);
+        const std::vector<double>& list = reported(solver->lists, "list", key, length != nullptr ? numbers : nullptr);
+        *length = std::ssize(list);
+        *numbers = list.data();
+    });
+}
+
 krylith_status krylith_set_stream(krylith_solver* solver, void* stream) {
     return with_solver(solver, [&](auto& typed) { typed.set_stream(static_cast<CudaStream>(stream)); });
 }
@@ -313,7 +225,7 @@ krylith_status krylith_set_null_space(krylith_solver* solver, int64_t rows, int 
 }
 
 krylith_status krylith_set_near_null(krylith_solver* solver, int64_t rows, int count, const void* vectors) {
-    return with_solver(solver, [&]<class T>(Solver<T>& typed) {
+    return with_solver(solver, [&]<template <class> class Kind, class T>(Kind<T>& typed) {
         typed.set_near_null(checked<T>(solver->ranks, "the near-null vectors", vectors, rows, count), count);
     });
 }
@@ -363,9 +275,19 @@ krylith_status krylith_set_preconditioner_matrix32(krylith_solver* solver, int64
     return give_matrix(solver, Role::preconditioner, rows, entries, offsets, columns, values, base);
 }
 
+krylith_status krylith_set_mass(krylith_solver* solver, int64_t rows, int64_t entries, const int64_t* offsets,
+                                const int64_t* columns, const void* values, int base) {
+    return give_matrix(solver, Role::mass, rows, entries, offsets, columns, values, base);
+}
+
+krylith_status krylith_set_mass32(krylith_solver* solver, int64_t rows, int64_t entries, const int32_t* offsets,
+                                  const int32_t* columns, const void* values, int base) {
+    return give_matrix(solver, Role::mass, rows, entries, offsets, columns, values, base);
+}
+
 krylith_status krylith_setup_operator(krylith_solver* solver, int64_t rows, krylith_apply apply, void* context,
                                       const void* diagonal) {
-    return with_solver(solver, [&]<class T>(Solver<T>& typed) {
+    return with_solver(solver, [&]<template <class> class Kind, class T>(Kind<T>& typed) {
         LinearOperator<T> matrix = operator_of<T>(rows, apply, context);
         matrix.diagonal = checked<T>(solver->ranks, "the diagonal", diagonal, diagonal != nullptr ? rows : 0);
         typed.setup(std::move(matrix));

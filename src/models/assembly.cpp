@@ -105,7 +105,7 @@ double Assembly::write_row(Index row, Index* columns, double* values) const {
     const Unknown unknown = lattice_.unknown(row);
     if (form_.fixed(unknown, 2 * lattice_.cells())) {
         *columns = row;
-        *values = 1;
+        *values = form_.fixed_diagonal;
         return 0;
     }
     const auto materials = materials_at(unknown.place);  // zeros outside the cube

@@ -22,6 +22,7 @@ struct WeakForm {
     Material (*material)(const Vector3& centre);
     /// Whether an unknown is held at zero, which only one on a wall may be. The places run from 0 to `last`.
     bool (*fixed)(Unknown unknown, Index last);
+    double fixed_diagonal = 1;
 };
 
 /// Assembles any row by itself, from the up to eight cells around its place. A fixed unknown has the row and the column

@@ -49,6 +49,17 @@ WeakForm solid(Element element) {
             .fixed = [](Unknown unknown, Index /*last*/) { return unknown.place[0] == 0; }};
 }
 
+/// The mass matrix of a solid of unit density. Its fixed unknowns have none.
+WeakForm mass_of(WeakForm form) {
+    form.terms = [](const Shape& u, const Shape& v) -> Terms {
+        if (u.unknown.component != v.unknown.component) return {};
+        return std::array{models::dot(u.value, v.value), 0.0};
+    };
+    form.material = [](const Vector3& /*centre*/) { return Material{{1, 0}, 0}; };
+    form.fixed_diagonal = 0;
+    return form;
+}
+
 WeakForm stokes() {
     return {.element = Element::taylor_hood,
             .terms = [](const Shape& u, const Shape& v) -> Terms {
@@ -180,6 +191,11 @@ ElementSystem element_system(const Communicator& ranks, const std::string& kind,
         assembly.assemble(system.a, system.b);
         system.coordinates = coordinates_of(points_of(form.element, n), ranks);
         if (form.element == Element::taylor_hood) system.fields = fields_of(unknowns, first, rows);
+        if (form.element == Element::linear) {
+            DenseBlock<double> no_load = system.b;
+            system.mass = CsrBlock<double>{unknowns.size(), unknowns.size(), first, {0}, {}, {}};
+            models::Assembly(mass_of(form), n).assemble(*system.mass, no_load);
+        }
         if (form.element == Element::edge) system.gradient = gradient_of(unknowns, first, rows);
     });
     return system;

@@ -17,6 +17,7 @@ struct ElementSystem {
     HostArray<double> coordinates;
     std::optional<DenseBlock<Index>> fields;   ///< of a flow: 0 for a velocity, 1 for a pressure
     std::optional<CsrBlock<double>> gradient;  ///< of edge elements, with the rows of `a`
+    std::optional<CsrBlock<double>> mass;      ///< of a solid on linear elements, whose quadrature is exact for it
 };
 
 /// Whether `element_system` has this kind.

@@ -32,10 +32,12 @@ void expect_refusal(krylith_status status, const char* words) {
 /// A solver, and rows of a matrix with `diagonal` on its diagonal and -1 to the right of it, round to column 0.
 template <class T, class I = std::int64_t>
 struct Ring {
-    explicit Ring(T diagonal, const std::string& options = "", I base = 0) : b(rows, diagonal - 1.0), x(rows) {
+    explicit Ring(T diagonal, const std::string& options = "", I base = 0,
+                  decltype(krylith_create) create = krylith_create)
+        : b(rows, diagonal - 1.0), x(rows) {
         const std::string all = fmt::format("--share-gpu --device {} {}", context().device_kind(), options);
         const int scalar = std::is_same_v<T, double> ? KRYLITH_REAL : KRYLITH_COMPLEX;
-        EXPECT_EQ(krylith_create(world().handle(), scalar, all.c_str(), &solver), KRYLITH_OK) << krylith_last_error();
+        EXPECT_EQ(create(world().handle(), scalar, all.c_str(), &solver), KRYLITH_OK) << krylith_last_error();
         offsets.push_back(base);
         for (I row = rows * world().rank(); std::ssize(offsets) <= rows; ++row) {
             columns.insert(columns.end(), {row + base, (row + 1) % (rows * world().size()) + base});
@@ -221,6 +223,30 @@ TEST(CInterface, TakesARealMeshForAComplexSystem) {
     EXPECT_EQ(krylith_set_coordinates(ring.solver, rows, 2, points.data()), KRYLITH_OK);
     EXPECT_EQ(ring.give(krylith_setup32), KRYLITH_OK) << krylith_last_error();
     EXPECT_EQ(ring.solve(), KRYLITH_OK);
+}
+
+TEST(CInterface, FindsEigenpairsWithAMassAndAShift) {
+    Ring<double> ring(3, "", 0, krylith_create_eigensolver);
+    ASSERT_EQ(ring.give(krylith_setup), KRYLITH_OK);
+    for (double& value : ring.values) value = value > 0 ? 4 : 0;
+    ASSERT_EQ(ring.give(krylith_set_mass), KRYLITH_OK);
+    const std::complex<double> shift(0.4, 0.01);
+    std::complex<double> value;
+    std::vector<std::complex<double>> vector(rows);
+    ASSERT_EQ(krylith_eigs(ring.solver, rows, 1, nullptr, &shift, &value, vector.data()), KRYLITH_OK)
+        << krylith_last_error();
+    EXPECT_NEAR(std::abs(value - 0.5), 0, 1e-8);
+    EXPECT_NEAR(std::abs(vector[0] / vector[1] - 1.0), 0, 1e-6);
+    std::int64_t length = 0;
+    const double* residuals = nullptr;
+    ASSERT_EQ(krylith_report_list(ring.solver, "relative_residuals", &length, &residuals), KRYLITH_OK);
+    EXPECT_THAT(std::vector(residuals, residuals + length), testing::ElementsAre(ring.number("relative_residual")));
+
+    expect_refusal(krylith_eigsh(ring.solver, rows, 1, nullptr, nullptr, ring.x.data(), nullptr), "not Hermitian");
+    expect_refusal(krylith_eigs(ring.solver, rows, 1, nullptr, nullptr, on_last<void*>(nullptr, &value), nullptr),
+                   "NULL");
+    expect_refusal(ring.solve(), "not for an eigensolver");
+    expect_refusal(Ring<double>(3).give(krylith_set_mass), "only for an eigensolver");
 }
 
 }  // namespace

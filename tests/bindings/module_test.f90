@@ -39,6 +39,7 @@ program module_test
     call solves_complex_systems()
     call solves_dense_systems()
     call takes_the_mesh()
+    call finds_eigenpairs()
     call calls_back()
     call refuses_on_every_rank()
     call MPI_Finalize(status)
@@ -139,6 +140,34 @@ contains
         call solver%setup(offsets, columns, [2d0, 4d0], status)
         call expect_refusal("row 1 of the gradient")
         call solver%destroy()
+    end subroutine
+
+    subroutine finds_eigenpairs()
+        type(krylith_eigensolver) :: modes
+        type(krylith_complex_eigensolver) :: waves
+        real(c_double) :: values(2), vectors(2, 2)
+        real(c_double), allocatable :: residuals(:)
+        complex(c_double_complex) :: value(1), vector(2, 1)
+        call modes%create(MPI_COMM_WORLD, options, status)
+        call modes%setup(offsets, columns, 1d0*columns, status)
+        call modes%set_mass(offsets, columns, [4d0, 4d0], status)
+        call modes%set_start(reshape([1d0, 2d0], [2, 1]), status)
+        call modes%eigs(values, status, vectors)
+        call expect(status == krylith_ok .and. all(abs(values - [0.25d0, 0.5d0]) < 1d-10), "the lowest modes")
+        call expect(abs(abs(vectors(1, 1)) - merge(0.5d0, 0d0, rank == 0)) < 1d-8, "a mode of unit mass")
+        call modes%report("residuals", residuals, status)
+        call expect(size(residuals) == 2 .and. all(residuals < 1d-10), "a list")
+        call modes%eigs(values(:1), status, which="above", shift=0.3d0)
+        call expect(status == krylith_ok .and. abs(values(1) - 0.5d0) < 1d-10, "above a shift")
+        call modes%eigs(values(:1), status, vectors)
+        call expect_refusal("a column for each")
+        call modes%destroy()
+
+        call waves%create(MPI_COMM_WORLD, options, status)
+        call waves%setup(offsets, columns, (0d0, 1d0)*columns, status)
+        call waves%eigs(value, status, vector, shift=(0d0, 2.1d0))
+        call expect(status == krylith_ok .and. abs(value(1) - (0, 2)) < 1d-10, "near a complex shift")
+        call waves%destroy()
     end subroutine
 
     subroutine calls_back()

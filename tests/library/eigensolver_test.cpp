@@ -63,6 +63,37 @@ TEST(LibraryEigensolver, GivesComplexVectorsOfARealMatrixInTheCallersRows) {
     EXPECT_THAT([&] { solver.solve(3, "largest-real", span_of(room_for<double>(3))); }, refuses("a complex array"));
 }
 
+TEST(LibraryEigensolver, TakesAMassAShiftAndAStartOnMovedRows) {
+    using T = ComplexDouble;
+    const auto mass = TestMatrix<double>::tridiagonal(n, 1, 4, 1);
+    const auto of_pencil = [](int k) { return eigenvalue(-1, 2, k) / eigenvalue(1, 4, k); };
+    const CallersRows a(TestMatrix<T>::tridiagonal(n, -1, 2, -1));
+    Eigensolver<std::complex<double>> solver(MPI_COMM_WORLD, on_the_test_device());
+    solver.setup(a.rows(), dealt_owners(n));
+    solver.set_real_mass(CallersRows<double, std::int32_t>(mass, 1).rows());
+    solver.set_start(span_of(callers_part(random_vector<T>(n, 1))));
+    EXPECT_NEAR(solver.solve(2).values.at(1).real(), of_pencil(2), 1e-10);
+    solver.set_shift(of_pencil(4) + 0.01);
+    EXPECT_NEAR(solver.solve(1).values.at(0).real(), of_pencil(4), 1e-10);
+    EXPECT_NEAR(solver.solve(1, "above").values.at(0).real(), of_pencil(5), 1e-10);
+
+    solver.set_shift({});
+    solver.setup(a.rows());
+    EXPECT_THAT([&] { solver.solve(1); }, refuses("call set_mass"));
+    solver.set_mass(CsrRows<std::complex<double>>{});
+    EXPECT_NEAR(solver.solve(1).values.at(0).real(), eigenvalue(-1, 2, n), 1e-10);
+}
+
+TEST(LibraryEigensolver, AnInterruptionOnOneRankStopsAll) {
+    Eigensolver<double> solver(MPI_COMM_WORLD, on_the_test_device({{"basis", "dcgs2"}}));
+    solver.setup(CallersRows(TestMatrix<double>::tridiagonal(500, 1, 3, 1)).rows());
+    if (on_last_rank()) solver.interrupt_when([] { return "the bell rang"; });
+    const EigenReport report = solver.solve(1);
+    EXPECT_FALSE(report.converged);
+    EXPECT_EQ(report.reason, "stopped");
+    EXPECT_THAT(report.diagnosis, testing::HasSubstr("the bell rang"));
+}
+
 TEST(LibraryEigensolver, BuildsABasisThatSatisfiesTheArnoldiRelation) {
     using T = ComplexDouble;
     constexpr int size = 3;

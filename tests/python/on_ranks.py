@@ -33,6 +33,9 @@ def solves():
 
     w, v = krylith.eigs(A[mine], 1, comm=comm)
     assert np.allclose(A @ whole(v), whole(v) * w)
+    lumped = np.linspace(1, 2, 100)
+    w, v = krylith.eigsh(A[mine], 2, lumped[mine], which="SA", comm=comm)
+    assert np.allclose(A @ whole(v), lumped[:, np.newaxis] * whole(v) * w)
 
 
 def takes_any_shares_of_the_coordinates():

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.sparse as sp
 import scipy.sparse.linalg as sla
 from helpers import grid
@@ -26,6 +27,36 @@ def test_an_operator_gives_the_six_largest_by_default():
     assert np.allclose(w, np.linalg.eigvalsh(SYMMETRIC.toarray())[:-7:-1])
 
 
+@pytest.mark.parametrize("which", ["LM", "LA", "SA"])
+def test_a_mass_and_a_shift_mean_what_they_do_in_scipy(which):
+    M = sp.diags([1.0, 4.0, 1.0], [-1, 0, 1], (100, 100), "csc")
+    w, v = krylith.eigsh(SYMMETRIC, 3, M, 1.0, which, np.ones(100))
+    assert np.allclose(w, np.sort(sla.eigsh(SYMMETRIC, 3, M, 1.0, which)[0]))
+    assert np.allclose(SYMMETRIC @ v, M @ v * w)
+    assert np.allclose(v.T @ M @ v, np.eye(3))
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.diag, lambda lumped: sla.aslinearoperator(sp.diags(lumped))])
+def test_a_real_mass_in_any_form_goes_with_a_complex_matrix(form):
+    A, lumped = SYMMETRIC + 0.1j * SKEW, np.linspace(1, 2, 100)
+    w, report = krylith.eigs(A, 2, form(lumped), which="SR", return_eigenvectors=False, return_report=True)
+    assert np.allclose(w, scipy.linalg.eigvalsh(A.toarray(), np.diag(lumped))[:2])
+    assert report.relative_residuals.max() == report.relative_residual
+
+
+def test_eigsh_refuses_what_is_not_hermitian():
+    with pytest.raises(ValueError, match="use eigs"):
+        krylith.eigsh(SYMMETRIC + SKEW)
+
+
+def test_a_callback_ends_the_solve():
+    def stop(_):
+        raise StopIteration
+
+    with pytest.raises(krylith.NoConvergence, match="stopped"):
+        krylith.eigs(grid(40), callback=stop)
+
+
 def test_falling_short_raises():
     with pytest.raises(krylith.NoConvergence, match="iteration_limit") as caught:
         krylith.eigs(grid(40), 2, which="SM", ncv=10, maxiter=20)
@@ -34,7 +65,15 @@ def test_falling_short_raises():
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [({"k": 0}, "k is 0"), ({"k": 101}, "101"), ({"which": "BE"}, "LM, SM"), ({"sigma": 0}, "shift-and-invert")],
+    [
+        ({"k": 0}, "k is 0"),
+        ({"k": 101}, "101"),
+        ({"which": "BE"}, "LM, SM"),
+        ({"sigma": 0, "which": "SM"}, "LM for the nearest"),
+        ({"M": np.ones(99)}, "M has 99 rows"),
+        ({"v0": np.ones(3)}, "v0 has the shape"),
+        ({"OPinv": SYMMETRIC}, "leave it out"),
+    ],
 )
 def test_wrong_arguments_are_named(options, words):
     with pytest.raises(ValueError, match=words):

@@ -22,7 +22,7 @@ constexpr Index usual_count = 6;
 constexpr std::array<std::string_view, 9> of_linear_solves{
     "method",     "precision",           "cg-form",         "trials", "null-space",
     "checkpoint", "checkpoint-interval", "keep-checkpoint", "recycle"};
-constexpr std::array<std::string_view, 4> described_here{"rtol", "max-iterations", "restart", "working-ranks"};
+constexpr std::array<std::string_view, 5> described_here{"rtol", "atol", "max-iterations", "restart", "working-ranks"};
 
 struct Request {
     Options options;
@@ -188,6 +188,7 @@ Command eigs_command() {
         {"output,o", "FILE", "the HDF5 file that gets /eigenvalues and /eigenvectors"},
         {"save-config", "FILE", "write the request and the settings that ran, for --config to repeat"},
         {"rtol", "NUMBER", "converged means |A x - lambda M x| <= rtol |lambda M x|, up to rounding (default 1e-8)"},
+        {"atol", "NUMBER", "or else |A x - lambda M x| <= atol |M x| (default 0)"},
         {"max-iterations", "NUMBER", "the most steps of the basis over all cycles, or of LOBPCG (default 10000)"},
         {"restart", "N", "the steps of a Krylov subspace, from K + 5 to 1000"}};
     return {"eigs",

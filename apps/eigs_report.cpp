@@ -62,7 +62,7 @@ Json EigenResult::to_json() const {
     for (std::size_t j = 0; j < found.values.size(); ++j) {
         Json& pair = pairs.emplace_back(parts_of(found.values[j]));
         pair["residual"] = found.residuals[j];
-        pair["relative_residual"] = found.relative_residuals[j];
+        if (!found.relative_residuals.empty()) pair["relative_residual"] = found.relative_residuals[j];
         if (!frequencies.empty()) pair["frequency"] = frequencies[j];
         if (!found.conditions.empty()) pair["condition"] = found.conditions[j];
     }

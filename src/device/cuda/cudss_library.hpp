@@ -23,6 +23,7 @@
     VISIT(CONFIG_ND_NLEVELS, 17)                 \
     VISIT(DATA_INFO, 0)                          \
     VISIT(DATA_LU_NNZ, 1)                        \
+    VISIT(DATA_INERTIA, 3)                       \
     VISIT(DATA_USER_PERM, 9)                     \
     VISIT(DATA_COMM_DEVICE, 11)                  \
     VISIT(DATA_COMM_HOST, 12)                    \

@@ -18,8 +18,14 @@ public:
     /// After a solve has failed. True if the factors may be to blame, and the next `take_values` will make safer ones.
     bool distrust();
 
-    /// x = A⁻¹ x, for up to max_batch vectors without gaps between them.
-    void solve(Block<T> x) { factors_->solve(x, false); }
+    /// x = A⁻¹ x or A⁻ᴴ x, for up to max_batch vectors without gaps between them.
+    void solve(Block<T> x, bool adjoint = false) { factors_->solve(x, adjoint); }
+
+    /// How many eigenvalues of a Hermitian matrix that only rank 0 holds are negative. Nothing unless the factors are
+    /// `counted`, and so accurate that they have the matrix's inertia.
+    [[nodiscard]] std::optional<Index> negative_eigenvalues() const;
+    /// The relative residual that the factors left for a known solution.
+    [[nodiscard]] double probe_residual() const { return probe_residual_; }
 
     /// The first call after a factorisation takes a solve, unless it leaves out the condition.
     FactorFindings findings(bool with_condition);

@@ -4,6 +4,7 @@
 
 #include <krylith/error.hpp>
 #include <memory>
+#include <optional>
 
 #include "linalg/csr/local_csr.hpp"
 #include "linalg/dissection/dissection.hpp"
@@ -21,6 +22,7 @@ struct FactorSpec {
     bool dissected = false;  ///< it takes our ordering, and so makes no matching
     bool single = false;
     bool careful = false;  ///< it gives up speed for large pivots
+    bool counted = false;  ///< it gives up speed for a full count of its negative pivots
 
     [[nodiscard]] bool keeps_half() const { return form != Form::general; }
     /// Collective. A size of the matrix that this rank works on, given that of the one which it holds.
@@ -52,6 +54,9 @@ public:
     [[nodiscard]] virtual bool singular() const { return false; }
     /// Whether symmetric factors are known to show that the matrix is not definite.
     [[nodiscard]] virtual bool has_negative_pivots() const { return false; }
+    /// How many pivots of Hermitian factors are negative, if the spec is `counted` and the library tells. It is enough
+    /// that the rank which holds the matrix knows.
+    [[nodiscard]] virtual std::optional<Index> negative_pivots() const = 0;
     /// Whether they were too large for the GPUs that work with them.
     [[nodiscard]] virtual bool kept_on_host() const { return false; }
     /// x = A⁻¹ x or A⁻ᴴ x, for up to max_batch vectors without gaps between them.

@@ -116,6 +116,7 @@ public:
                 mumps_->control(matching_control) = 0;
                 mumps_->control(symmetric_ordering_control) = 1;
             }
+            if (spec.counted) mumps_->control(sequential_root_control) = 1;  // ScaLAPACK counts no pivots
             if (spec.careful) mumps_->id.cntl[0] = 0.5;  // the least pivot, beside the largest in its column
         }
         ranks_.agree([&] {
@@ -141,6 +142,11 @@ public:
     [[nodiscard]] bool singular() const override { return mumps_ && mumps_->id.infog[null_pivot_count - 1] > 0; }
     [[nodiscard]] bool has_negative_pivots() const override {
         return mumps_ && keeps_half_ && mumps_->id.infog[negative_pivot_count - 1] > 0;
+    }
+    // It has no Hermitian form for complex numbers.
+    [[nodiscard]] std::optional<Index> negative_pivots() const override {
+        if (is_complex<S> || !mumps_ || !keeps_half_ || mumps_->control(sequential_root_control) == 0) return {};
+        return mumps_->id.infog[negative_pivot_count - 1];
     }
 
     bool factor(const LocalCsr<T>& a) override {

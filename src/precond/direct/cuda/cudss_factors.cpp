@@ -79,6 +79,18 @@ public:
     [[nodiscard]] double multiply_adds() const override { return operations_ / 2; }
     [[nodiscard]] bool kept_on_host() const override { return on_host_; }
 
+    // The library gives the positive and the negative ones. Where ranks share the work, they need not add up.
+    [[nodiscard]] std::optional<Index> negative_pivots() const override {
+        const auto hermitian = is_complex<S> ? FactorSpec::Form::hermitian : FactorSpec::Form::symmetric;
+        if (rows_ == 0 || !spec_.counted || spec_.form != hermitian) return {};
+        std::array<LocalIndex, 2> inertia{};
+        std::size_t written = 0;
+        const int status =
+            cudss_.DataGet(handle_.get(), data_.get(), cudss::DATA_INERTIA, inertia.data(), sizeof inertia, &written);
+        if (status != 0 || Index{inertia[0]} + inertia[1] != rows_) return {};
+        return inertia[1];
+    }
+
     bool factor(const LocalCsr<T>& a) override {
         int broke_down = 0;
         bool lacks_memory = false;

@@ -53,12 +53,16 @@ double FilterPolynomial::log_growth(ComplexDouble z) const {
 bool FilterPolynomial::grows_over(const WantedRegion& region, std::span<const ComplexDouble> known,
                                   double needed) const {
     if (closed() || is_empty(region)) return true;
-    const auto inside = [&](ComplexDouble z) { return merit(region.which, z, region.real_matrix) > region.merit; };
+    const auto inside = [&](ComplexDouble z) {
+        return merit(region.which, shifted_further(z, region.offset), region.real_matrix) > region.merit;
+    };
     if (std::ranges::count_if(roots_, inside) + std::ranges::count_if(locked_, inside) >
         std::ranges::count_if(known, inside)) {
         return false;
     }
-    return std::ranges::all_of(points_on_boundary(region), [&](ComplexDouble z) { return log_growth(z) >= needed; });
+    return std::ranges::all_of(points_on_boundary(region), [&](ComplexDouble z) {
+        return log_growth(shifted_further(z, -region.offset)) >= needed;
+    });
 }
 
 /// A dip of |p| is narrow only next to a root. The p of a real matrix is the same on both sides of the real axis.
@@ -71,7 +75,7 @@ std::vector<ComplexDouble> FilterPolynomial::points_on_boundary(const WantedRegi
     std::vector<double> places;  // angles on a circle, and distances along a line
     const std::size_t stride = 1 + discarded_.size() / samples;
     for (std::size_t j = 0; j < roots_.size(); j += j < present_.size() ? 1 : stride) {
-        const ComplexDouble root = roots_[j];
+        const ComplexDouble root = shifted_further(roots_[j], region.offset);
         places.push_back(circle ? std::atan2(root.im, root.re) : upright ? root.im : root.re);
     }
     const double first = circle ? -std::numbers::pi : std::ranges::min(places);

@@ -12,8 +12,15 @@ struct WantedRegion {
     Which which;
     double merit;
     bool real_matrix;
-    bool hermitian;  ///< if so, only the real axis counts
+    bool hermitian;            ///< if so, only the real axis counts
+    ComplexDouble offset = 0;  ///< the merit is that of an eigenvalue `shifted_further` by this
 };
+
+/// That a random vector has so little of an eigenvector that a search passes it over.
+inline constexpr double chance_of_missing = 1e-4;
+
+/// The logarithm of the growth that shows an eigenvector. A random unit vector has about 1 / √n of each.
+inline double needed_growth(Index rows) { return std::log(std::sqrt(static_cast<double>(rows)) / chance_of_missing); }
 
 /// The polynomial p for which the latest vector of a restarted Arnoldi process is p(A) v, where v is the first. Its
 /// roots are the Ritz values, present and discarded.
@@ -28,6 +35,11 @@ public:
 
     /// An Arnoldi step, by the length that its vector had before it was normalised.
     void add_step(double length) { log_divisor_ += std::log(length); }
+    /// A product with A that came before the first step, likewise.
+    void add_product(double length) {
+        add_step(length);
+        discarded_.emplace_back(0);
+    }
     /// The Ritz values of a new cycle, the most wanted first.
     void set_ritz_values(std::vector<ComplexDouble> values);
     /// A restart, which keeps the first `kept` of them.

@@ -9,19 +9,16 @@
 #include <algorithm>
 #include <optional>
 
-#include "comm/mpi_call.hpp"
 #include "eigen/filter_polynomial.hpp"
 #include "eigen/row_scales.hpp"
 #include "krylov/basis/arnoldi.hpp"
 #include "krylov/basis/reorthogonalise.hpp"
+#include "linalg/distributed/workers.hpp"
 #include "linalg/vector_kernels.hpp"
 #include "linalg/vectors.hpp"
 
 namespace krylith {
 namespace {
-
-/// That a random vector has so little of an eigenvector that a search passes it over.
-constexpr double chance_of_missing = 1e-4;
 
 // Rounding in A x does not shrink with λ. These bound what is allowed for it, in units of rtol or of the usual one,
 // whichever is less. The residual stays below the first, and below one of the other two.
@@ -50,16 +47,18 @@ public:
         });
     }
 
-    RitzPairs<T> run() && {
+    RitzPairs<T> run(Block<T> start) && {
         const MessageCounts before = context_.collectives().counts();
-        device_.run(op_.rows(), FillWithNoise<T>{spare_.column(0), op_.range().first, task_.seed});
+        add_up_in_turn(context_, start, spare_.part(0, 1));
+        if (start.columns > 0 && norm(context_, spare_.column(0), op_.rows()) > 0) filter_.reset();
+        if (filter_) device_.run(op_.rows(), FillWithNoise<T>{spare_.column(0), op_.range().first, task_.seed});
         arnoldi_->start(spare_.column(0));
         std::optional<EigenOutcome> outcome;
         while (!outcome) {
             extend();
             outcome = searching_ && !search_found_more() ? go_on_searching() : go_on_converging();
         }
-        found_.outcome = *outcome;
+        found_.outcome = stopped_ && outcome != EigenOutcome::converged ? EigenOutcome::stopped : *outcome;
         for (const ComplexDouble value : found_.values) found_.accuracies.push_back(accuracy(value));
         double radius = 0;
         for (int j = 0; j < task_.size; ++j) radius = std::max(radius, magnitude(form_.value(j)));
@@ -81,10 +80,10 @@ private:
             found_.steps += task_.size - kept_;
         }
         const Block<T> h = arnoldi_->hessenberg();
-        from_first_rank([&] { form_.compute(h, task_.hermitian, task_.which); }, form_.entries());
+        form_.compute(context_.ranks(), h, task_.hermitian, task_.which);
         if (filter_) {
             for (int j = kept_; j < task_.size; ++j) filter_->add_step(magnitude(h(j + 1, j)));
-            filter_->set_ritz_values(ritz_values(task_.size));
+            filter_->set_ritz_values(form_.values(task_.size));
         }
         for (int j = 0; j < task_.size; ++j) norm_ = std::max(norm_, magnitude(form_.value(j)));
         for (int j = 0; j < task_.size; ++j) {
@@ -102,7 +101,7 @@ private:
         if (estimate <= goal) goal = std::min(goal, margin * std::ranges::min(bearable_residuals(wanted)));
         const bool exhaustive = task_.size == op_.range().global;
         const bool settled = exhaustive || has_reached(estimate, goal);
-        if (!settled && truncate(columns_to_keep(wanted))) return {};
+        if (!settled && truncate(form_.columns_to_keep(task_.count, wanted))) return {};
 
         const double excess = check_pairs(wanted);
         if (excess <= 1) {
@@ -121,7 +120,7 @@ private:
     std::optional<EigenOutcome> go_on_searching() {
         double shortfall = 0;
         for (const ComplexDouble value : displacing_values()) {
-            shortfall = std::max(shortfall, needed_growth() - filter_->log_growth(value));
+            shortfall = std::max(shortfall, needed_growth(op_.range().global) - filter_->log_growth(value));
         }
         const int first = form_.whole(static_cast<int>(found_.values.size()));
         const int end = form_.whole(first + 1);
@@ -129,7 +128,7 @@ private:
         show_progress(estimate, estimate * std::exp(-shortfall));
         const bool no_copies = context_.ranks().all(shortfall == 0);
         if (others_are_ruled_out() && no_copies) return EigenOutcome::converged;
-        if (truncate(columns_to_keep(end))) return {};
+        if (truncate(form_.columns_to_keep(task_.count, end))) return {};
         return end_of_search();
     }
 
@@ -146,10 +145,7 @@ private:
         combine(form_.q(kept), kept);
         for (int j = 0; j < kept; ++j) copy_column(spare_.column(j), v.column(j));
         copy_column(v.column(task_.size), v.column(kept));
-        const Block<T> h = arnoldi_->hessenberg();
-        for (int j = 0; j < kept; ++j) {
-            for (int i = 0; i < h.rows; ++i) h(i, j) = i < kept ? form_.s(i, j) : i == kept ? form_.b(j) : T{0};
-        }
+        form_.write_truncated(arnoldi_->hessenberg(), kept);
         return true;
     }
 
@@ -157,7 +153,7 @@ private:
         if (!truncate(kept)) return false;
         for (int j = 0; j < kept; ++j) arnoldi_->hessenberg()(kept, j) = 0;
         arnoldi_->randomise(kept);
-        filter_.emplace(ritz_values(kept));
+        filter_.emplace(form_.values(kept));
         searching_ = true;
         return true;
     }
@@ -181,28 +177,17 @@ private:
     }
 
     bool restart_with(int kept) {
-        if (kept >= task_.size || found_.steps + task_.size - kept > task_.max_steps) return false;
+        if (stopped_ || kept >= task_.size || found_.steps + task_.size - kept > task_.max_steps) return false;
         kept_ = kept;
         ++found_.restarts;
         return true;
     }
 
-    /// Those needed and half of the rest, whose Ritz values would otherwise have to be filtered out again.
-    [[nodiscard]] int columns_to_keep(int needed) const {
-        const int kept = std::max(needed, (task_.count + task_.size) / 2);
-        return form_.whole(kept) < task_.size ? form_.whole(kept) : kept - 1;
-    }
     [[nodiscard]] int most_kept() const { return std::max(task_.count + 4, (task_.count + task_.size) / 2 + 1); }
 
     // Judging.
 
     [[nodiscard]] double merit_of(ComplexDouble value) const { return merit(task_.which, value, !is_complex<T>); }
-
-    [[nodiscard]] std::vector<ComplexDouble> ritz_values(int count) const {
-        std::vector<ComplexDouble> values(count);
-        for (int j = 0; j < count; ++j) values[j] = form_.value(j);
-        return values;
-    }
 
     /// What rtol is relative to, for a vector on rows of the given size. No entry of S exceeds ‖A‖, so `norm_` errs on
     /// the strict side.
@@ -228,30 +213,22 @@ private:
         return std::max({1e-5 * magnitude(value), 1e-6 * rows_.typical(), 10 * tolerance(value, rows_.typical())});
     }
 
-    /// A residual is a change to A, and can move an eigenvalue by far more unless A is normal. These are the largest
-    /// that leave each Ritz value its accuracy.
     [[nodiscard]] std::vector<double> bearable_residuals(int count) const {
-        std::vector<double> bearable(count, HUGE_VAL);
-        if (task_.hermitian) return bearable;
-        const ComplexDouble askew{0.6, 0.8};  // other eigenvalues tend to lie along the axes
-        const auto compute = [&] {
-            for (int j = 0; j < count; ++j) {
-                bearable[j] = form_.backward_error(form_.value(j) + accuracy(form_.value(j)) * askew);
-            }
-        };
-        from_first_rank(compute, std::span(bearable));
-        return bearable;
+        std::vector<double> accuracies(count, HUGE_VAL);
+        if (task_.hermitian) return accuracies;
+        for (int j = 0; j < count; ++j) accuracies[j] = accuracy(form_.value(j));
+        return form_.bearable_residuals(context_.ranks(), accuracies);
     }
 
-    [[nodiscard]] bool has_reached(double estimate, double goal) const {
+    [[nodiscard]] bool has_reached(double estimate, double goal) {
         const double attainable = std::max(goal, epsilon<T> * norm_);
         show_progress(estimate, attainable);
         return estimate <= attainable;
     }
 
-    void show_progress(double estimate, double goal) const {
+    void show_progress(double estimate, double goal) {
         const double unit = scale(form_.value(task_.count - 1), rows_.typical());
-        if (task_.progress && unit > 0) task_.progress(found_.steps, estimate / unit, goal / unit);
+        if (task_.progress && unit > 0) stopped_ = task_.progress(found_.steps, estimate / unit, goal / unit);
     }
 
     [[nodiscard]] bool outranks(ComplexDouble value, int found) const {
@@ -267,11 +244,6 @@ private:
         return values;
     }
 
-    /// A random unit vector has about 1 / √n of each eigenvector.
-    [[nodiscard]] double needed_growth() const {
-        return std::log(std::sqrt(static_cast<double>(op_.range().global)) / chance_of_missing);
-    }
-
     /// Whether it has been shown that, but for copies of those found, no eigenvalue outranks the last. That one is a
     /// root of the filter, so the region keeps a little away from it.
     bool others_are_ruled_out() {
@@ -283,7 +255,8 @@ private:
         const WantedRegion region{task_.which,
                                   merit_of(found_.values[last]) + std::max(distance, tolerance_of_found(last)),
                                   !is_complex<T>, task_.hermitian};
-        others_ruled_out_ = context_.ranks().all(filter_->grows_over(region, found_.values, needed_growth()));
+        others_ruled_out_ =
+            context_.ranks().all(filter_->grows_over(region, found_.values, needed_growth(op_.range().global)));
         return others_ruled_out_;
     }
 
@@ -298,8 +271,7 @@ private:
     /// check that failed did better. Returns the worst ratio of a residual to its tolerance.
     double check_pairs(int wanted) {
         const MessageCounts before = context_.collectives().counts();
-        std::vector<T> weights(task_.size * wanted);
-        from_first_rank([&] { std::ranges::copy(form_.eigenvectors(wanted), weights.begin()); }, std::span(weights));
+        std::vector<T> weights = form_.eigenvectors(context_.ranks(), wanted);
         // V is orthonormal to working precision only, so the lengths are measured too.
         combine(weights, wanted);
         std::vector<double> residuals(wanted);
@@ -328,10 +300,11 @@ private:
         weights_.upload(weights);
         device_.combine_columns(arnoldi_->vectors().part(0, task_.size), weights_.data(),
                                 found_.vectors.part(0, wanted));
-        found_.values = ritz_values(wanted);
-        found_.relative_residual = 0;
+        found_.values = form_.values(wanted);
+        if (!task_.hermitian) found_.estimated_conditions = form_.conditions(context_.ranks(), wanted);
+        found_.relative_residuals.assign(wanted, 0);
         for (int j = 0; j < wanted; ++j) {
-            if (residuals[j] != 0) raise_to(found_.relative_residual, residuals[j] / scale(form_.value(j), rows[j]));
+            if (residuals[j] != 0) found_.relative_residuals[j] = residuals[j] / scale(form_.value(j), rows[j]);
         }
         found_.residuals = std::move(residuals);
         found_rows_ = std::move(rows);
@@ -364,17 +337,6 @@ private:
 
     void copy_column(const T* from, T* to) { device_.copy(to, from, op_.rows() * sizeof(T)); }
 
-    /// Another processor's LAPACK may choose other signs, or other vectors of a cluster, so one rank speaks for all.
-    template <class Number>
-    void from_first_rank(const std::function<void()>& compute, std::span<Number> result) const {
-        const Communicator& ranks = context_.ranks();
-        ranks.agree([&] {
-            if (ranks.rank() == 0) compute();
-        });
-        wait_in("a broadcast", MPI_Bcast, result.data(), static_cast<int>(result.size_bytes()), MPI_BYTE, 0,
-                ranks.handle());
-    }
-
     Operator<T>& op_;
     const Context& context_;
     Device& device_;
@@ -393,6 +355,7 @@ private:
     int kept_ = 0;
     bool searching_ = false;  ///< the pairs in found_ are locked
     bool others_ruled_out_ = false;
+    bool stopped_ = false;
     double norm_ = 0;                 ///< a lower bound on ‖A‖
     double least_excess_ = HUGE_VAL;  ///< among the checks that failed
 };
@@ -400,11 +363,23 @@ private:
 }  // namespace
 
 template <Scalar T>
-RitzPairs<T> krylov_schur(Operator<T>& op, const T* diagonal, const EigenTask& task) {
-    return KrylovSchur<T>(op, diagonal, task).run();
+RitzPairs<T> krylov_schur(Operator<T>& op, const T* diagonal, const EigenTask& task, Block<T> start) {
+    return KrylovSchur<T>(op, diagonal, task).run(start);
 }
 
-#define INSTANTIATE(T) template RitzPairs<T> krylov_schur(Operator<T>&, const T*, const EigenTask&);
+template <Scalar T>
+void add_up_in_turn(const Context& context, Block<T> x, Block<T> sums) {
+    if (x.columns == 0) return;
+    std::vector<T> ones(x.columns * sums.columns, T{0});
+    for (int j = 0; j < x.columns; ++j) ones[j % sums.columns * x.columns + j] = 1;
+    Buffer<T> weights = Workers(context).allocate<T>(std::ssize(ones));
+    weights.upload(ones);
+    context.device().combine_columns(x, weights.data(), sums);
+}
+
+#define INSTANTIATE(T)                                                                      \
+    template RitzPairs<T> krylov_schur(Operator<T>&, const T*, const EigenTask&, Block<T>); \
+    template void add_up_in_turn(const Context&, Block<T>, Block<T>);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

@@ -30,12 +30,14 @@ struct EigenTask {
     Index max_steps = 10000;
     /// Chooses the random start.
     std::uint64_t seed = 0;
-    /// Called after each cycle with the steps so far, and the relative residuals estimated and needed.
-    std::function<void(Index, double, double)> progress{};
+    /// Called after each cycle with the steps so far, and the relative residuals estimated and needed. True stops
+    /// the run.
+    std::function<bool(Index, double, double)> progress{};
 };
 
 enum class EigenOutcome {
     converged,
+    stopped,
     step_limit,
     step_limit_in_search,  ///< the pairs have converged, but some may have further copies that belong among them
     not_shown_best,        ///< the pairs have converged, but the step limit left room for others that are wanted more
@@ -50,10 +52,13 @@ struct RitzPairs {
     std::vector<ComplexDouble> values;
     /// Of unit length. For a real operator, a pair's columns are the real and the imaginary part of its first vector.
     Vectors<T> vectors;
-    std::vector<double> residuals;  ///< ‖A x - λ x‖, from products with the operator
-    double relative_residual = 0;   ///< the worst, in the measure that rtol bounds
+    std::vector<double> residuals;           ///< ‖A x - λ x‖, from products with the operator
+    std::vector<double> relative_residuals;  ///< in the measure that rtol bounds
 
     std::vector<double> accuracies;  ///< how far each value may lie from an eigenvalue
+    /// Unless it is Hermitian: 1 / |yᴴx| in the projected matrix and, if a caller has found left vectors, in A.
+    std::vector<double> estimated_conditions;
+    std::vector<double> conditions;
     /// ‖A‖ over the spectral radius, and over the size of a typical row. They are rough.
     double non_normality = 1;
     double row_spread = 1;
@@ -67,8 +72,12 @@ struct RitzPairs {
 
 /// Collective. The Krylov-Schur method (Stewart, 2001), which for a Hermitian operator is thick-restart Lanczos (Wu and
 /// Simon, 2000) with full reorthogonalisation. The start depends on no rank count. `diagonal` is the operator's, in
-/// device memory, or null if that is not known.
+/// device memory, or null if that is not known. If `start` has columns, their sum takes the place of the random vector.
 template <Scalar T>
-RitzPairs<T> krylov_schur(Operator<T>& op, const T* diagonal, const EigenTask& task);
+RitzPairs<T> krylov_schur(Operator<T>& op, const T* diagonal, const EigenTask& task, Block<T> start);
+
+/// Collective. Adds the columns of x up in turn: the first to the first of the `sums`, and so on, round and round.
+template <Scalar T>
+void add_up_in_turn(const Context& context, Block<T> x, Block<T> sums);
 
 }  // namespace krylith

@@ -12,7 +12,8 @@ namespace krylith {
 template <Scalar T>
 Eigenpairs<T> pairs_by_krylov_schur(const Pencil<T>& pencil, const Settings& settings, const EigenRequest<T>& request);
 
-/// On (A - σ M)⁻¹ M, where σ is the request's shift. Its `which` ranks the values 1 / (λ - σ).
+/// On (A - σ M)⁻¹ M, where σ is the request's shift. Its `which` ranks the values 1 / (λ - σ). Without a
+/// shift, on M⁻¹ A.
 template <Scalar T>
 Eigenpairs<T> pairs_near_shift(const Pencil<T>& pencil, const Settings& settings, const EigenRequest<T>& request);
 

@@ -5,92 +5,15 @@
 #include <numbers>
 #include <numeric>
 
-#include "linalg/structure.hpp"
+#include "eigen/whole_matrices.hpp"
 #include "strategy/eigenpairs.hpp"
-#include "support/environment.hpp"
-
-#define lapack_complex_float std::complex<float>
-#define lapack_complex_double std::complex<double>
-#include <lapacke.h>
+#include "strategy/krylov_pairs.hpp"
 
 namespace krylith::test {
 namespace {
 
-using Number = std::complex<double>;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
-
-/// A whole matrix, which every rank can evaluate.
-struct Whole {
-    int n;
-    std::function<Number(int, int)> entry;
-};
-
-/// A diagonal that falls off fast, so that few iterations are needed, plus random entries of a given size.
-Whole graded(int n, double coupling, bool complex, bool hermitian) {
-    return {n, [=](int i, int j) {
-                const auto random = [&](int row, int column) {
-                    return Number(noise(1, row * n + column), complex ? noise(2, row * n + column) : 0);
-                };
-                const Number off = hermitian ? random(i, j) + std::conj(random(j, i)) : random(i, j);
-                return coupling * off + (i == j ? std::pow(-0.7, i) : 0);
-            }};
-}
-
-/// Real, with eigenvalues near 0.6^k exp(±i (k + 1)).
-Whole rotations(int n) {
-    return {n, [=](int i, int j) {
-                const int k = i / 2;
-                const Number z = std::polar(std::pow(0.6, k), k + 1.0);
-                const double block = k != j / 2 ? 0 : i == j ? z.real() : i < j ? z.imag() : -z.imag();
-                return Number(block + 1e-3 * noise(3, i * n + j));
-            }};
-}
-
-Whole diagonal(const std::vector<double>& values) {
-    return {static_cast<int>(values.size()), [=](int i, int j) { return Number(i == j ? values[i] : 0); }};
-}
-
-template <class T>
-System<T> distribute(const Whole& a, const RowLayout& layout = {}) {
-    const RowPartition rows = RowPartition::even(a.n, world().size());
-    CsrBlock<T> block;
-    block.global_rows = block.global_columns = a.n;
-    block.first_row = rows.first(world().rank());
-    for (auto i = static_cast<int>(block.first_row); i < rows.end(world().rank()); ++i) {
-        for (int j = 0; j < a.n; ++j) {
-            const Number entry = a.entry(i, j);
-            if (entry == 0.0) continue;
-            block.columns.push_back(j);
-            block.values.push_back(from_parts<T>(entry.real(), entry.imag()));
-        }
-        block.offsets.push_back(std::ssize(block.columns));
-    }
-    return System<T>::from_rows(context(), block, layout);
-}
-
-std::vector<Number> dense_eigenvalues(const Whole& a) {
-    std::vector<Number> entries(a.n * a.n);
-    for (int k = 0; k < a.n * a.n; ++k) entries[k] = a.entry(k % a.n, k / a.n);
-    std::vector<Number> values(a.n);
-    EXPECT_EQ(
-        LAPACKE_zgeev(LAPACK_COL_MAJOR, 'N', 'N', a.n, entries.data(), a.n, values.data(), nullptr, 1, nullptr, 1), 0);
-    return values;
-}
-
-struct EigenSolution : EigenReport {
-    Index restarts;
-    std::vector<ComplexDouble> vectors;  ///< this rank's rows
-};
-
-std::vector<Number> whole_vector(const EigenSolution& found, int n, int j) {
-    std::vector<Number> x(n);
-    const Index rows = std::ssize(found.vectors) / std::ssize(found.values);
-    const Index first = world().sum_before(rows);
-    for (Index i = 0; i < rows; ++i) x[first + i] = {found.vectors[i + j * rows].re, found.vectors[i + j * rows].im};
-    world().sum_each(std::span(reinterpret_cast<double*>(x.data()), 2 * x.size()));
-    return x;
-}
 
 /// Also expects a unit vector.
 double true_residual(const Whole& a, const EigenSolution& found, int j) {
@@ -111,7 +34,7 @@ template <class T>
 EigenSolution solve(const System<T>& system, int count, Which which, Options options) {
     if (options.get("basis") == "auto") options.set("basis", "dcgs2");
     if (options.get("restart") == "auto") options.set("restart", count + 10);
-    const auto pairs = find_eigenpairs<T>(Pencil(system.alike(nullptr)), Settings(options), {count, which});
+    const auto pairs = pairs_by_krylov_schur<T>(Pencil(system.alike(nullptr)), Settings(options), {count, which});
     EigenSolution found{pairs.report, pairs.restarts, std::vector<ComplexDouble>(system.user_rows() * count)};
     pairs.download(system, found.vectors.data());
     return found;
@@ -121,7 +44,7 @@ EigenSolution solve(const System<T>& system, int count, Which which, Options opt
 void expect_best(const Whole& a, const EigenSolution& found, const std::function<double(Number)>& score) {
     EXPECT_TRUE(found.converged);
     EXPECT_LE(found.relative_residual, 1e-8);
-    std::vector<Number> expected = dense_eigenvalues(a);
+    std::vector<Number> expected = dense_pairs(a).values;
     const double largest = std::abs(std::ranges::max(expected, {}, [](Number z) { return std::abs(z); }));
     std::ranges::sort(expected, std::greater{}, score);
     for (int j = 0; j < std::ssize(found.values); ++j) {
@@ -256,14 +179,6 @@ TEST(Eigensolver, TriesSingleStepsThenReportsStagnationBelowWhatRoundingAllows) 
     EXPECT_THAT(found.notes, testing::Contains(HasSubstr("single steps")));
 }
 
-/// The second difference, with `penalty` added to its first diagonal entry, as D A D⁻¹ for a D that spans `imbalance`.
-Whole chain(int n, double penalty, double imbalance = 1) {
-    return {n, [=](int i, int j) {
-                const double plain = i == j ? 2 + (i == 0 ? penalty : 0) : std::abs(i - j) == 1 ? -1 : 0;
-                return Number(plain * std::pow(imbalance, (noise(5, i) - noise(5, j)) / 2));
-            }};
-}
-
 double lowest_of_chain(int n) { return 2 - 2 * std::cos(std::numbers::pi / (n + 1)); }
 
 TEST(Eigensolver, BesideAPenaltyRowGivesTheRightValueOrSaysThatItIsHidden) {
@@ -308,18 +223,56 @@ TEST(Eigensolver, FindsTheOtherEndWhereAnIsolatedValueConvergesFirst) {
 TEST(Eigensolver, WidensItsSubspaceToAllRowsOfASmallMatrixWhoseInsideIsWanted) {
     if (messages_are_slow()) GTEST_SKIP() << "too slow on ranks that take turns on a GPU";
     const Whole a = graded(90, 1, false, false);
-    const auto pairs = find_eigenpairs<double>(
+    const auto pairs = pairs_by_krylov_schur<double>(
         Pencil(distribute<double>(a)), Settings(Options{{"max-iterations", "360"}}), {1, Which::smallest_magnitude});
     EXPECT_TRUE(pairs.report.converged);
     EXPECT_EQ(pairs.report.settings.get("restart"), std::to_string(a.n));
     const auto size = [](Number z) { return std::abs(z); };
-    EXPECT_NEAR(size(pairs.report.values[0]), size(std::ranges::min(dense_eigenvalues(a), {}, size)), 1e-10);
+    EXPECT_NEAR(size(pairs.report.values[0]), size(std::ranges::min(dense_pairs(a).values, {}, size)), 1e-10);
+}
+
+TEST(Eigensolver, FindsConditionsFromLeftVectorsWhereTheMatrixIsFarFromNormal) {
+    const Whole a = chain(30, 0, 1e4);
+    const auto found = solve(distribute<double>(a), 2, Which::largest_magnitude, {{"restart", "20"}});
+    EXPECT_TRUE(found.converged);
+    expect_conditions(dense_pairs(a), found);
+}
+
+TEST(Eigensolver, CallsConditionsWithoutLeftVectorsEstimates) {
+    const EigenSolution found = expect_largest<double>(rotations(12), 2);
+    EXPECT_THAT(found.conditions, testing::ElementsAre(testing::DoubleNear(1, 0.01), testing::DoubleNear(1, 0.01)));
+    EXPECT_THAT(found.notes, testing::Contains(HasSubstr("estimates")));
+}
+
+TEST(Eigensolver, SearchesOnFromAStartThatIsAnotherEigenvector) {
+    std::vector<double> values(30);
+    std::iota(values.begin(), values.end(), 1);
+    const Pencil<double> pencil(distribute<double>(diagonal(values)));
+    std::vector<double> start(pencil.a().rows());
+    if (pencil.a().range().first == 0 && !start.empty()) start[0] = 1e300;
+    const auto pairs = pairs_by_krylov_schur<double>(pencil, Settings(Options{{"restart", "15"}}),
+                                                     {1, Which::largest_real, {}, {start.data(), 1}});
+    EXPECT_TRUE(pairs.report.converged);
+    EXPECT_NEAR(pairs.report.values[0].real(), 30, 1e-10);
+}
+
+TEST(Eigensolver, GivesItsBestPairsWhenItIsStopped) {
+    const EigenRequest<double> request{.count = 2, .which = Which::largest_real, .stop = [] { return true; }};
+    const auto pairs =
+        pairs_by_krylov_schur(Pencil(distribute<double>(chain(60, 0))), Settings(Options{{"restart", "12"}}), request);
+    EXPECT_EQ(pairs.report.reason, "stopped");
+    EXPECT_EQ(pairs.report.iterations, 12);
+    EXPECT_NEAR(pairs.report.values[0].real(), 4, 0.1);
 }
 
 TEST(Eigensolver, RefusesRequestsThatCannotBeMet) {
     const System<double> system = distribute<double>(diagonal(std::vector(20, 1.0)));
     const auto expect_refusal = [&](int count, Which which, const Options& options, const char* words) {
-        EXPECT_THAT([&] { solve(system, count, which, options); }, ThrowsMessage<InputError>(HasSubstr(words)));
+        EXPECT_THAT(
+            [&] {
+                find_eigenpairs<double>(Pencil(system.alike(nullptr)), Settings(options), {count, which});
+            },
+            ThrowsMessage<InputError>(HasSubstr(words)));
     };
     expect_refusal(21, Which::largest_real, {}, "--count is 21");
     expect_refusal(4, Which::largest_real, {{"restart", "8"}}, "--restart is 8, but --count 4 needs at least 9");

@@ -1,0 +1,116 @@
+#include "strategy/eigen_outcome.hpp"
+
+#include "core/errors.hpp"
+#include "linalg/vectors.hpp"
+
+namespace krylith {
+namespace {
+
+std::string diagnosis_of(EigenOutcome outcome, Which which, double residual) {
+    const char* inside = which == Which::smallest_magnitude || which == Which::smallest_imaginary
+                             ? " (eigenvalues inside the spectrum converge slowly, or not at all)"
+                             : "";
+    switch (outcome) {
+        case EigenOutcome::converged:
+            break;
+        case EigenOutcome::stopped:
+            return "the run was stopped; these are the best pairs so far";
+        case EigenOutcome::step_limit:
+            return fmt::format("the iteration limit was reached; raise --max-iterations or --restart{}", inside);
+        case EigenOutcome::step_limit_in_search:
+            return "these are eigenpairs, but the iteration limit ended the search for further copies of their "
+                   "eigenvalues; raise --max-iterations";
+        case EigenOutcome::not_shown_best:
+            return fmt::format(
+                "these are eigenpairs, but perhaps not those of {}: the iteration limit ended the search for better "
+                "ones; raise --max-iterations or --restart{}",
+                word_of(which), inside);
+        case EigenOutcome::stagnation:
+            return fmt::format(
+                "the residual stopped falling at {:.1e}; --rtol is below what double precision can reach here",
+                residual);
+        case EigenOutcome::badly_scaled:
+            return "the matrix is badly scaled: rounding in its largest entries hides eigenvalues this small; remove "
+                   "penalty rows with their columns, or lower the penalty, or name the error that will do by --atol";
+        case EigenOutcome::ill_conditioned:
+            return "the matrix is so far from normal that rounding alone moves these eigenvalues, though their "
+                   "residuals are small; if its unknowns differ in scale, balance it as D^-1 A D";
+    }
+    return {};
+}
+
+}  // namespace
+
+int subspace_size(const Settings& settings, int count, Index rows) {
+    const Index least = std::min<Index>(rows, count + least_spare_steps);
+    if (settings.restart && *settings.restart < least) {
+        refuse("--restart is {}, but --count {} needs at least {}", *settings.restart, count, least);
+    }
+    if (settings.max_iterations < least) {
+        refuse("--max-iterations is {}, but --count {} needs at least {}", settings.max_iterations, count, least);
+    }
+    const Index usual = std::clamp(2 * count + 20, 40, largest_subspace);
+    return static_cast<int>(std::min<Index>({settings.restart.value_or(usual), rows, settings.max_iterations}));
+}
+
+int count_for_adjoint(int count, int size, Index rows) {
+    return std::clamp(size == rows ? size : size - 2 * least_spare_steps, count, count + 2);
+}
+
+Which for_adjoint(Which which, bool real_matrix) {
+    if (real_matrix) return which;
+    return which == Which::largest_imaginary    ? Which::smallest_imaginary
+           : which == Which::smallest_imaginary ? Which::largest_imaginary
+                                                : which;
+}
+
+template <Scalar T>
+Vectors<T> uploaded_start(const Pencil<T>& pencil, const EigenRequest<T>& request) {
+    const Index rows = pencil.a().rows();
+    Vectors<T> start = pencil.system().upload(request.start.values, request.start.count, Vectors<T>::stride_for(rows));
+    for (int j = 0; j < request.start.count; ++j)
+        normalise_exponent(pencil.context(), start.column(j), rows, "a starting vector");
+    return start;
+}
+
+bool met_step_limit(EigenOutcome outcome) {
+    return outcome == EigenOutcome::step_limit || outcome == EigenOutcome::step_limit_in_search ||
+           outcome == EigenOutcome::not_shown_best;
+}
+
+void add_value(EigenReport& report, ComplexDouble value, int exponent) {
+    value = times_power_of_two(value, exponent);
+    if (!is_finite(value)) refuse("an eigenvalue is beyond double precision; scale the matrix down");
+    report.values.emplace_back(value.re, value.im);
+}
+
+void add_conditions(EigenReport& report, std::span<const double> known, std::span<const double> estimates) {
+    std::size_t estimated = 0;
+    for (std::size_t j = 0; j < report.values.size(); ++j) {
+        const bool is_known = j < known.size() && known[j] > 0;
+        report.conditions.push_back(is_known ? known[j] : estimates[j]);
+        estimated += is_known ? 0 : 1;
+    }
+    if (estimated == 0) return;
+    report.notes.push_back(
+        fmt::format("{} conditions are estimates from the subspace, without left vectors, and may be too low",
+                    estimated == report.values.size() ? "the" : "some"));
+}
+
+void conclude(EigenReport& report, EigenOutcome outcome, Which which, std::size_t found) {
+    report.converged = outcome == EigenOutcome::converged;
+    report.reason = report.converged                   ? "converged"
+                    : outcome == EigenOutcome::stopped ? "stopped"
+                    : met_step_limit(outcome)          ? "iteration_limit"
+                                                       : "stagnation";
+    report.diagnosis = found == 0 && outcome == EigenOutcome::stopped
+                           ? "the run was stopped before it had any pairs"
+                           : diagnosis_of(outcome, which, report.relative_residual);
+    if (found > report.values.size())
+        report.notes.emplace_back("the conjugate of the last eigenvalue is one too, and lies beyond --count");
+}
+
+#define INSTANTIATE(T) template Vectors<T> uploaded_start(const Pencil<T>&, const EigenRequest<T>&);
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+
+}  // namespace krylith

@@ -1,0 +1,35 @@
+#pragma once
+
+// What all runs of Krylov-Schur take from a request, and put in a report.
+
+#include "eigen/krylov_schur.hpp"
+#include "strategy/basis_study.hpp"
+#include "strategy/eigen_request.hpp"
+#include "strategy/pencil.hpp"
+
+namespace krylith {
+
+inline constexpr int largest_subspace = 1000;
+
+/// Refuses a restart length or an iteration limit that cannot serve.
+int subspace_size(const Settings& settings, int count, Index rows);
+
+/// What a run on the adjoint asks for to get the left vectors: a few more, since it may break a tie the other way.
+int count_for_adjoint(int count, int size, Index rows);
+Which for_adjoint(Which which, bool real_matrix);
+
+/// Collective. The request's starting vectors, in the order in which the rows are stored, with entries of up to
+/// about 1.
+template <Scalar T>
+Vectors<T> uploaded_start(const Pencil<T>& pencil, const EigenRequest<T>& request);
+
+bool met_step_limit(EigenOutcome outcome);
+
+/// Refuses one that the user's units take beyond double precision.
+void add_value(EigenReport& report, ComplexDouble value, int exponent);
+/// For the report's values. Where the `known` ones are zero or end, it takes the estimates and says so.
+void add_conditions(EigenReport& report, std::span<const double> known, std::span<const double> estimates);
+/// Sets how a run ended that has `found` so many values, of which the report has those that were asked for.
+void conclude(EigenReport& report, EigenOutcome outcome, Which which, std::size_t found);
+
+}  // namespace krylith

@@ -1,0 +1,421 @@
+// The pole of the shifted inverse starts at the user's shift, the target. It moves away if that is an eigenvalue, or so
+// near to one that the others are lost in rounding. The values are always ranked from the target.
+#include "strategy/transformed_pairs.hpp"
+
+#include "core/errors.hpp"
+#include "eigen/band_krylov_schur.hpp"
+#include "eigen/conditions.hpp"
+#include "linalg/vector_kernels.hpp"
+#include "linalg/vectors.hpp"
+#include "strategy/eigen_outcome.hpp"
+#include "strategy/inertia_proof.hpp"
+
+namespace krylith {
+namespace {
+
+/// Beyond this ratio of the transformed values, the pole may be to blame for pairs that fail their check.
+constexpr double lopsided = 1e3;
+constexpr int most_rounds = 6;
+constexpr std::uint64_t seeds_of_a_run = 1U << 20U;
+
+/// Thrown on every rank.
+struct NoRegularPole {};
+
+template <Scalar T>
+class TransformedPairs {
+public:
+    TransformedPairs(const Pencil<T>& pencil, const Settings& settings, const EigenRequest<T>& request)
+        : pencil_(pencil),
+          context_(pencil.context()),
+          settings_(settings),
+          request_(request),
+          check_(pencil.check()),
+          typical_(check_.typical_value()),
+          target_(times_power_of_two(request.shift.value_or(0), -pencil.exponent())),
+          atol_(std::ldexp(settings.atol, -pencil.exponent())),
+          size_(subspace_size(settings, request.count, pencil.a().range().global)),
+          hermitian_(pencil.hermitian()),
+          transform_(pencil, settings, request) {
+        if (!(magnitude(target_) < 1e100)) refuse("--shift is too large beside the entries of the matrix");
+    }
+
+    Eigenpairs<T> run() && {
+        const MessageCounts before = context_.collectives().counts();
+        try {
+            outcome_ = solve(uploaded_start(pencil_, request_));
+            if (outcome_ == EigenOutcome::converged) outcome_ = hermitian_ ? complete() : confirm();
+        } catch (const Interrupted&) {
+            give_up(EigenOutcome::stopped);
+        } catch (const TooSlow& error) {
+            give_up(EigenOutcome::stopped);
+            diagnosis_ = error.what();
+        } catch (const NoRegularPole&) {
+            give_up(EigenOutcome::ill_conditioned);
+            diagnosis_ =
+                "the shifted matrix is singular to working precision all around the shift: the matrix is so far from "
+                "normal that rounding alone moves its eigenvalues, or A and M share a null vector";
+        } catch (const InnerSolveFailed& failure) {
+            give_up(EigenOutcome::stagnation);
+            diagnosis_ = "a solve with the shifted matrix failed: " + failure.diagnosis;
+        }
+        return result(context_.collectives().counts() - before);
+    }
+
+private:
+    // Converging.
+
+    EigenOutcome solve(Vectors<T> start) {
+        request_.shift ? place_pole(0) : transform_.invert_mass();
+        for (int round = 1;; ++round) {
+            EigenOutcome outcome = EigenOutcome::stagnation;
+            try {
+                begin(iteration_, transform_, task(), start.block());
+                outcome = iteration_->converge();
+            } catch (const InnerSolveFailed&) {
+                if (!request_.shift || round > 2) throw;
+                place_pole(-std::max(1e-5 * typical_, 100 * magnitude(offset())));
+                continue;
+            }
+            if (hermitian_ && iteration_->is_indefinite())
+                refuse("the mass matrix is symmetric but not positive semidefinite, though its diagonal is; check it");
+            const int found = static_cast<int>(values().size());
+            if (iteration_->is_exhaustive() && found < request_.count)
+                refuse("--count is {}, but only {} eigenvalues are finite", request_.count, found);
+            if (outcome != EigenOutcome::stagnation || round == most_rounds) return outcome;
+
+            const auto [least, most] = std::ranges::minmax(iteration_->values(), {}, magnitude<ComplexDouble>);
+            if (request_.shift && magnitude(most) > lopsided * magnitude(least) && moves_++ < 3) {
+                move_pole();
+            } else if (!transform_.inverse()->sharpen()) {
+                return outcome;
+            }
+            start = copy_of(iteration_->vectors());
+        }
+    }
+
+    /// So far from the target, or further if that is an eigenvalue.
+    void place_pole(double distance) {
+        const double least = 1e-9 * (typical_ + magnitude(target_));
+        for (int tries = 1; !transform_.place_pole(from_parts<T>(target_.re + distance, target_.im)); ++tries) {
+            if (tries == 4 && pencil_.rows_with_mass() < transform_.range().global)
+                refuse(
+                    "A - s M is singular for every s, so every number is an eigenvalue; remove the unknowns that "
+                    "neither matrix acts on");
+            if (tries == 4) throw NoRegularPole();
+            distance = distance == 0 ? -least : 97 * distance;
+        }
+    }
+
+    /// A small part of the way to the last value, and as far from all as that allows.
+    void move_pole() {
+        const double reach = std::max({0.05 * this->reach(), 3 * magnitude(offset()), 1e-10 * typical_});
+        const auto clearance = [&](double distance) {
+            double least = HUGE_VAL;
+            for (const ComplexDouble value : values()) least = std::min(least, magnitude(value - target_ - distance));
+            return least;
+        };
+        place_pole(std::ranges::max({-reach, reach, -0.6 * reach, 0.6 * reach}, {}, clearance));
+    }
+
+    [[nodiscard]] BandTask<T> task() {
+        constexpr int band = 4;
+        const bool wide = hermitian_ && transform_.inverse()->is_direct();
+        const Index rows = transform_.range().global;
+        const int width = wide ? std::clamp(std::min(request_.count, (size_ - request_.count) / 6), 1, band) : 1;
+        if (!settings_.restart && runs_ == 0 && width > 1)
+            size_ = static_cast<int>(std::min<Index>(rows, size_ + 8 * width));
+        return {.count = request_.count,
+                .which = request_.which,
+                .offset = offset(),
+                .hermitian = hermitian_,
+                .purifies = request_.shift.has_value(),
+                .size = size_,
+                .width = width,
+                .tolerance = [this](ComplexDouble value) { return tolerance(value); },
+                .blur = [this](ComplexDouble ranked) { return blur(magnitude(ranked)); },
+                .check = [this](std::span<const ComplexDouble> found, Block<T> x) { return excesses(found, x); },
+                .progress = [this](int converged, double excess) { show_progress(converged, excess); }};
+    }
+
+    /// A run may take the steps that those before it have left.
+    void begin(std::optional<BandKrylovSchur<T>>& run, Operator<T>& op, BandTask<T> task, Block<T> start) {
+        end(run);
+        task.max_steps = std::max<Index>(settings_.max_iterations - steps(), std::min(size_, 2 * request_.count));
+        task.seed = seeds_of_a_run * runs_++;
+        if (&run == &iteration_) pole_of_run_ = transform_.pole();
+        run.emplace(op, &op == &transform_ ? transform_.inner_product(hermitian_) : nullptr, std::move(task), start);
+    }
+
+    void end(std::optional<BandKrylovSchur<T>>& run) {
+        if (!run) return;
+        earlier_steps_ += run->steps();
+        earlier_restarts_ += run->restarts() + 1;
+        run.reset();
+    }
+
+    void give_up(EigenOutcome outcome) {
+        outcome_ = outcome;
+        if (iteration_) iteration_->salvage();
+    }
+
+    // Making sure.
+
+    /// Inertia takes the factors at the pole away, so a search that is likely to find more comes before it.
+    EigenOutcome complete() {
+        if (!request_.shift || !transform_.inverse()->counts()) return iteration_->search();
+        InertiaProof<T> proof(transform_, request_.which, target_.re, typical_, settings_.rtol);
+        bool has_searched = proof.most_copies(values()) >= task().width;
+        for (int round = 1;; ++round) {
+            if (const auto outcome = has_searched ? iteration_->search() : EigenOutcome::converged;
+                outcome != EigenOutcome::converged)
+                return outcome;
+            const std::optional<Index> missed = proof.missed(values());
+            proved_ = missed == 0;
+            if (proved_ || (!missed && has_searched)) return EigenOutcome::converged;
+            if (round == most_rounds) {
+                diagnosis_ =
+                    fmt::format("these are eigenpairs, but inertia shows {} more among them, which no search has found",
+                                missed.value_or(0));
+                return EigenOutcome::not_shown_best;
+            }
+            if (transform_.pole() != pole_of_run_) transform_.place_pole(*pole_of_run_);
+            has_searched = true;
+        }
+    }
+
+    /// Finds the conditions. Where they leave a value in doubt, other rounding errors must give the same.
+    EigenOutcome confirm() {
+        if (const EigenOutcome outcome = iteration_->search(); outcome != EigenOutcome::converged) return outcome;
+        constexpr double doubt_of_an_estimate = 1e3;
+        const std::vector<ComplexDouble> found = values();
+        conditions_ = true_conditions();
+        bool doubtful = false;
+        for (int j = 0; j < request_.count; ++j) {
+            const Block<T> x = vector_of(iteration_->vectors(), found, j);
+            const PairNorms norms = check_.measure(found[x.data == iteration_->vectors().column(j) ? j : j - 1], x);
+            const double residual = norms.plain_residual / norms.plain_mass + epsilon<T> * (typical_ + norms.value);
+            doubtful =
+                doubtful ||
+                residual * (conditions_[j] > 0 ? conditions_[j] : doubt_of_an_estimate * iteration_->conditions()[j]) >
+                    accuracy(j);
+        }
+        if (!doubtful) return EigenOutcome::converged;
+
+        notes_.emplace_back(
+            "these eigenvalues are sensitive, so a second run with other rounding errors checked the first");
+        if (request_.shift) move_pole();
+        begin(second_, transform_, task(), {});
+        EigenOutcome outcome = second_->converge();
+        if (outcome == EigenOutcome::converged) outcome = second_->search();
+        if (outcome == EigenOutcome::stagnation) return EigenOutcome::ill_conditioned;
+        for (int j = 0; j < request_.count && outcome == EigenOutcome::converged; ++j) {
+            const ComplexDouble in_its_place = eigenvalue_for(transform_.pole(), second_->values()[j]);
+            double gap = std::fabs(magnitude(in_its_place - target_) - magnitude(found[j] - target_));
+            for (const ComplexDouble other : second_->values())
+                gap = std::min(gap, magnitude(eigenvalue_for(transform_.pole(), other) - found[j]));
+            if (gap > accuracy(j)) outcome = EigenOutcome::ill_conditioned;
+        }
+        return outcome;
+    }
+
+    /// From the left vectors, as conditions_of gives them.
+    std::vector<double> true_conditions() {
+        const std::vector<ComplexDouble>& right = iteration_->values();
+        std::vector<double> accuracies(request_.count);
+        const std::unique_ptr<Operator<T>> adjoint = transform_.adjoint();
+        if (!adjoint) return accuracies;
+        bool repeats = false;
+        for (int j = 0; j < request_.count; ++j) {
+            const double size = magnitude(right[j]);
+            accuracies[j] = request_.shift ? std::min(accuracy(j) * size, 0.5) * size : accuracy(j);
+            for (int k = 0; k < std::ssize(right); ++k)
+                repeats = repeats || (k != j && magnitude(right[j] - right[k]) <= accuracies[j]);
+        }
+        BandTask<T> left = task();
+        left.count = count_for_adjoint(request_.count, size_, transform_.range().global);
+        left.which = for_adjoint(left.which, !is_complex<T>);
+        left.offset = conjugate(left.offset);
+        left.purifies = false;
+        left.tolerance = [this](ComplexDouble value) { return tolerance(conjugate(value)); };
+        left.check = {};
+        begin(second_, *adjoint, left, iteration_->vectors());
+        if (second_->converge() == EigenOutcome::converged && repeats) second_->search();
+        std::vector<double> conditions(request_.count);
+        if (!second_->values().empty())
+            conditions = conditions_of<T>(context_, {right, iteration_->vectors()},
+                                          {second_->values(), second_->vectors()}, accuracies);
+        end(second_);
+        return conditions;
+    }
+
+    // Judging.
+
+    [[nodiscard]] ComplexDouble offset() const {
+        const std::optional<T>& pole = transform_.pole();
+        return pole ? target_ - ComplexDouble{real(*pole), imaginary(*pole)} : 0;
+    }
+
+    [[nodiscard]] std::vector<ComplexDouble> values() const {
+        std::vector<ComplexDouble> found = iteration_ ? iteration_->values() : std::vector<ComplexDouble>();
+        for (ComplexDouble& value : found) value = eigenvalue_for(pole_of_run_, value);
+        return found;
+    }
+
+    /// From the target to the furthest value.
+    [[nodiscard]] double reach() const {
+        double furthest = 0;
+        for (const ComplexDouble value : values()) raise_to(furthest, magnitude(value - target_));
+        return furthest;
+    }
+
+    /// How far a value may lie from an eigenvalue. Rounding splits a zero that lacks an eigenvector by its square root.
+    [[nodiscard]] double accuracy(int j) const {
+        const double size = magnitude(values()[j]);
+        const bool split_zero = size < 1e-7 * typical_ && iteration_->conditions()[j] > 1e6;
+        return std::max({std::max(1e-6, 10 * settings_.rtol) * std::max(size, 0.01 * reach()), 10 * atol_,
+                         (split_zero ? 1e-7 : 1e-12) * typical_});
+    }
+
+    /// A residual r of the shifted inverse leaves one of r / θ² in the pencil, where rtol |λ| is allowed.
+    [[nodiscard]] double tolerance(ComplexDouble value) const {
+        const double size = magnitude(value);
+        const double share = magnitude(eigenvalue_for(transform_.pole(), value)) * size;
+        return settings_.rtol * size * (request_.shift ? std::clamp(share, 1e-3, 1.0) : 1);
+    }
+
+    /// Eigenvalues that differ by less than the tolerance, or by rounding, rank alike.
+    [[nodiscard]] double blur(double ranked) const {
+        const double relative = std::max(1e-6, settings_.rtol) * ranked;
+        const double rounding = 1e-14 * (typical_ + magnitude(target_));
+        if (!request_.shift) return relative + 100 * rounding;
+        return rounding * ranked < 1 ? relative + rounding * ranked * ranked / (1 - rounding * ranked) : HUGE_VAL;
+    }
+
+    /// One column or, of a real pencil's conjugate pair, both. The inverse turns the sign of the imaginary part, so the
+    /// vector is that of the first value, whichever half that is.
+    static Block<T> vector_of(Block<T> x, std::span<const ComplexDouble> found, int j) {
+        int first = 0;
+        const auto width = [&] { return !is_complex<T> && found[first].im != 0 ? 2 : 1; };
+        while (first + width() <= j) first += width();
+        return x.part(first, width());
+    }
+
+    std::vector<double> excesses(std::span<const ComplexDouble> found, Block<T> x) {
+        transform_.clear_massless(x);
+        std::vector<double> ratios;
+        for (int j = 0; j < x.columns; j += vector_of(x, found, j).columns) {
+            const PairNorms norms = check_.measure(eigenvalue_for(transform_.pole(), found[j]), vector_of(x, found, j));
+            ratios.push_back(check_.relative(norms, settings_.rtol, atol_) / settings_.rtol);
+        }
+        return ratios;
+    }
+
+    // Reporting.
+
+    [[nodiscard]] Index steps() const {
+        return earlier_steps_ + (iteration_ ? iteration_->steps() : 0) + (second_ ? second_->steps() : 0);
+    }
+
+    [[nodiscard]] std::string method() const {
+        return std::string(request_.shift ? "shift-invert " : "") + (hermitian_ ? "lanczos" : "krylov-schur");
+    }
+
+    void show_progress(int converged, double excess) {
+        Status status = clock_.status(steps(), excess * settings_.rtol, settings_.rtol);
+        status.right_hand_side = std::min(converged, request_.count);
+        status.method = method();
+        if (request_.observer) request_.observer(status);
+        if (request_.stop && request_.stop()) throw Interrupted();
+    }
+
+    [[nodiscard]] Vectors<T> copy_of(Block<T> x) const {
+        Vectors<T> copy = Workers(context_).vectors<T>(x.rows, x.columns);
+        for (int j = 0; j < x.columns; ++j) context_.device().copy(copy.column(j), x.column(j), x.rows * sizeof(T));
+        return copy;
+    }
+
+    Eigenpairs<T> result(const MessageCounts& messages) {
+        Eigenpairs<T> pairs{{},
+                            earlier_restarts_ + (iteration_ ? iteration_->restarts() : 0),
+                            iteration_ ? copy_of(iteration_->vectors()) : Vectors<T>()};
+        EigenReport& report = pairs.report;
+        describe_basis(pencil_.system(), settings_, {BasisKind::cgs2}, messages, notes_, report);
+        if (transform_.inverse() != nullptr) transform_.inverse()->describe(report);
+        std::vector<ComplexDouble> found = values();
+        transform_.clear_massless(pairs.vectors.block());
+        for (int j = 0; j < std::ssize(found); j += vector_of(pairs.vectors.block(), found, j).columns) {
+            const Block<T> x = vector_of(pairs.vectors.block(), found, j);
+            if (x.columns == 2 && found[j].im < 0) {
+                std::swap(found[j], found[j + 1]);
+                context_.device().run(x.rows, Rescale<T>{x.column(1), x.column(1), 0, -1});
+            }
+            const PairNorms norms = check_.measure(found[j], x);
+            const double length = hermitian_ ? std::exp2(0.5 * pencil_.mass_exponent()) : norms.plain_vector;
+            for (int k = 0; k < x.columns; ++k) {
+                if (length > 0) context_.device().run(x.rows, Rescale<T>{x.column(k), x.column(k), 0, 1 / length});
+                if (j + k == request_.count) break;
+                add_value(report, found[j + k], pencil_.exponent());
+                report.residuals.push_back(std::ldexp(norms.plain_residual / length, pencil_.a_exponent()));
+                report.relative_residuals.push_back(check_.relative(norms, settings_.rtol, atol_));
+                raise_to(report.relative_residual, report.relative_residuals.back());
+            }
+        }
+        if (!hermitian_ && !found.empty()) add_conditions(report, conditions_, iteration_->conditions());
+        if (pole_of_run_) {
+            const ComplexDouble pole =
+                times_power_of_two(ComplexDouble{real(*pole_of_run_), imaginary(*pole_of_run_)}, pencil_.exponent());
+            report.shift = {pole.re, pole.im};
+            if (real(*pole_of_run_) != target_.re)
+                report.notes.push_back(
+                    fmt::format("the shift is too near an eigenvalue, so the pole was moved by {:.1e}",
+                                pole.re - request_.shift->re));
+        }
+        report.iterations = steps();
+        report.method = method();
+        report.proved_complete = proved_;
+        conclude(report, outcome_, request_.which, found.size());
+        if (!diagnosis_.empty()) report.diagnosis = diagnosis_;
+        report.seconds.setup = context_.ranks().max(transform_.seconds_of_set_ups());
+        report.seconds.solve = context_.ranks().max(watch_.seconds()) - report.seconds.setup;
+        return pairs;
+    }
+
+    const Stopwatch watch_;
+    const Pencil<T>& pencil_;
+    const Context& context_;
+    const Settings& settings_;
+    const EigenRequest<T>& request_;
+    PairCheck<T>& check_;
+    double typical_;
+    ComplexDouble target_;
+    double atol_;
+    int size_;
+    bool hermitian_;
+    SpectralTransform<T> transform_;
+    std::optional<BandKrylovSchur<T>> iteration_;
+    std::optional<T> pole_of_run_;
+    std::optional<BandKrylovSchur<T>> second_;  ///< on the adjoint, or to confirm the first
+    int runs_ = 0;
+    int moves_ = 0;
+    Index earlier_steps_ = 0;
+    Index earlier_restarts_ = 0;
+    CycleClock clock_;
+    EigenOutcome outcome_ = EigenOutcome::stopped;
+    bool proved_ = false;
+    std::vector<double> conditions_;
+    std::vector<std::string> notes_;
+    std::string diagnosis_;
+};
+
+}  // namespace
+
+template <Scalar T>
+Eigenpairs<T> pairs_by_transform(const Pencil<T>& pencil, const Settings& settings, const EigenRequest<T>& request) {
+    return TransformedPairs<T>(pencil, settings, request).run();
+}
+
+#define INSTANTIATE(T) \
+    template Eigenpairs<T> pairs_by_transform(const Pencil<T>&, const Settings&, const EigenRequest<T>&);
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+
+}  // namespace krylith

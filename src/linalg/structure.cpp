@@ -1,5 +1,6 @@
 #include "linalg/structure.hpp"
 
+#include "linalg/sparse/sparse_matrix.hpp"
 #include "linalg/structure_kernels.hpp"
 
 namespace krylith {
@@ -13,28 +14,44 @@ ResultOf<K> sum_over_ranks(const Context& context, Index rows, const K& kernel) 
     return sums.get();
 }
 
+/// Whether one rank has all rows in a band whose halves have been compared already.
+template <Scalar T>
+bool is_symmetric_band(const Matrix<T>& matrix) {
+    const auto* sparse = dynamic_cast<const SparseMatrix<T>*>(&matrix);
+    if (sparse == nullptr || matrix.context().ranks().size() > 1) return false;
+    const Band& band = sparse->local().pattern().band;
+    return band.end_row - band.first_row == matrix.rows() && sparse->local().is_symmetric();
+}
+
+/// Finds the two symmetries.
+template <Scalar T>
+Structure probe(Matrix<T>& matrix, const T* diagonal) {
+    const Context& context = matrix.context();
+    const Index rows = matrix.rows();
+    Vectors<T> probes;
+    context.ranks().agree([&] { probes = Vectors<T>(context.device(), rows, 4); });
+    context.device().run(rows, MakeProbes<T>{diagonal, matrix.range().first, probes.block()});
+    matrix.apply(probes.column(0), probes.column(2));
+    matrix.apply(probes.column(1), probes.column(3));
+    const auto comparison = sum_over_ranks(context, rows, CompareProbes<T>{probes.block()});
+    const double allowed = 1e-12 * std::sqrt(comparison.magnitudes);
+    return {.symmetric = std::isfinite(allowed) && magnitude(comparison.transposed) <= allowed,
+            .hermitian = std::isfinite(allowed) && magnitude(comparison.adjoint) <= allowed};
+}
+
 }  // namespace
 
 template <Scalar T>
 Structure analyse(Matrix<T>& matrix) {
     const Context& context = matrix.context();
     const Device::Phase phase(context.device(), "analyse");
-    const Index rows = matrix.rows();
     const Buffer<T> diagonal = matrix.diagonal();
-    Vectors<T> probes;
-    context.ranks().agree([&] { probes = Vectors<T>(context.device(), rows, 4); });
-    context.device().run(rows, MakeProbes<T>{diagonal.data(), matrix.range().first, probes.block()});
-    matrix.apply(probes.column(0), probes.column(2));
-    matrix.apply(probes.column(1), probes.column(3));
-    const auto comparison = sum_over_ranks(context, rows, CompareProbes<T>{probes.block()});
-    const auto signs = sum_over_ranks(context, rows, CountSigns<T>{diagonal.data()});
-
-    const double allowed = 1e-12 * std::sqrt(comparison.magnitudes);
-    Structure found{.symmetric = std::isfinite(allowed) && magnitude(comparison.transposed) <= allowed,
-                    .hermitian = std::isfinite(allowed) && magnitude(comparison.adjoint) <= allowed,
-                    .positive_diagonals = static_cast<Index>(signs.positive),
-                    .negative_diagonals = static_cast<Index>(signs.negative),
-                    .zero_diagonals = static_cast<Index>(signs.zero)};
+    Structure found =
+        is_symmetric_band(matrix) ? Structure{.symmetric = true, .hermitian = true} : probe(matrix, diagonal.data());
+    const auto signs = sum_over_ranks(context, matrix.rows(), CountSigns<T>{diagonal.data()});
+    found.positive_diagonals = static_cast<Index>(signs.positive);
+    found.negative_diagonals = static_cast<Index>(signs.negative);
+    found.zero_diagonals = static_cast<Index>(signs.zero);
     found.may_be_definite =
         found.hermitian && std::max(found.positive_diagonals, found.negative_diagonals) == matrix.range().global;
     return found;

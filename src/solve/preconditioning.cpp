@@ -36,8 +36,10 @@ Operator<S>* Preconditioning<T>::as() {
     if (inverse || type().diagonal) return inverse.get();
     inverse_ = {};
     made_.in_precision = {};
+    const Kept allowance = earlier_.allowance;
     Pointer made = std::get<Pointer>(std::exchange(earlier_, {}).in_precision);
     if (made) made->take_scaling(input_.scaling);
+    if (made) made->keep_at_most(allowance);
     if (made && !made->take_values(*input_.a)) made.reset();
     if (!made) made = make_preconditioner<S>(type(), input_);
     inverse = type().coarsens ? a_->template inverse_from_multigrid<S>(made) : made;
@@ -49,6 +51,12 @@ template <Scalar T>
 bool Preconditioning<T>::distrust() const {
     const auto& wide = std::get<0>(made_.in_precision);
     return wide && wide->distrust();
+}
+
+template <Scalar T>
+Kept Preconditioning<T>::kept() const {
+    const auto& [wide, narrow] = made_.in_precision;
+    return wide ? wide->kept() : narrow ? narrow->kept() : Kept::nothing;
 }
 
 template <Scalar T>

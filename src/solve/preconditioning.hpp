@@ -14,6 +14,7 @@ public:
     struct Made {
         const PreconditionerType* type = nullptr;
         std::tuple<std::shared_ptr<Preconditioner<T>>, std::shared_ptr<Preconditioner<Narrow<T>>>> in_precision{};
+        Kept allowance = Kept::coarse_levels;  ///< the most that a multigrid in it may keep for them
     };
 
     /// `a` must outlive it, and takes the place of the input's matrix. An `earlier` one is reused if it fits.
@@ -34,6 +35,7 @@ public:
 
     /// As those of the Preconditioner that is set up, if any.
     [[nodiscard]] bool distrust() const;
+    [[nodiscard]] Kept kept() const;
     [[nodiscard]] FactorFindings findings() const;
     [[nodiscard]] std::string account() const;
 

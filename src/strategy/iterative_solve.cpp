@@ -122,6 +122,14 @@ private:
         return true;
     }
 
+    /// The same for a multigrid that is made anew, whose time counts as that of a set-up.
+    bool rebuild() {
+        count(seconds_.solve);
+        const bool done = set_up();
+        count(seconds_.setup);
+        return done;
+    }
+
     bool stop_in_set_up() {
         stopped_ = interrupted_ = true;
         prepared_.scaled().allocate();  // x is still measured
@@ -129,6 +137,7 @@ private:
     }
 
     void require_iteration() {
+        if (!stopped_ && prepared_.drop_worn_multigrid()) rebuild();
         if (!stopped_ && prepared_.iteration() == nullptr && !set_up() && !stopped_)
             throw MachineError(strategy_.attempts().back().ending, true);
     }
@@ -137,6 +146,7 @@ private:
     void solve_next() {
         require_iteration();
         if (!batch_ && !stopped_) run_batch();
+        require_iteration();
         ScaledSystem<T>& scaled = prepared_.scaled();
         count(seconds_.solve);
         system_.upload(b_ + next(), scaled.given_b());
@@ -165,12 +175,15 @@ private:
     /// Until one succeeds or none is left.
     Stop make_attempts(VerifiedSolve<T>& solve) {
         FallbackSequence& sequence = strategy_.sequence();
+        RebuildPolicy& policy = prepared_.rebuild_policy();
         while (true) {
             Iteration<T>& iteration = *prepared_.iteration();
             std::optional<std::string> objection;
             const Stop stop = solve.attempt(iteration, [&](const Outlook& outlook) {
                 const auto capture_state = [&] { return within(solve); };
                 if (is_stopped_at(outlook, capture_state)) return stopped;
+                objection = policy.objection(outlook, solve.convergence());
+                if (objection) return superseded;
                 strategy_.prepare_objection(outlook);
                 objection = iteration.preconditioning().type().exact ? objection_to_factors(outlook)
                                                                      : sequence.objection(outlook);
@@ -178,11 +191,13 @@ private:
                 return pause(capture_state);
             });
             resumed_.reset();
+            const ConvergenceHistory& history = solve.convergence().history;
+            policy.record(iteration.preconditioning().kept(), history);
+            const bool is_fresh = iteration.preconditioning().kept() == Kept::nothing;
             // Nothing weaker is tried before this attempt has had double precision.
-            if (stop == superseded && !sequence.next_is_stronger() && iteration.uses_single_precision() &&
+            if (stop == superseded && is_fresh && !sequence.next_is_stronger() && iteration.uses_single_precision() &&
                 iteration.fall_back(imprecise))
                 continue;
-            const ConvergenceHistory& history = solve.convergence().history;
             strategy_.record(stop == superseded ? *objection : ending_for(stop), history.attempt_iterations(),
                              solve.reached());
             if (stopped_ || stop == converged) return stop;
@@ -191,12 +206,16 @@ private:
             if (allowed <= 0) return iteration_limit;
             const Stop failure = stop == superseded ? stagnation : stop;
             const bool exact = iteration.preconditioning().type().exact;
-            if ((!exact && !strategy_.has_alternative()) || !solve.prepare_retry(*iteration.spec().method))
+            if ((!exact && is_fresh && !strategy_.has_alternative()) || !solve.prepare_retry(*iteration.spec().method))
                 return failure;
-            // Nothing succeeds where sound factors fail.
-            if (!(exact ? prepared_.distrust_preconditioner() : strategy_.advance(allowed, history.iterations())))
-                return failure;
-            if (!set_up()) return stopped_ ? stopped : failure;
+            if (!is_fresh) {
+                policy.condemn();
+                prepared_.drop_worn_multigrid();
+            } else if (!(exact ? prepared_.distrust_preconditioner()
+                               : strategy_.advance(allowed, history.iterations()))) {
+                return failure;  // nothing succeeds where sound factors fail
+            }
+            if (!(is_fresh ? set_up() : rebuild())) return stopped_ ? stopped : failure;
         }
     }
 
@@ -230,6 +249,10 @@ private:
                 return state(&batch.convergence());
             };
             if (is_stopped_at(outlook, capture_state)) return stopped;
+            if (prepared_.rebuild_policy().objection(outlook, batch.convergence())) {
+                prepared_.rebuild_policy().condemn();
+                return superseded;
+            }
             strategy_.prepare_objection(outlook);
             const bool objects = iteration.preconditioning().type().exact
                                      ? objection_to_factors(outlook).has_value()

@@ -16,6 +16,8 @@ const char* reason_for(Stop stop) {
                                      : "stagnation";
 }
 
+bool is_multigrid(const PreconditionerType* type) { return type != nullptr && (type->coarsens || type->for_one_kind); }
+
 /// A named method or preconditioner may leave no place for a hint, and so may the kind of the matrix.
 template <Scalar T>
 void note_unused_hints(Report& report, const Clues<T>& clues) {
@@ -72,7 +74,10 @@ void PreparedSystem<T>::update(std::optional<DeviceCsr<T>> rows, const Hints<T>&
     find_null_sides(known, fresh ? *fresh : *matrix_);
 
     if (iteration_) reusable_ = iteration_->preconditioning().made();
-    if (hints.has_new_vectors || hints.mesh.is_new || outside_) reusable_ = {};
+    const bool changes_symmetry =
+        strategy.traits().structure.may_be_definite != strategy_.traits().structure.may_be_definite;
+    if (hints.has_new_vectors || hints.mesh.is_new || outside_ || (is_multigrid(reusable_.type) && changes_symmetry))
+        reusable_ = {};
     iteration_.reset();
     scaled_.reset();
     if (matrix) {
@@ -80,6 +85,8 @@ void PreparedSystem<T>::update(std::optional<DeviceCsr<T>> rows, const Hints<T>&
         system_.replace(std::move(matrix));
     }
     strategy.inherit(strategy_, !last_failed_ && !outside && !outside_);
+    if (is_multigrid(reusable_.type) && !last_failed_ && rebuild_policy_.allowance() != Kept::nothing)
+        strategy.stay_with(*reusable_.type);
     strategy_ = std::move(strategy);
     outside_in_our_order_.reset();
     outside_ = outside;
@@ -193,9 +200,12 @@ void PreparedSystem<T>::set_up_attempt(bool may_be_resumed) {
                                        .high_order = traits.recognised.high_order};
     const double free_bytes = context_.ranks().min(static_cast<double>(context_.device().free_bytes()));
     const MethodSpec& method = strategy_.choose_method(free_bytes);
+    const bool offers_multigrid = is_multigrid(reusable_.type) && is_multigrid(attempt.preconditioner);
+    reusable_.allowance = rebuild_policy_.allowance();
     iteration_.emplace(*scaled_, findings_,
                        Preconditioning<T>(*matrix_, *attempt.preconditioner, input, std::exchange(reusable_, {})),
                        method, may_be_resumed);
+    rebuild_policy_.begin(iteration_->preconditioning().kept(), attempt.cost, offers_multigrid);
     if (const auto trial = strategy_.restart_trial(free_bytes)) iteration_->allow(*trial);
     context_.device().wait();
 }
@@ -205,6 +215,15 @@ bool PreparedSystem<T>::distrust_preconditioner() {
     if (!iteration_ || !iteration_->preconditioning().distrust()) return false;
     reusable_ = iteration_->preconditioning().made();
     iteration_.reset();
+    return true;
+}
+
+template <Scalar T>
+bool PreparedSystem<T>::drop_worn_multigrid() {
+    if (!iteration_ || rebuild_policy_.allowance() != Kept::nothing) return false;
+    reusable_ = iteration_->preconditioning().made();
+    iteration_.reset();
+    strategy_.return_to_own_order();
     return true;
 }
 
@@ -249,6 +268,7 @@ void PreparedSystem<T>::conclude(Report& report, const Outcomes& outcomes, bool 
         report.notes.push_back(
             fmt::format("longer cycles were tried, and the solve ended with {}", name_of(iteration_->spec())));
     }
+    if (!rebuild_policy_.note().empty()) report.notes.push_back(rebuild_policy_.note());
     note_unused_hints(report, clues_in(known_));
     Traits traits = strategy_.traits();
     traits.has_near_null = known_.near_null.block().columns > 0 || known_.mesh != nullptr;

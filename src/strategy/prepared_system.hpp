@@ -3,6 +3,7 @@
 #include "solve/iteration.hpp"
 #include "solve/mesh/given_mesh.hpp"
 #include "solve/system.hpp"
+#include "strategy/rebuild_policy.hpp"
 #include "strategy/strategy.hpp"
 
 namespace krylith {
@@ -45,6 +46,9 @@ public:
     void forget_iteration() { iteration_.reset(); }
     /// After the iteration has failed. True if its preconditioner has a safer form, which `set_up` then makes.
     bool distrust_preconditioner();
+    /// True if the policy wants a fresh multigrid, which `set_up` then makes.
+    bool drop_worn_multigrid();
+    [[nodiscard]] RebuildPolicy& rebuild_policy() { return rebuild_policy_; }
 
     [[nodiscard]] const System<T>& system() const { return system_; }
     [[nodiscard]] ScaledSystem<T>& scaled() { return *scaled_; }
@@ -88,6 +92,7 @@ private:
     std::optional<ScaledSystem<T>> scaled_;
     Findings findings_;
     typename Preconditioning<T>::Made reusable_;  ///< from before an update, until the next set-up
+    RebuildPolicy rebuild_policy_;
     std::optional<Iteration<T>> iteration_;
     bool last_failed_ = false;  ///< the last solve, unless it was stopped
 };

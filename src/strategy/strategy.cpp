@@ -71,6 +71,25 @@ void Strategy::inherit(const Strategy& earlier, bool keeps_attempt) {
     rates_ = earlier.rates_;
 }
 
+void Strategy::stay_with(const PreconditionerType& type) {
+    const auto is_scalar = [](const PreconditionerType& each) { return each.coarsens && !each.for_one_kind; };
+    const AttemptSpec& first = attempt();
+    if (sequence_.has_moved() || first.preconditioner == &type || !is_scalar(*first.preconditioner) || !is_scalar(type))
+        return;
+    AttemptOrder order{order_.in_order, fmt::format("{} was set up for earlier values, so it goes on", type.name)};
+    const auto kept = std::ranges::find(order.in_order, &type, &AttemptSpec::preconditioner);
+    if (kept == order.in_order.end()) return;
+    std::rotate(order.in_order.begin(), kept, kept + 1);
+    own_order_ = std::exchange(order_, std::move(order));
+    sequence_ = FallbackSequence(order_.in_order);
+}
+
+void Strategy::return_to_own_order() {
+    if (!own_order_) return;
+    order_ = *std::exchange(own_order_, {});
+    sequence_ = FallbackSequence(order_.in_order);
+}
+
 void Strategy::set_workload(const Workload& work, std::function<MachineRates()> measure) {
     work_ = work;
     measure_ = std::move(measure);

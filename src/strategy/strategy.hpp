@@ -28,6 +28,10 @@ public:
 
     /// For new values: keeps the measured rates and, if wanted and the same attempts suit both, the current attempt.
     void inherit(const Strategy& earlier, bool keeps_attempt);
+    /// After that. Aggregation and classical multigrid stand in for each other, so the one that is set up already goes
+    /// first, until it has to be made anew.
+    void stay_with(const PreconditionerType& type);
+    void return_to_own_order();
     /// Before a method is chosen. `measure` is collective.
     void set_workload(const Workload& work, std::function<MachineRates()> measure);
 
@@ -70,6 +74,7 @@ private:
     Traits traits_;
     AttemptOrder order_;
     FallbackSequence sequence_;
+    std::optional<AttemptOrder> own_order_;  ///< while another is followed
     std::vector<Report::Attempt> attempts_;
 
     std::function<void(Traits&)> foresee_factors_;  ///< empty once it has served

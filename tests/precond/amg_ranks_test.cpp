@@ -178,7 +178,9 @@ TEST(AmgRanks, ScaledValuesKeepTheLevelsWhereverTheyLie) {
     for (const amg::Placement placement : {all_copied, copied_later, all_merged}) {
         const auto amg = make_amg<float>({.a = &system.matrix(), .hermitian = true}, placement);
         EXPECT_TRUE(amg->take_values(scaled.matrix()));
-        EXPECT_FALSE(amg->take_values(shifted.matrix()));
+        EXPECT_EQ(amg->kept(), Kept::coarse_levels);
+        EXPECT_TRUE(amg->take_values(shifted.matrix()));
+        EXPECT_EQ(amg->kept(), Kept::transfers);
     }
 }
 

@@ -156,16 +156,14 @@ TEST(Amg, KeepsItsCoarseLevelsWhileTheyFitTheNewValues) {
     const Real a = Real::grid(120, 0, 0);
     const std::vector<double> b = random_vector<double>(a.size(), 1);
     std::unique_ptr<Preconditioner<float>> kept;
-    const auto allocations_and_iterations = [&](const Real& matrix) {
-        const Index before = context().device().allocations();
-        const Index steps = iterations<float>(matrix, b, {.hermitian = true, .kept = &kept});
-        return std::pair(world().max(context().device().allocations() - before), steps);
+    const auto steps_with = [&](const Real& matrix) {
+        return iterations<float>(matrix, b, {.hermitian = true, .kept = &kept});
     };
-    const auto [afresh, steps] = allocations_and_iterations(a);
-    const auto [scaled, scaled_steps] = allocations_and_iterations(a.times(1.7));
-    EXPECT_LT(2 * scaled, afresh);
-    EXPECT_LE(scaled_steps, steps + 1);
-    EXPECT_GT(allocations_and_iterations(Real::grid(120, 3, 0)).first, 2 * scaled);
+    const Index steps = steps_with(a);
+    EXPECT_LE(steps_with(a.times(1.7)), steps + 1);
+    EXPECT_EQ(kept->kept(), Kept::coarse_levels);
+    EXPECT_LE(steps_with(Real::grid(120, 3, 0)), steps);
+    EXPECT_EQ(kept->kept(), Kept::transfers);
 }
 
 TEST(Amg, FindsTheBlockSize) {

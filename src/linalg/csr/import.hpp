@@ -26,8 +26,8 @@ template <class T, class I>
 TakenCsr<T> take_csr(const Context& context, std::span<const I> offsets, std::span<const I> columns, const void* values,
                      Index value_count, int base);
 
-/// Collective. Refuses columns out of range and values that are not finite, as `localise` does.
+/// Collective. Refuses columns out of range and values that are not finite, as `localise` does, and gives its exponent.
 template <class T>
-void check_entries(const Context& context, RowRange range, const DeviceCsr<T>& csr);
+int check_entries(const Context& context, RowRange range, const DeviceCsr<T>& csr);
 
 }  // namespace krylith

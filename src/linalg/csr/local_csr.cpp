@@ -97,8 +97,8 @@ DeviceCsr<T> upload_csr(const Context& context, std::span<const Index> offsets, 
 }
 
 template <class T>
-void check_entries(const Context& context, RowRange range, const DeviceCsr<T>& csr) {
-    inspect_entries(context, range, csr);
+int check_entries(const Context& context, RowRange range, const DeviceCsr<T>& csr) {
+    return inspect_entries(context, range, csr);
 }
 
 template <class T>
@@ -115,7 +115,7 @@ Localised<T> localise(const Context& context, RowRange range, DeviceCsr<T> csr) 
     template DeviceCsr<T> upload_csr(const Context&, std::span<const Index>, std::span<const Index>, const void*, \
                                      Index);                                                                      \
     template Localised<T> renumber(Device&, RowRange, DeviceCsr<T>);                                              \
-    template void check_entries(const Context&, RowRange, const DeviceCsr<T>&);                                   \
+    template int check_entries(const Context&, RowRange, const DeviceCsr<T>&);                                    \
     template Localised<T> localise(const Context&, RowRange, DeviceCsr<T>);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 

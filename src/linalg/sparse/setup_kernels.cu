@@ -1,6 +1,7 @@
 #include "device/cuda/launch.cuh"
 #include "linalg/sell/band_kernels.hpp"
 #include "linalg/sell/slice_entry_kernels.hpp"
+#include "linalg/sparse/new_values_kernels.hpp"
 #include "linalg/structure_kernels.hpp"
 
 namespace krylith {
@@ -17,14 +18,15 @@ KRYLITH_KERNEL(SampleDiagonals)
 KRYLITH_KERNEL(FindMisfits)
 KRYLITH_KERNEL(Asymmetry)
 
-#define INSTANTIATE_WIDE(T)              \
-    KRYLITH_KERNEL(InspectEntries<T>)    \
-    KRYLITH_KERNEL(RotateLowerGhosts<T>) \
-    KRYLITH_KERNEL(MergeRepeats<T>)      \
-    KRYLITH_ROW_KERNEL(FillValues<T>)    \
-    KRYLITH_KERNEL(ExtractDiagonal<T>)   \
-    KRYLITH_KERNEL(CountSigns<T>)        \
-    KRYLITH_KERNEL(MakeProbes<T>)        \
+#define INSTANTIATE_WIDE(T)                   \
+    KRYLITH_KERNEL(InspectEntries<T>)         \
+    KRYLITH_KERNEL(RotateLowerGhosts<T>)      \
+    KRYLITH_KERNEL(MergeRepeats<T>)           \
+    KRYLITH_ROW_KERNEL(FillValues<T>)         \
+    KRYLITH_ROW_KERNEL(FillFromGlobalRows<T>) \
+    KRYLITH_KERNEL(ExtractDiagonal<T>)        \
+    KRYLITH_KERNEL(CountSigns<T>)             \
+    KRYLITH_KERNEL(MakeProbes<T>)             \
     KRYLITH_KERNEL(CompareProbes<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE_WIDE)
 

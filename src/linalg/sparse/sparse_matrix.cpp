@@ -4,9 +4,11 @@
 
 #include "core/errors.hpp"
 #include "linalg/csr/block_size.hpp"
+#include "linalg/csr/import.hpp"
 #include "linalg/scaling_kernels.hpp"
 #include "linalg/sparse/adjoint.hpp"
 #include "linalg/sparse/ghost_zone.hpp"
+#include "linalg/sparse/new_values_kernels.hpp"
 #include "linalg/sparse/row_norms.hpp"
 
 namespace krylith {
@@ -122,8 +124,9 @@ public:
                    context.ranks().rank());
         };
         context.ranks().agree([&] { insist(csr.offsets.size() == this->rows() + 1); });
+        std::unique_ptr<SparseMatrix<T>> matrix = filled_directly(csr);
+        if (matrix) return matrix;
         Localised<T> given = localise(context, this->range(), std::move(csr));
-        std::unique_ptr<SparseMatrix<T>> matrix;
         context.ranks().agree([&] {
             insist(given.csr.values.size() == entries_ &&
                    given.ghost_columns == (order_ ? order_->given_ghosts : distribution_->halo.ghost_columns));
@@ -188,6 +191,36 @@ public:
     }
 
 private:
+    /// Collective. Spares the conversion where rows come sorted, without repeats, and are stored in their order. Null
+    /// on every rank otherwise.
+    [[nodiscard]] std::unique_ptr<SparseMatrix<T>> filled_directly(const DeviceCsr<T>& csr) const {
+        const Context& context = this->context();
+        Device& device = context.device();
+        const RowRange range = this->range();
+        if (!context.ranks().all(!order_ && !local_.has_had_blocks() && csr.values.size() == entries_)) return nullptr;
+        const int exponent = check_entries(context, range, csr);
+        const double factor = std::ldexp(1.0, -exponent);
+        if (!std::isnormal(factor)) return nullptr;
+        std::unique_ptr<SparseMatrix<T>> matrix;
+        context.ranks().agree([&] {
+            const SellPattern& pattern = local_.pattern();
+            const Buffer<Index> ghosts(device, distribution_->halo.ghost_columns);
+            Buffer<T> values(device, pattern.value_count);
+            const FillFromGlobalRows<T> fill{csr.offsets.data(),
+                                             csr.columns.data(),
+                                             csr.values.data(),
+                                             factor,
+                                             {range.first, range.first + range.count},
+                                             ghosts.data(),
+                                             pattern.stored_rows(),
+                                             values.data()};
+            if (evaluate(device, pattern.padded_rows(), fill) > 0) return;
+            matrix = std::make_unique<SellSparseMatrix>(context, distribution_, order_,
+                                                        SellMatrix<T>(local_, std::move(values)), entries_, exponent);
+        });
+        return context.ranks().all(matrix != nullptr) ? std::move(matrix) : nullptr;
+    }
+
     [[nodiscard]] std::vector<LocalIndex> all_rows() const {
         std::vector<LocalIndex> all(this->rows());
         std::iota(all.begin(), all.end(), 0);

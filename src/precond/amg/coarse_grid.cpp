@@ -77,10 +77,9 @@ Coarsening<T> assemble(const Workers& workers, const Grid<T>& fine, Galerkin<T>&
     auto [own, of_ghosts] = split_rows(workers.device(), std::move(local.prolongator.csr), fine.range().count);
     RowPartition rows = distribution.partition;
     return {std::move(parts.restriction),
-            std::move(parts.restriction_halo),
             std::move(own),
             std::move(of_ghosts),
-            {},
+            {.restriction_halo = std::move(parts.restriction_halo), .half_offsets = std::move(parts.half_offsets)},
             {.a = {workers, std::move(rows), std::move(distribution), std::move(local.coarse.csr)},
              .block_size = parts.block_size,
              .near_null = std::move(parts.near_null),
@@ -120,7 +119,7 @@ Coarsening<T> spread_over_ranks(const SetUp& set_up, const Grid<T>& fine, Galerk
     result->coarse.rank_stride = stride;
     result->coarse.copied = fine.copied;
     if (moves) {
-        result->gathering =
+        result->layout.gathering =
             Gathering{std::move(*moves), {ranks, partition, std::move(local->prolongator.ghost_columns)}};
     }
     return std::move(*result);
@@ -145,7 +144,7 @@ Coarsening<T> copy_to_all_ranks(const SetUp& set_up, const Grid<T>& fine, Galerk
         result->restriction = transpose(device, left, 0, range.count, set_up.hermitian);
     });
     result->restriction.owned_columns = static_cast<LocalIndex>(fine.range().count);
-    result->restriction_halo.reset();
+    result->layout.restriction_halo.reset();
     result->coarse.copied = true;
     return std::move(*result);
 }

@@ -10,10 +10,11 @@ namespace krylith::amg {
 /// What a rank has made of its own aggregates.
 template <class T>
 struct Galerkin {
-    LocalCsr<T> prolongator;    ///< P, with global columns and the rows of the ghosts
-    LocalCsr<T> restriction{};  ///< this rank's rows of R
-    LocalCsr<T> product{};      ///< those of R A P, with global columns
-    LocalCsr<T> left{};         ///< those of Rᴴ, with global columns, unless that is P or there is only one rank
+    LocalCsr<T> prolongator;       ///< P, with global columns and the rows of the ghosts
+    LocalCsr<T> restriction{};     ///< this rank's rows of R
+    LocalCsr<T> product{};         ///< those of R A P, with global columns
+    Buffer<Index> half_offsets{};  ///< those of A P, or none
+    LocalCsr<T> left{};            ///< those of Rᴴ, with global columns, unless that is P or there is only one rank
     std::optional<HaloPlan> restriction_halo{};
     int block_size = 1;
     Vectors<T> near_null{};

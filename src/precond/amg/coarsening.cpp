@@ -14,11 +14,6 @@
 namespace krylith::amg {
 namespace {
 
-/// Both are over each row's Gershgorin bound, which is above the spectral radius, and so they are larger than
-/// the textbook's 4/3.
-constexpr double sweep_damping = 1.75;
-constexpr double prolongator_damping = 1.7;
-
 constexpr Index no_limit = std::numeric_limits<Index>::max();
 
 template <class T>
@@ -96,6 +91,14 @@ LocalCsr<T> smoothed(Device& device, const Grid<T>& grid, const LocalCsr<T>& ten
                        grid.a.local.rows(), tentative, columns);
 }
 
+/// Collective.
+template <class T>
+Buffer<Index> offsets_of(const Workers& workers, const LocalCsr<T>& csr) {
+    Buffer<Index> offsets = workers.allocate<Index>(csr.offsets.size());
+    offsets.copy_from(csr.offsets.data());
+    return offsets;
+}
+
 /// Collective. `p` has the rows of the ghosts. Gives nothing if a product would pass its limit.
 template <class T>
 std::optional<Galerkin<T>> galerkin(const SetUp& set_up, Grid<T>& grid, LocalCsr<T> p, RowRange coarse,
@@ -109,6 +112,7 @@ std::optional<Galerkin<T>> galerkin(const SetUp& set_up, Grid<T>& grid, LocalCsr
     auto product = multiply_within(device, ranks, grid.a.view(), rows, p, coarse.global, most_in_half_product);
     if (!product) return {};
     if (!grid.copied) Interruption::check(ranks);
+    Buffer<Index> half_offsets = offsets_of(grid.workers(), *product);
     product = with_ghost_rows(context, std::move(*product), halo);
     if (grid.source != nullptr || most_in_level == no_limit) grid.a.local = {};
     LocalCsr<T> restriction;
@@ -117,7 +121,7 @@ std::optional<Galerkin<T>> galerkin(const SetUp& set_up, Grid<T>& grid, LocalCsr
     restriction.ghost_count = static_cast<LocalIndex>(halo.ghost_columns.size());
     product = multiply_within(device, ranks, restriction.view(), coarse.count, *product, coarse.global, most_in_level);
     if (!product) return {};
-    return Galerkin<T>{std::move(p), std::move(restriction), std::move(*product)};
+    return Galerkin<T>{std::move(p), std::move(restriction), std::move(*product), std::move(half_offsets)};
 }
 
 /// Collective. Which ranks are to hold a coarse grid of that many rows: every such one. Nothing if it is of no use.
@@ -148,8 +152,9 @@ Coarsening<T> place(SetUp& set_up, Grid<T>& grid, Galerkin<T> parts, const RowPa
     const Index entries = grid.ranks().sum(parts.product.values.size());
     set_up.budget.spend(entries);
     parts.noise_floor = workers.allocate<double>(own.count);
-    workers.device().run(own.count, NoiseFloor<T>{parts.restriction.view(), grid.range().count, grid.weights.data(),
-                                                  grid.noise_floor.data(), parts.noise_floor.data()});
+    workers.device().run(own.count, NoiseFloor<T>{parts.restriction.view(),
+                                                  {grid.range().count, grid.weights.data(), grid.noise_floor.data()},
+                                                  parts.noise_floor.data()});
     if (grid.ranks().size() > 1 && entries <= set_up.placement.most_copied_entries && entries > 0) {
         return copy_to_all_ranks(set_up, grid, std::move(parts), own);
     }
@@ -193,7 +198,7 @@ Placement Placement::suiting(Index finest_entries, int ranks) {
 template <class T>
 Buffer<T> sweep_weights(Device& device, const Grid<T>& grid) {
     Buffer<T> weights(device, grid.a.local.rows());
-    device.run(weights.size(), SweepWeights<T>{grid.a.view(), grid.noise_floor.data(), sweep_damping, weights.data()});
+    device.run(weights.size(), SweepWeights<T>{grid.a.view(), grid.noise_floor.data(), weights.data()});
     return weights;
 }
 
@@ -282,6 +287,7 @@ std::optional<Coarsening<T>> coarsen_by(SetUp& set_up, Grid<T>& grid, Interpolat
     if (!product) return {};
     if (!within_budget) grid.a.local = {};
     if (!grid.copied) Interruption::check(ranks);
+    parts.half_offsets = offsets_of(grid.workers(), *product);
     product = with_ghost_rows(context, std::move(*product), r.columns.halo);
     product = multiply_within(device, ranks, r.view(), own.count, *product, own.global,
                               within_budget ? set_up.budget.for_level() : no_limit);

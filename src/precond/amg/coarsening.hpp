@@ -45,18 +45,26 @@ struct Gathering {
     HaloPlan prolongation;
 };
 
+/// What a transfer needs beside its matrices, and keeps for new values.
+struct Layout {
+    /// For the columns of the restriction, if they are not those of the fine grid.
+    std::optional<HaloPlan> restriction_halo{};
+    std::optional<Gathering> gathering{};
+    /// Of this rank's rows of A P, and of R A P before it is gathered. Either is empty while it is unknown.
+    Buffer<Index> half_offsets{};
+    Buffer<Index> product_offsets{};
+};
+
 template <class T>
 struct Coarsening {
     /// A row for each of this rank's coarse unknowns, with the fine grid's columns. If the coarse grid is the first
     /// that is copied, it has all rows but only this rank's columns, and its products are summed over the ranks.
     LocalCsr<T> restriction;
-    /// For its columns, if they are not those of the fine grid.
-    std::optional<HaloPlan> restriction_halo;
     /// With the coarse grid's columns.
     LocalCsr<T> prolongation;
     /// Its rows for the fine grid's ghosts, if there are any.
     LocalCsr<T> ghost_prolongation;
-    std::optional<Gathering> gathering;
+    Layout layout;
     Grid<T> coarse;
 };
 

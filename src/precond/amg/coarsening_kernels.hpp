@@ -6,21 +6,28 @@
 
 namespace krylith::amg {
 
-/// The weights of a Jacobi sweep, each row's from its own Gershgorin bound. That needs no estimate of the
-/// spectrum, and the sweep converges on every definite matrix as long as `damping` is below 2.
+/// Both are over each row's Gershgorin bound, which is above the spectral radius, and so they are larger than
+/// the textbook's 4/3.
+inline constexpr double sweep_damping = 1.75;
+inline constexpr double prolongator_damping = 1.7;
+
+/// A row's weight in a Jacobi sweep, from its own Gershgorin bound. That needs no estimate of the spectrum, and the
+/// sweep converges on every definite matrix as long as the damping is below 2.
+template <class T>
+KRYLITH_HD T sweep_weight(T diagonal, double others, double noise_floor) {
+    const double size = magnitude(diagonal);
+    return size > noise_floor ? conjugate(diagonal) / size / std::fmax((size + others) / sweep_damping, size) : T{0};
+}
+
 template <class T>
 struct SweepWeights {
     CsrView<T> a;
     const double* noise_floor;  ///< a diagonal below it is what rounding left of a null vector; may be null
-    double damping;
     T* weights;
 
     KRYLITH_HD void operator()(Index row) const {
         const RowSizes<T> sizes(a, row);
-        const double diagonal = magnitude(sizes.diagonal);
-        const bool usable = diagonal > (noise_floor != nullptr ? noise_floor[row] : 0);
-        const double bound = std::fmax((diagonal + sizes.others) / damping, diagonal);
-        weights[row] = usable ? conjugate(sizes.diagonal) / diagonal / bound : T{0};
+        weights[row] = sweep_weight(sizes.diagonal, sizes.others, noise_floor != nullptr ? noise_floor[row] : 0);
     }
 };
 
@@ -184,23 +191,30 @@ struct OrthonormaliseAggregates {
     }
 };
 
+/// The rounding in a row of the fine grid, or 0 for a ghost.
+template <class T>
+struct FineNoise {
+    Index owned;
+    const T* weights;
+    const double* floor;  ///< may be null
+
+    KRYLITH_HD double operator()(LocalIndex i) const {
+        if (i >= owned || weights[i] == T{0}) return 0;
+        return 16 * epsilon<T> / magnitude(weights[i]) + (floor != nullptr ? floor[i] : 0);
+    }
+};
+
 /// Over coarse rows: what rounding may leave on a diagonal whose terms cancel.
 template <class T>
 struct NoiseFloor {
     CsrView<T> restriction;
-    Index owned;
-    const T* weights;
-    const double* fine_floor;  ///< may be null
+    FineNoise<T> noise;
     double* floor;
 
     KRYLITH_HD void operator()(Index row) const {
         double sum = 0;
-        for (Index k = restriction.offsets[row]; k < restriction.offsets[row + 1]; ++k) {
-            const LocalIndex i = restriction.columns[k];
-            if (i >= owned || weights[i] == T{0}) continue;
-            const double own = 16 * epsilon<T> / magnitude(weights[i]);
-            sum += squared(restriction.values[k]) * (own + (fine_floor != nullptr ? fine_floor[i] : 0));
-        }
+        for (Index k = restriction.offsets[row]; k < restriction.offsets[row + 1]; ++k)
+            sum += squared(restriction.values[k]) * noise(restriction.columns[k]);
         floor[row] = sum;
     }
 };

@@ -13,7 +13,12 @@ public:
         : Cycle<S>(context, range), levels_(std::move(finest), std::move(recipe), settings) {}
 
     [[nodiscard]] bool capturable() const override { return levels_.capturable(); }
-    bool take_grid(Grid<Wide<S>> finest) override { return levels_.refresh(std::move(finest)); }
+    void keep_at_most(Kept most) override { most_ = most; }
+    [[nodiscard]] Kept kept() const override { return kept_; }
+    bool take_grid(Grid<Wide<S>> finest) override {
+        kept_ = levels_.refresh(std::move(finest), std::exchange(most_, Kept::coarse_levels));
+        return kept_ != Kept::nothing;
+    }
 
     void apply(const S* b, S* x) override {
         cycle(0, {const_cast<S*>(b), this->rows(), 1, 0}, {x, this->rows(), 1, 0});
@@ -83,6 +88,8 @@ private:
     }
 
     Hierarchy<S> levels_;
+    Kept most_ = Kept::coarse_levels;
+    Kept kept_ = Kept::nothing;
 };
 
 }  // namespace

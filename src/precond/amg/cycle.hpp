@@ -10,16 +10,31 @@ namespace krylith::amg {
 template <Scalar S>
 class Cycle : public Preconditioner<S> {
 public:
-    /// Like `take_values`, for a finest grid whose columns are spread as before. Both keep the coarse levels, and give
-    /// false unless those still fit.
+    /// Like `take_values`, for a finest grid whose columns are spread as before. Both keep the coarse levels if those
+    /// still fit, or else the transfers. They give false if neither is allowed or possible.
     virtual bool take_grid(Grid<Wide<S>> finest) = 0;
 
     bool take_values(Matrix<Wide<S>>& a) override {
-        return take_grid(Grid<Wide<S>>::of(dynamic_cast<SparseMatrix<Wide<S>>&>(a)));
+        return take_grid(Grid<Wide<S>>::over(dynamic_cast<SparseMatrix<Wide<S>>&>(a)));
     }
 
 protected:
     using Preconditioner<S>::Preconditioner;
+};
+
+/// For a preconditioner with several cycles: what they may keep through new values, and the most that one has kept.
+struct Keeping {
+    Kept most = Kept::coarse_levels;
+    Kept kept = Kept::nothing;
+
+    /// Collective. As Cycle::take_grid.
+    template <Scalar S>
+    bool offer(Cycle<S>& cycle, Grid<Wide<S>> finest) {
+        cycle.keep_at_most(most);
+        if (!cycle.take_grid(std::move(finest))) return false;
+        kept = std::max(kept, cycle.kept());
+        return true;
+    }
 };
 
 struct CycleSettings {

@@ -9,6 +9,11 @@ template <class T>
 struct Grid {
     /// Collective. The matrix must outlive the cycle, which shares it.
     static Grid of(SparseMatrix<T>& matrix) { return {.a = DistributedCsr<T>::of(matrix), .source = &matrix}; }
+    /// The same without the entries of `a`, for a cycle that takes new values.
+    static Grid over(SparseMatrix<T>& matrix) {
+        const Distribution& spread = matrix.distribution();
+        return {.a = {Workers(matrix.context()), spread.partition, spread, {}}, .source = &matrix};
+    }
 
     DistributedCsr<T> a;
     int block_size = 1;

@@ -4,6 +4,8 @@
 #include "linalg/precision.hpp"
 #include "precond/amg/cycle_kernels.hpp"
 #include "precond/amg/last_level.hpp"
+#include "precond/amg/renewal.hpp"
+#include "precond/amg/renewal_kernels.hpp"
 #include "precond/child.hpp"
 #include "precond/interruption.hpp"
 
@@ -22,6 +24,14 @@ bool names_children(const SolverSpec& spec) {
     return !smoother_of(spec).diagonal || !spec.child("amg.coarse").empty() || coarse_rows_of(spec) > most_direct_rows;
 }
 
+template <class T>
+Buffer<T> stored_weights(const Grid<T>& grid, const SellMatrix<T>& a) {
+    Buffer<T> weights(grid.workers().device(), grid.range().count);
+    grid.workers().device().run(weights.size(), StoredSweepWeights<T>{a.pattern().stored_rows(), a.values(),
+                                                                      grid.noise_floor.data(), weights.data()});
+    return weights;
+}
+
 }  // namespace
 
 template <Scalar S>
@@ -29,9 +39,7 @@ Hierarchy<S>::Hierarchy(Grid<T> grid, std::shared_ptr<Recipe<T>> recipe, CycleSe
     : context_(grid.workers().context()),
       device_(context_.device()),
       recipe_(std::move(recipe)),
-      settings_(std::move(settings)),
-      block_size_(grid.block_size),
-      ghosts_(grid.halo().ghost_columns) {
+      settings_(std::move(settings)) {
     const int vectors = grid.near_null.block().columns;
     const Communicator& ranks = context_.ranks();
     const Index entries = grid.a.entries();
@@ -43,7 +51,7 @@ Hierarchy<S>::Hierarchy(Grid<T> grid, std::shared_ptr<Recipe<T>> recipe, CycleSe
                  alone ? *alone : ranks,
                  settings_.hermitian,
                  settings_.placement.value_or(copies ? Placement::suiting(entries, ranks.size()) : Placement{}),
-                 {entries, block_size_, vectors > 0 ? vectors : block_size_}};
+                 {entries, grid.block_size, vectors > 0 ? vectors : grid.block_size}};
     while (!grid.copied && add_level(grid, set_up)) Interruption::check(ranks);
     if (!grid.copied) return;
     ranks.agree([&] {
@@ -63,7 +71,6 @@ bool Hierarchy<S>::capturable() const {
 template <Scalar S>
 auto Hierarchy<S>::for_child(const Grid<T>& grid) -> PreconditionerInput<T> {
     constexpr int largest_block = 16;
-    has_children_ = true;
     Level<S>& level = levels_.back();
     if (grid.source == nullptr) level.for_children = grid.a.to_matrix();
     return {.a = level.for_children ? level.for_children.get() : grid.source,
@@ -77,7 +84,7 @@ auto Hierarchy<S>::for_child(const Grid<T>& grid) -> PreconditionerInput<T> {
 template <Scalar S>
 void Hierarchy<S>::add_solved_level(const Grid<T>& grid) {
     const SolverSpec coarse = settings_.spec.child("amg.coarse");
-    grid.ranks().agree([&] { levels_.emplace_back(context_, grid.a.columns); });
+    grid.ranks().agree([&] { levels_.emplace_back(grid); });
     PreconditionerInput<T> input = for_child(grid);
     input.spec = coarse.empty() ? settings_.spec : coarse;
     Level<S>& level = levels_.back();
@@ -101,14 +108,18 @@ bool Hierarchy<S>::add_level(Grid<T>& grid, SetUp& set_up) {
         range.global <= std::min(coarse_rows, most_direct_rows) && ranks.any(range.count == range.global);
     ranks.agree([&] {
         grid.weights = sweep_weights(device_, grid);
-        Level<S>& level = levels_.emplace_back(context_, grid.a.columns);
+        Level<S>& level = levels_.emplace_back(grid);
         level.direct = direct;
         if (!direct) return;
         level.matrix = &level.own_matrix.emplace(stored_as<S>(device_, invert(device_, grid.a.local, grid.weights)));
     });
     if (direct) return false;
     Level<S>& level = levels_.back();
-    const Smoothing<T> smoothing = fill(level, grid);
+    ranks.agree([&] {
+        std::optional<SellMatrix<T>> wide;
+        store(level, grid, wide);
+    });
+    const Smoothing<T> smoothing = add_smoother(level, grid);
     if (const PreconditionerType& type = smoother_of(settings_.spec); !type.diagonal)
         level.smoother = named_smoother(type, for_child(grid), level.with_halo());
     std::optional<Coarsening<T>> coarsening = recipe_->coarsen(set_up, grid, smoothing);
@@ -119,50 +130,139 @@ bool Hierarchy<S>::add_level(Grid<T>& grid, SetUp& set_up) {
     return true;
 }
 
-/// Gives a level its matrix and the recipe's smoother.
+/// Not collective. Gives a level its matrix: the grid's source, or else `wide`, which is made from the grid's entries
+/// if it is empty. The result is the same in double precision, and may lie in `wide`.
 template <Scalar S>
-auto Hierarchy<S>::fill(Level<S>& level, const Grid<T>& grid) -> Smoothing<T> {
+auto Hierarchy<S>::store(Level<S>& level, const Grid<T>& grid, std::optional<SellMatrix<T>>& wide)
+    -> const SellMatrix<T>& {
     const Device::Phase phase(device_, "level");
-    Smoothing<T> smoothing = recipe_->smoothing(grid);
+    if (grid.source == nullptr && !wide) wide.emplace(device_, grid.a.local);
+    const SellMatrix<T>* a = grid.source != nullptr ? &grid.source->local() : &*wide;
+    level.own_matrix.reset();
+    if constexpr (is_single<S>) {
+        level.matrix = &level.own_matrix.emplace(*a, nullptr);
+    } else {
+        a = level.matrix = grid.source != nullptr ? a : &level.own_matrix.emplace(std::move(*wide));
+    }
+    level.send_places = SendPlaces::of(device_, level.matrix->pattern(), grid.halo());
+    return *a;
+}
+
+template <Scalar S>
+auto Hierarchy<S>::add_smoother(Level<S>& level, const Grid<T>& grid) -> Smoothing<T> {
+    const Device::Phase phase(device_, "level");
+    level.smoother.reset();
+    Smoothing<T> smoothing = level.jacobi ? jacobi_smoothing<T>() : recipe_->smoothing(grid);
     grid.ranks().agree([&] {
         const Buffer<T>& weights = smoothing.diagonal.size() > 0 ? smoothing.diagonal : grid.weights;
         level.weights = Buffer<S>(device_, weights.size());
         device_.run(weights.size(), Convert<T, S>{weights.data(), level.weights.data()});
-        const SellMatrix<T>* sell = grid.source != nullptr ? &grid.source->local() : nullptr;
-        if constexpr (is_single<S>) {
-            level.matrix = sell != nullptr ? &level.own_matrix.emplace(*sell, nullptr)
-                                           : &level.own_matrix.emplace(SellMatrix<T>(device_, grid.a.local), nullptr);
-        } else {
-            level.matrix = sell != nullptr ? sell : &level.own_matrix.emplace(device_, grid.a.local);
-        }
-        level.send_places = SendPlaces::of(device_, level.matrix->pattern(), grid.halo());
     });
     level.smoother = polynomial_smoother(grid, smoothing, level.with_halo(), settings_.hermitian);
+    level.jacobi = grid.ranks().all(!level.smoother && smoothing.diagonal.size() == 0);
     return smoothing;
 }
 
 template <Scalar S>
-bool Hierarchy<S>::refresh(Grid<T> finest) {
-    // Ranks whose processors round differently may have made other levels of their copies.
-    const Index count = std::ssize(levels_);
-    if (context_.ranks().any(count < 3) || has_children_) return false;
-    const std::size_t smoothed_levels = context_.ranks().min(count - (levels_.back().direct ? 1 : 0));
-    if (context_.ranks().any(finest.range().count != levels_.front().smoothed.block().rows ||
-                             finest.halo().ghost_columns != ghosts_)) {
-        return false;
+Kept Hierarchy<S>::refresh(Grid<T> finest, Kept most) {
+    const Device::Phase phase(device_, "new values");
+    const Level<S>& first = levels_.front();
+    const bool solved = levels_.back().solver != nullptr;
+    // With a single transfer to an inverse, all costs next to nothing.
+    const bool worth_keeping = std::ssize(levels_) >= (solved ? 2 : 3) && smoother_of(settings_.spec).diagonal;
+    if (most == Kept::nothing ||
+        !context_.ranks().all(worth_keeping && finest.range().count == first.distribution.range.count &&
+                              finest.halo().ghost_columns == first.distribution.halo.ghost_columns)) {
+        return Kept::nothing;
     }
-    finest.block_size = block_size_;
-    context_.ranks().agree([&] { finest.weights = sweep_weights(device_, finest); });
-    fill(levels_.front(), finest);
+    finest.block_size = first.block_size;
+    std::optional<SellMatrix<T>> wide;
+    const SellMatrix<T>& a = refill(finest, wide);
+    if (most == Kept::coarse_levels && !solved && all_fit(finest)) return Kept::coarse_levels;
+    gain_ = 1;
+    return renew_below(finest, a) ? Kept::transfers : Kept::nothing;
+}
+
+/// Gives the grid its weights, and its level a matrix and a smoother. The rest is as for `store`.
+template <Scalar S>
+auto Hierarchy<S>::refill(Grid<T>& grid, std::optional<SellMatrix<T>>& wide) -> const SellMatrix<T>& {
+    Level<S>& level = levels_[grid.depth];
+    const SellMatrix<T>* a = nullptr;
+    grid.ranks().agree([&] {
+        a = &store(level, grid, wide);
+        grid.weights = stored_weights(grid, *a);
+        if (!level.jacobi && grid.a.local.offsets.size() == 0) grid.a.local = a->to_csr();
+    });
+    add_smoother(level, grid);
+    grid.a.local = {};
+    return *a;
+}
+
+/// Gives all coarser levels their Galerkin products with `a`, the grid's matrix. False if one of them cannot take it.
+template <Scalar S>
+bool Hierarchy<S>::renew_below(const Grid<T>& grid, const SellMatrix<T>& a) {
+    Level<S>& level = levels_[grid.depth];
+    if (!level.transfer) return true;
+    Level<S>& next = levels_[grid.depth + 1];
+    std::optional<Communicator> alone;
+    if (next.copied && !grid.copied) alone.emplace(grid.ranks().split(grid.ranks().rank(), 0));
+    Grid<T> coarse{
+        .a = {alone ? Workers(context_, *alone) : grid.workers(), next.distribution.partition, next.distribution, {}},
+        .block_size = next.block_size,
+        .depth = grid.depth + 1,
+        .copied = next.copied};
+    const SellPattern& pattern = next.solver ? next.for_children->local().pattern() : next.matrix->pattern();
+    std::optional<Renewed<T>> renewed = renew(*level.transfer, grid, a, coarse, pattern);
+    if (!renewed) return false;
+    coarse.noise_floor = std::move(renewed->noise_floor);
+    bool done = false;
+    const auto go_on = [&] {
+        std::optional<SellMatrix<T>> wide;
+        coarse.ranks().agree([&] {
+            next.solver ? wide.emplace(next.for_children->local(), std::move(renewed->values))
+                        : wide.emplace(*next.matrix, std::move(renewed->values));
+        });
+        done = next.direct || next.solver ? renew_last(coarse, *wide) : renew_below(coarse, refill(coarse, wide));
+    };
+    alone ? grid.ranks().agree(go_on) : go_on();
+    return grid.ranks().all(done);
+}
+
+/// For a level that is inverted, or has a solver.
+template <Scalar S>
+bool Hierarchy<S>::renew_last(Grid<T>& grid, const SellMatrix<T>& a) {
+    Level<S>& level = levels_.back();
+    grid.ranks().agree([&] {
+        grid.a.local = a.to_csr();
+        if (level.solver) return;
+        // Transfers in single precision miss a null vector by their rounding, whose energy is about a noise floor.
+        constexpr double margin = 100;
+        std::vector<double> noise = grid.noise_floor.download(is_single<S> ? grid.range().count : 0);
+        for (double& size : noise) size *= margin;
+        level.own_matrix.emplace(stored_as<S>(device_, invert(device_, grid.a.local, stored_weights(grid, a), noise)));
+    });
+    if (!level.solver) return true;
+    // The earlier matrix stays for its pattern.
+    level.with_new_values = grid.a.to_matrix();
+    return level.wide_solver->take_values(*level.with_new_values);
+}
+
+/// Whether the coarse levels fit the finest. A small shift of the diagonal shows on the last ones alone, so after the
+/// second level, which sets the gain, they are asked from the end.
+template <Scalar S>
+bool Hierarchy<S>::all_fit(const Grid<T>& finest) {
+    const Device::Phase phase(device_, "compare");
+    // Ranks whose processors round differently may have made other levels of their copies.
+    const Index smoothed_levels = context_.ranks().min(std::ssize(levels_) - (levels_.back().direct ? 1 : 0));
     const Vectors<S> scratch = finest.workers().template vectors<S>(finest.range().count, 1);
-    for (std::size_t depth = 1; depth < smoothed_levels; ++depth) {
+    if (!fits(1, scratch.block())) return false;
+    for (Index depth = smoothed_levels - 1; depth > 1; --depth) {
         if (!fits(depth, scratch.block())) return false;
     }
     return true;
 }
 
-/// Whether a level's matrix acts on a random vector nearly as R A P would, with the finest A. Every level is asked,
-/// since a small shift of the diagonal shows on the coarse ones alone. The second level sets the gain.
+/// Whether a level's matrix acts on a random vector nearly as R A P would, with the finest A.
 template <Scalar S>
 bool Hierarchy<S>::fits(std::size_t depth, Block<S> scratch) {
     const auto own = [&](std::size_t d) { return levels_[d].smoothed.part(0, 1); };

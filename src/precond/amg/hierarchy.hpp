@@ -11,8 +11,12 @@ namespace krylith::amg {
 
 template <Scalar S>
 struct Level {
-    Level(const Context& context, const Distribution& distribution)
-        : halo(context, distribution.halo), smoothed(context.device(), distribution.range.count, 1) {}
+    explicit Level(const Grid<Wide<S>>& grid)
+        : distribution(grid.a.columns),
+          block_size(grid.block_size),
+          copied(grid.copied),
+          halo(grid.workers().context(), grid.halo()),
+          smoothed(grid.workers().device(), grid.range().count, 1) {}
 
     [[nodiscard]] LevelMatrix<S> with_halo() { return {*matrix, halo}; }
 
@@ -28,11 +32,17 @@ struct Level {
         return true;
     }
 
+    // As its grid had them:
+    Distribution distribution;
+    int block_size;
+    bool copied;
+
     std::optional<SellMatrix<S>> own_matrix;
     const SellMatrix<S>* matrix = nullptr;  ///< or, if `direct`, its inverse
     bool direct = false;
     Halo<S> halo;  ///< also serves the prolongation from this level
     std::optional<SendPlaces> send_places;
+    bool jacobi = false;  ///< the recipe has asked for no more than a sweep with the grid's weights
     Buffer<S> weights;
     Vectors<S> smoothed;
     std::optional<Transfer<S>> transfer;
@@ -40,7 +50,8 @@ struct Level {
 
     // For a smoother or a last level that is a preconditioner of its own:
     std::unique_ptr<SparseMatrix<Wide<S>>> for_children;
-    std::unique_ptr<Operator<Wide<S>>> wide_solver;
+    std::unique_ptr<SparseMatrix<Wide<S>>> with_new_values;
+    std::unique_ptr<Preconditioner<Wide<S>>> wide_solver;
     std::unique_ptr<Operator<S>> solver;
 };
 
@@ -55,8 +66,8 @@ public:
 
     [[nodiscard]] bool capturable() const;
 
-    /// Takes other values on the finest level. False if the coarser ones do not fit them, and it is of no more use.
-    bool refresh(Grid<T> finest);
+    /// Takes other values on the finest level, and keeps at `most` so much. If that is nothing, it is of no more use.
+    Kept refresh(Grid<T> finest, Kept most);
     /// The factor for the second level's correction: 1, until `refresh` finds that the matrix has been scaled as a
     /// whole.
     [[nodiscard]] double gain() const { return gain_; }
@@ -70,18 +81,20 @@ private:
     bool add_level(Grid<T>& grid, SetUp& set_up);
     void add_solved_level(const Grid<T>& grid);
     PreconditionerInput<T> for_child(const Grid<T>& grid);
-    Smoothing<T> fill(Level<S>& level, const Grid<T>& grid);
+    const SellMatrix<T>& store(Level<S>& level, const Grid<T>& grid, std::optional<SellMatrix<T>>& wide);
+    Smoothing<T> add_smoother(Level<S>& level, const Grid<T>& grid);
+    const SellMatrix<T>& refill(Grid<T>& grid, std::optional<SellMatrix<T>>& wide);
+    bool renew_below(const Grid<T>& grid, const SellMatrix<T>& a);
+    bool renew_last(Grid<T>& grid, const SellMatrix<T>& a);
+    bool all_fit(const Grid<T>& finest);
     bool fits(std::size_t depth, Block<S> scratch);
 
     const Context& context_;
     Device& device_;
     std::shared_ptr<Recipe<T>> recipe_;
     CycleSettings settings_;
-    int block_size_;             ///< of the finest level
-    std::vector<Index> ghosts_;  ///< likewise
     std::deque<Level<S>> levels_;
     double gain_ = 1;
-    bool has_children_ = false;
 };
 
 }  // namespace krylith::amg

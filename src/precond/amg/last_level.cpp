@@ -11,7 +11,7 @@ constexpr double negligible = 1e-10;
 }  // namespace
 
 template <class T>
-LocalCsr<T> invert(Device& device, const LocalCsr<T>& a, const Buffer<T>& weights) {
+LocalCsr<T> invert(Device& device, const LocalCsr<T>& a, const Buffer<T>& weights, const std::vector<double>& noise) {
     const Index n = a.rows();
     std::vector<double> scales;
     for (const T weight : weights.download()) scales.push_back(std::sqrt(magnitude(weight)));
@@ -25,7 +25,9 @@ LocalCsr<T> invert(Device& device, const LocalCsr<T>& a, const Buffer<T>& weight
             full[i * n + stored_columns[k]] = stored_values[k] * (scales[i] * scales[stored_columns[k]]);
         }
     }
-    if (n > 0) full = cpu::pseudo_inverse(std::move(full), static_cast<int>(n), negligible);
+    double least = negligible;
+    for (Index i = 0; i < std::ssize(noise); ++i) least = std::max(least, noise[i] * squared(scales[i]));
+    if (n > 0) full = cpu::pseudo_inverse(std::move(full), static_cast<int>(n), least);
 
     std::vector<Index> offsets{0};
     std::vector<LocalIndex> columns;
@@ -39,7 +41,8 @@ LocalCsr<T> invert(Device& device, const LocalCsr<T>& a, const Buffer<T>& weight
     return {{device, offsets}, {device, columns}, {device, full}, static_cast<LocalIndex>(n), 0};
 }
 
-#define INSTANTIATE(T) template LocalCsr<T> invert(Device&, const LocalCsr<T>&, const Buffer<T>&);
+#define INSTANTIATE(T) \
+    template LocalCsr<T> invert(Device&, const LocalCsr<T>&, const Buffer<T>&, const std::vector<double>&);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith::amg

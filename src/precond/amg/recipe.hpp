@@ -30,7 +30,8 @@ template <class T>
 Smoothing<T> chebyshev_smoothing(const Grid<T>& grid, int degree, double interval);
 
 /// All is collective among the grid's workers. From the top down, each grid is first asked for its smoothing, and then
-/// coarsened. A recipe lives as long as its cycle, which asks again for the finest smoothing after new values.
+/// coarsened. A recipe lives as long as its cycle, which asks again for smoothings after new values, unless they were
+/// `jacobi_smoothing`.
 template <class T>
 class Recipe {
 public:

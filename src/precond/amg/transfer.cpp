@@ -7,8 +7,8 @@ Transfer<S>::Transfer(const Context& context, const Grid<Wide<S>>& fine, Coarsen
     : context_(context),
       restriction_(stored_as<S>(context.device(), std::exchange(from.restriction, {}))),
       prolongation_(stored_as<S>(context.device(), std::exchange(from.prolongation, {}))),
-      has_own_ghosts_(from.restriction_halo),
-      arriving_(from.gathering ? std::ssize(from.gathering->rows.ghost_columns) : 0) {
+      layout_(std::move(from.layout)),
+      arriving_(layout_.gathering ? std::ssize(layout_.gathering->rows.ghost_columns) : 0) {
     if (LocalCsr<Wide<S>>& rows = from.ghost_prolongation; rows.values.size() > 0) {
         Buffer<S> values(context.device(), rows.values.size());
         context.device().run(values.size(), Convert<Wide<S>, S>{rows.values.data(), values.data()});
@@ -16,10 +16,10 @@ Transfer<S>::Transfer(const Context& context, const Grid<Wide<S>>& fine, Coarsen
                                rows.ghost_count};
     }
     if (fine.copied == from.coarse.copied)
-        residual_halo_.emplace(context, has_own_ghosts_ ? *from.restriction_halo : fine.halo());
-    if (from.gathering) {
-        gathering_.emplace(context, from.gathering->rows);
-        scattering_.emplace(context, from.gathering->prolongation);
+        residual_halo_.emplace(context, layout_.restriction_halo ? *layout_.restriction_halo : fine.halo());
+    if (layout_.gathering) {
+        gathering_.emplace(context, layout_.gathering->rows);
+        scattering_.emplace(context, layout_.gathering->prolongation);
     }
     b_ = Vectors<S>(context.device(), restriction_.pattern().rows + arriving_, 0);
     x_ = Vectors<S>(context.device(), from.coarse.range().count, 0);

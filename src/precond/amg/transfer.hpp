@@ -15,13 +15,17 @@ public:
     /// Not collective.
     void widen_to(int vectors);
 
+    [[nodiscard]] const SellMatrix<S>& restriction() const { return restriction_; }
+    [[nodiscard]] const SellMatrix<S>& prolongation() const { return prolongation_; }
+    [[nodiscard]] Layout& layout() { return layout_; }
+
     /// Room for the next level's right-hand sides and solutions.
     [[nodiscard]] Block<S> b(int vectors) const { return b_.part(0, vectors); }
     [[nodiscard]] Block<S> x(int vectors) const { return x_.part(0, vectors); }
 
     /// What sends the residual on its way down, if anything does so by the fine level's own plan.
     [[nodiscard]] const Halo<S>* residual_halo() const {
-        return residual_halo_ && !has_own_ghosts_ ? &*residual_halo_ : nullptr;
+        return residual_halo_ && !layout_.restriction_halo ? &*residual_halo_ : nullptr;
     }
     /// Whether x comes up through the next level's own halo.
     [[nodiscard]] bool shares_halo() const { return !scattering_; }
@@ -43,7 +47,7 @@ private:
     std::optional<Halo<S>> residual_halo_;  ///< without it, all ranks add their share to a copy of the next level
     std::optional<Halo<S>> gathering_;
     std::optional<Halo<S>> scattering_;
-    bool has_own_ghosts_;
+    Layout layout_;
     Index arriving_;
     Vectors<S> b_;
     Vectors<S> x_;

@@ -25,7 +25,8 @@ RealCsr smoothed(const Grid& grid, const RealCsr& tentative) {
 
 class CoarseEdges final : public amg::Recipe<double> {
 public:
-    explicit CoarseEdges(RealCsr gradient) : finest_(std::move(gradient)), vertices_(finest_->columns.partition) {}
+    explicit CoarseEdges(std::shared_ptr<const RealCsr> gradient)
+        : finest_(std::move(gradient)), vertices_(finest_->columns.partition) {}
 
     Smoothing smoothing(const Grid& grid) override {
         // Coarse edges approximate less well than nodal fields. With less smoothing the steps grow with each level.
@@ -49,7 +50,7 @@ private:
 
     /// The vertices follow their edges to the ranks that hold the grid.
     RealCsr gradient_of(const Grid& grid) {
-        if (grid.depth == 0) return *std::exchange(finest_, {});
+        if (grid.depth == 0) return finest_->copy();
         const Communicator& ranks = grid.ranks();
         const int rank = ranks.rank();
         const int end = std::min(rank + grid.rank_stride, ranks.size());
@@ -94,14 +95,15 @@ private:
                 .near_null = std::move(made)};
     }
 
-    std::optional<RealCsr> finest_;
+    std::shared_ptr<const RealCsr> finest_;
     RowPartition vertices_;  ///< of the next grid, as they were made
 };
 
 class NodalFields final : public amg::Recipe<double> {
 public:
     /// The coordinates must outlive the set-up.
-    NodalFields(RealCsr gradient, Block<double> vertices) : gradient_(std::move(gradient)), vertices_(vertices) {}
+    NodalFields(std::shared_ptr<const RealCsr> gradient, Block<double> vertices)
+        : gradient_(std::move(gradient)), vertices_(vertices) {}
 
     Smoothing smoothing(const Grid& grid) override {
         return grid.depth == 0 ? smoothing_by_stars(grid, *gradient_)
@@ -131,7 +133,7 @@ private:
     /// steps, and on hexahedra it is as large as that of the edges.
     RealCsr prolongator(const amg::SetUp& set_up, const Grid& edges) {
         const Device::Phase phase(edges.workers().device(), "nodal fields");
-        const RealCsr fields = interpolation(*std::exchange(gradient_, {}));
+        const RealCsr fields = interpolation(*gradient_);
         Grid nodal{.a = product(transposed(fields), edges.a, fields), .block_size = vertices_.columns};
         nodal.a = make_rows_like<double>(
             nodal.a, SameComponentRows{nodal.a.view(), nodal.a.column_numbers().data(), vertices_.columns});
@@ -140,17 +142,18 @@ private:
                        smoothed(nodal, amg::tentative_interpolation(set_up, nodal, amg::aggregates_of(nodal)).p));
     }
 
-    std::optional<RealCsr> gradient_;
+    std::shared_ptr<const RealCsr> gradient_;
     Block<double> vertices_;
 };
 
 }  // namespace
 
-std::shared_ptr<amg::Recipe<double>> coarse_edges_recipe(RealCsr gradient) {
+std::shared_ptr<amg::Recipe<double>> coarse_edges_recipe(std::shared_ptr<const RealCsr> gradient) {
     return std::make_shared<CoarseEdges>(std::move(gradient));
 }
 
-std::shared_ptr<amg::Recipe<double>> nodal_fields_recipe(RealCsr gradient, Block<double> vertices) {
+std::shared_ptr<amg::Recipe<double>> nodal_fields_recipe(std::shared_ptr<const RealCsr> gradient,
+                                                         Block<double> vertices) {
     return std::make_shared<NodalFields>(std::move(gradient), vertices);
 }
 

@@ -18,22 +18,50 @@ namespace {
 
 using amg::Relax;
 
-/// With waves the mass term is negative, but not on walls and in conductors. Chebyshev's polynomial needs one sign.
-std::unique_ptr<amg::Cycle<double>> nodal_cycle(RealCsr a) {
-    const bool definite = a.workers.reduce(a.rows().count, CountNegative{a.diagonal().data()}) == 0;
-    auto recipe =
-        definite ? std::make_shared<amg::ChebyshevRecipe<double>>(2, 8) : std::make_shared<amg::Recipe<double>>();
-    return amg::make_cycle<double>({.a = std::move(a)}, std::move(recipe), {.hermitian = true});
-}
+/// The two cycles. They outlast new values, with their transfers.
+struct Multigrids {
+    std::unique_ptr<amg::Cycle<double>> nodal{};
+    bool definite = false;  ///< the nodal matrix
+    std::unique_ptr<amg::Cycle<double>> curls{};
+    std::shared_ptr<RealCsr> gradient{};  ///< in the units of the values, for the smoother of the curls
+    amg::Keeping keeping{};
+
+    /// With waves the mass term is negative, but not on walls and in conductors. Chebyshev's polynomial needs one sign.
+    amg::Cycle<double>& set_up_nodal(RealCsr a) {
+        const bool was_definite =
+            std::exchange(definite, a.workers.reduce(a.rows().count, CountNegative{a.diagonal().data()}) == 0);
+        if (nodal && definite == was_definite && keeping.offer(*nodal, {.a = a.copy()})) return *nodal;
+        nodal.reset();
+        auto recipe =
+            definite ? std::make_shared<amg::ChebyshevRecipe<double>>(2, 8) : std::make_shared<amg::Recipe<double>>();
+        return *(nodal = amg::make_cycle<double>({.a = std::move(a)}, std::move(recipe), {.hermitian = true}));
+    }
+
+    /// `matrix` is the same as `a`, and `vertices` may have no columns.
+    amg::Cycle<double>& set_up_curls(RealCsr a, SparseMatrix<double>& matrix, RealCsr its_gradient,
+                                     Block<double> vertices) {
+        if (gradient) {
+            *gradient = std::move(its_gradient);
+        } else {
+            gradient = std::make_shared<RealCsr>(std::move(its_gradient));
+        }
+        if (curls && keeping.offer(*curls, amg::Grid<double>::over(matrix))) return *curls;
+        curls.reset();
+        auto recipe = vertices.columns > 0 ? nodal_fields_recipe(gradient, vertices) : coarse_edges_recipe(gradient);
+        return *(curls = amg::make_cycle<double>({.a = std::move(a), .source = &matrix}, std::move(recipe),
+                                                 {.hermitian = true}));
+    }
+};
 
 /// x += G (GᵀA G)⁻¹ Gᵀ r, by one cycle.
 class GradientCorrection {
 public:
-    GradientCorrection(const RealCsr& a, const RealCsr& gradient, const RealCsr& transposed_gradient)
+    GradientCorrection(const RealCsr& a, const RealCsr& gradient, const RealCsr& transposed_gradient,
+                       Multigrids& multigrids)
         : down_(transposed_gradient),
           up_(gradient),
           nodal_(a.workers.vectors<double>(gradient.columns.range.count, 2)),
-          cycle_(nodal_cycle(product(transposed_gradient, a, gradient))) {}
+          cycle_(&multigrids.set_up_nodal(product(transposed_gradient, a, gradient))) {}
 
     [[nodiscard]] bool capturable() const { return cycle_->capturable(); }
 
@@ -47,25 +75,22 @@ private:
     amg::Product<double> down_;
     amg::Product<double> up_;
     Vectors<double> nodal_;
-    std::unique_ptr<amg::Cycle<double>> cycle_;
+    amg::Cycle<double>* cycle_;
 };
 
 /// The two cycles, for a real matrix.
 class Cycles {
 public:
-    /// `vertices` may have no columns.
-    Cycles(RealCsr a, const RealCsr& gradient, Block<double> vertices)
+    /// It sets `multigrids` up, which must outlive it.
+    Cycles(RealCsr a, RealCsr gradient, Block<double> vertices, Multigrids& multigrids)
         : device_(a.workers.device()), matrix_(a.to_matrix()), scratch_(a.workers.vectors<double>(a.rows().count, 2)) {
         a.workers.ranks().agree([&] { halo_.emplace(a.workers.context(), a.columns.halo); });
         {
             const Device::Phase phase(device_, "gradients");
             const RealCsr kept = without_null_columns(a, closed(gradient));
-            if (kept.columns.range.global > 0) gradients_.emplace(a, kept, transposed(kept));
+            if (kept.columns.range.global > 0) gradients_.emplace(a, kept, transposed(kept), multigrids);
         }
-        auto recipe = vertices.columns > 0 ? nodal_fields_recipe(gradient.copy(), vertices)
-                                           : coarse_edges_recipe(gradient.copy());
-        curls_ = amg::make_cycle<double>({.a = std::move(a), .source = matrix_.get()}, std::move(recipe),
-                                         {.hermitian = true});
+        curls_ = &multigrids.set_up_curls(std::move(a), *matrix_, std::move(gradient), vertices);
     }
 
     [[nodiscard]] bool capturable() const { return curls_->capturable() && (!gradients_ || gradients_->capturable()); }
@@ -93,7 +118,7 @@ private:
     Vectors<double> scratch_;
     std::optional<Halo<double>> halo_;
     std::optional<GradientCorrection> gradients_;
-    std::unique_ptr<amg::Cycle<double>> curls_;
+    amg::Cycle<double>* curls_ = nullptr;
 };
 
 template <Scalar T>
@@ -121,8 +146,12 @@ public:
         workers_.device().run(this->rows(), SymmetrisingFactors{scaling.rows, scaling.columns, row_factors_.data()});
     }
 
-    /// It keeps the gradient, if that still suffices. The cycles are made anew, since no test on random vectors would
-    /// notice a change in a small mass term.
+    /// No test on random vectors would notice a change in a small mass term, so coarse levels are never kept as they
+    /// are.
+    void keep_at_most(Kept most) override { multigrids_.keeping = {std::min(most, Kept::transfers)}; }
+    [[nodiscard]] Kept kept() const override { return multigrids_.keeping.kept; }
+
+    /// It keeps the gradient, if that still suffices.
     bool take_values(Matrix<T>& a) override {
         cycles_.reset();
         return set_up(real_form(dynamic_cast<SparseMatrix<T>&>(a), row_factors_.data()));
@@ -155,11 +184,11 @@ private:
 
     /// False if the gradient does not suffice.
     bool set_up(RealForm form) {
-        const RealCsr gradient = fitted_to(form.matrix, *gradient_, units_);
+        RealCsr gradient = fitted_to(form.matrix, *gradient_, units_);
         coverage_ = coverage_of(form.matrix, gradient);
         if (!coverage_.suffices) return false;
         sign_ = form.sign;
-        cycles_.emplace(std::move(form.matrix), gradient, vertices_.block());
+        cycles_.emplace(std::move(form.matrix), std::move(gradient), vertices_.block(), multigrids_);
         return true;
     }
 
@@ -191,6 +220,7 @@ private:
     std::optional<RealCsr> gradient_;  ///< in the user's units
     Vectors<double> vertices_;
     Coverage coverage_{};
+    Multigrids multigrids_{.keeping = {Kept::transfers}};
     std::optional<Cycles> cycles_;
     Vectors<double> parts_;
 };

@@ -17,7 +17,7 @@ class Augmented final : public Form<S> {
 
 public:
     explicit Augmented(const Setting<Wide<S>>& setting)
-        : workers_(setting.workers), cycle_(setting.spec, &setting.primal), has_border_(setting.has_border) {}
+        : workers_(setting.workers), cycle_(setting, &setting.primal), has_border_(setting.has_border) {}
 
     void set_up(Blocks<T> blocks) override {
         const RowRange constraints = blocks.b.rows();

@@ -54,8 +54,8 @@ public:
           put_(transposed(take_)),
           take_states_(take_),
           put_states_(put_),
-          state_cycle_(setting.spec, &setting.constraints),
-          adjoint_cycle_(setting.spec, &setting.constraints),
+          state_cycle_(setting, &setting.constraints),
+          adjoint_cycle_(setting, &setting.constraints),
           rows_(take_.rows().count),
           room_(workers_.vectors<S>(rows_, 2)),
           shifts_(workers_.allocate<S>(rows_)) {}

@@ -18,6 +18,7 @@ struct Setting {
     FieldHints<T> primal;
     FieldHints<T> constraints;
     bool has_border;
+    amg::Keeping* keeping;
 };
 
 /// An approximate inverse of [F G; B C]. All is collective.

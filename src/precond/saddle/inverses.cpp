@@ -31,11 +31,11 @@ Vectors<T> smoothed_ones(const amg::Grid<T>& grid) {
 template <Scalar S>
 void Multigrid<S>::set_up(DistributedCsr<Wide<S>> a, Kind kind, bool hermitian) {
     const Device::Phase phase(a.workers.device(), hints_ == nullptr ? "constraints' cycle" : "primal cycle");
-    if (cycle_ && kind == kind_ && hermitian == hermitian_ && cycle_->take_grid({.a = a.copy()})) return;
+    if (cycle_ && kind == kind_ && hermitian == hermitian_ && setting_.keeping->offer(*cycle_, {.a = a.copy()})) return;
     cycle_.reset();
     kind_ = kind;
     hermitian_ = hermitian;
-    const amg::CycleSettings settings{hermitian, spec_};
+    const amg::CycleSettings settings{hermitian, setting_.spec};
     if (kind == Kind::modal) {
         amg::Grid<Wide<S>> grid{.a = std::move(a)};
         grid.near_null = smoothed_ones(grid);

@@ -5,7 +5,7 @@
 #include "krylov/lanczos.hpp"
 #include "precond/amg/cycle.hpp"
 #include "precond/amg/product.hpp"
-#include "precond/saddle/field_hints.hpp"
+#include "precond/saddle/form.hpp"
 
 namespace krylith::saddle {
 
@@ -15,7 +15,7 @@ bool has_short_rows(const DistributedCsr<T>& a) {
     return a.entries() <= 16 * a.rows().global;
 }
 
-/// A multigrid cycle, whose coarse levels outlast new values if they still fit.
+/// A multigrid cycle, which outlasts new values as far as it can and may.
 template <Scalar S>
 class Multigrid {
 public:
@@ -26,16 +26,16 @@ public:
         directed    ///< the same, with much convection across a cell, or with stretched cells
     };
 
-    /// The hints must outlive it. Only an elliptic matrix needs them.
-    explicit Multigrid(SolverSpec spec, const FieldHints<Wide<S>>* hints = nullptr)
-        : spec_(std::move(spec)), hints_(hints) {}
+    /// The setting and the hints must outlive it. Only an elliptic matrix needs hints.
+    explicit Multigrid(const Setting<Wide<S>>& setting, const FieldHints<Wide<S>>* hints = nullptr)
+        : setting_(setting), hints_(hints) {}
 
     void set_up(DistributedCsr<Wide<S>> a, Kind kind, bool hermitian);
     void apply(const S* b, S* x) { cycle_->apply(b, x); }
     [[nodiscard]] bool capturable() const { return !cycle_ || cycle_->capturable(); }
 
 private:
-    SolverSpec spec_;
+    const Setting<Wide<S>>& setting_;
     const FieldHints<Wide<S>>* hints_;
     std::unique_ptr<amg::Cycle<S>> cycle_;
     Kind kind_ = Kind::laplacian;

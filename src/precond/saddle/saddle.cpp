@@ -27,8 +27,12 @@ public:
         : Preconditioner<S>(input.a->context(), input.a->range()),
           workers_(this->context()),
           fields_(find_fields(a, input.fields)),
-          setting_{workers_, input.spec, FieldHints<T>::of(input, fields_.primal),
-                   FieldHints<T>::of(input, fields_.constraints), fields_.border.partition.global_rows() > 0},
+          setting_{workers_,
+                   input.spec,
+                   FieldHints<T>::of(input, fields_.primal),
+                   FieldHints<T>::of(input, fields_.constraints),
+                   fields_.border.partition.global_rows() > 0,
+                   &keeping_},
           constraints_place_(Vectors<S>::stride_for(fields_.primal.members.size())),
           parts_(workers_.vectors<S>(constraints_place_ + fields_.constraints.members.size(), 2)),
           links_(workers_.allocate<Link<S>>(this->rows())) {
@@ -43,8 +47,10 @@ public:
     }
 
     void take_scaling(const Scaling& scaling) override { scaling_ = scaling; }
+    void keep_at_most(Kept most) override { keeping_ = {most}; }
+    [[nodiscard]] Kept kept() const override { return keeping_.kept; }
 
-    /// It keeps the fields and the form, and the cycles' coarse levels if they still fit.
+    /// It keeps the fields and the form, and what it can of the cycles.
     bool take_values(Matrix<T>& a) override {
         if (!scaling_) return false;
         const Scaling scaling = *std::exchange(scaling_, {});
@@ -92,6 +98,7 @@ private:
 
     Workers workers_;
     Fields fields_;
+    amg::Keeping keeping_;
     Setting<T> setting_;
     Index constraints_place_;
     Vectors<S> parts_;  ///< the residual and the solution, field by field

@@ -37,9 +37,9 @@ class Schur final : public Form<S> {
 public:
     explicit Schur(const Setting<Wide<S>>& setting)
         : workers_(setting.workers),
-          primal_cycle_(setting.spec, &setting.primal),
-          mobility_cycle_(setting.spec),
-          laplace_cycle_(setting.spec) {}
+          primal_cycle_(setting, &setting.primal),
+          mobility_cycle_(setting),
+          laplace_cycle_(setting) {}
 
     void set_up(Blocks<T> blocks) override {
         if (blocks.survey.unsound > 0.01) give_up("its primal unknowns lack a diagonal of one sign");

@@ -149,9 +149,11 @@ public:
     [[nodiscard]] bool capturable() const override { return cycle_->capturable(); }
     [[nodiscard]] std::string account() const override { return body_.account(); }
 
+    void keep_at_most(Kept most) override { cycle_->keep_at_most(most); }
+    [[nodiscard]] Kept kept() const override { return cycle_->kept(); }
     bool take_grid(amg::Grid<T> finest) override { return cycle_->take_grid(body_.arranged(std::move(finest))); }
 
-    /// If the coarse levels no longer fit, those of a solid are made again for the same nodes and coordinates.
+    /// If the cycle cannot take them, that of a solid is made again for the same nodes and coordinates.
     bool take_values(Matrix<T>& a) override {
         auto& matrix = dynamic_cast<SparseMatrix<T>&>(a);
         if (take_grid(amg::Grid<T>::of(matrix))) return true;

@@ -1,0 +1,113 @@
+#include "linalg/sell/numeric_product.hpp"
+
+#include <atomic>
+
+#include "linalg/sell/numeric_product_kernels.hpp"
+
+namespace krylith {
+namespace numeric {
+namespace {
+
+template <class T>
+struct OneLane {
+    static constexpr int lane = 0;
+    static constexpr int count = 1;
+    static constexpr int ahead = 1;
+    RightRow<T>* found;
+
+    static bool any(bool yes) { return yes; }
+    static void meet() {}
+    static Tally tally(bool yes) { return {0, yes ? 1 : 0}; }
+    static LocalIndex claim(LocalIndex* slot, LocalIndex column) {
+        return *slot == vacant ? std::exchange(*slot, column) : *slot;
+    }
+};
+
+template <class T, class Into>
+void run_on_cpu(Device& device, const Rows<T, Into>& rows, int slots) {
+    std::atomic<bool> out_of_memory = false;  // no exception may leave a parallel region
+    cpu::Pieces(rows.count, 256).visit({device.threads()}, [&](int /*piece*/, Index first, Index end) {
+        try {
+            std::vector<LocalIndex> columns(slots);
+            std::vector<T> sums(slots);
+            RightRow<T> found{};
+            for (Index i = first; i < end; ++i) rows(OneLane<T>{&found}, {columns.data(), sums.data(), slots}, i);
+        } catch (const std::bad_alloc&) {
+            out_of_memory = true;
+        }
+    });
+    if (out_of_memory) throw std::bad_alloc();
+}
+
+double mean(Index entries, Index rows) {
+    return static_cast<double>(entries) / static_cast<double>(std::max<Index>(1, rows));
+}
+
+/// False if a row does not fit. Tables suit rows of the `usual` length, and grow for those that need it.
+template <class T, class Into>
+bool multiply(Device& device, const LeftFactor<T>& left, const LocalCsr<T>& right, const Into& into, double usual) {
+    constexpr double slots_for_an_entry = 2.6;
+    int slots = 32 * (1 + static_cast<int>(slots_for_an_entry * usual / 32));
+    Buffer<LocalIndex> listed;
+    for (Index count = left.stored.rows; count > 0; slots *= 4) {
+        Buffer<LocalIndex> deferred(device, count);
+        const Cell<Outcome> outcome(device);
+        const Rows<T, Into> rows{left, right.view(), into, listed.data(), count, deferred.data(), outcome.data()};
+        if constexpr (with_cuda) {
+            if (device.queue() != nullptr) run_on_gpu(device, rows, slots, mean(right.values.size(), right.rows()));
+        }
+        if (device.queue() == nullptr) run_on_cpu(device, rows, slots);
+        const Outcome found = outcome.get();
+        if (found.misfits > 0) return false;
+        count = found.deferred;
+        listed = std::move(deferred);
+    }
+    return true;
+}
+
+}  // namespace
+}  // namespace numeric
+
+template <class T>
+LocalCsr<T> multiply_again(Device& device, const LeftFactor<T>& left, const LocalCsr<T>& right,
+                           Buffer<Index>& offsets) {
+    const Index rows = left.stored.rows;
+    LocalCsr<T> product;
+    const auto fill = [&] {
+        Index entries = 0;
+        device.download(&entries, offsets.data() + rows, sizeof entries);
+        product = {{}, {device, entries}, {device, entries}};
+        const CsrView<T> view{offsets.data(), product.columns.data(), product.values.data()};
+        return numeric::multiply(device, left, right, numeric::IntoRows<T>{nullptr, view},
+                                 numeric::mean(entries, rows));
+    };
+    if (offsets.size() != rows + 1 || !fill()) {
+        product = {};
+        offsets = Buffer<Index>(device, rows + 1);
+        // On a mesh, a row of the product is about three times as long as a right one.
+        numeric::multiply(device, left, right, numeric::IntoRows<T>{offsets.data(), {}},
+                          3 * numeric::mean(right.values.size(), right.rows()));
+        device.scan(offsets.data(), rows);
+        fill();
+    }
+    product.offsets = Buffer<Index>(device, rows + 1);
+    product.offsets.copy_from(offsets.data());
+    return product;
+}
+
+template <class T>
+std::optional<Buffer<T>> multiply_into(Device& device, const LeftFactor<T>& left, const LocalCsr<T>& right,
+                                       const SellPattern& pattern, const LocalIndex* numbers) {
+    auto values = Buffer<T>::zeros(device, pattern.value_count);
+    const numeric::IntoSlices<T> into{pattern.stored_rows(), pattern.owned_columns, numbers, values.data()};
+    if (!numeric::multiply(device, left, right, into, numeric::mean(pattern.value_count, pattern.rows))) return {};
+    return values;
+}
+
+#define INSTANTIATE(T)                                                                                      \
+    template LocalCsr<T> multiply_again(Device&, const LeftFactor<T>&, const LocalCsr<T>&, Buffer<Index>&); \
+    template std::optional<Buffer<T>> multiply_into(Device&, const LeftFactor<T>&, const LocalCsr<T>&,      \
+                                                    const SellPattern&, const LocalIndex*);
+KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
+
+}  // namespace krylith

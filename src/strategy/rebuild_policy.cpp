@@ -1,0 +1,78 @@
+#include "strategy/rebuild_policy.hpp"
+
+#include <fmt/core.h>
+
+namespace krylith {
+namespace {
+
+/// New values for the coarse levels, as a part of the whole set-up.
+constexpr double renewal_share = 0.2;
+
+double digits_between(double first, double last) { return last > 0 && first > last ? std::log10(first / last) : 0; }
+
+}  // namespace
+
+void RebuildPolicy::begin(Kept kept, const AttemptCost& cost, bool was_offered) {
+    if (kept == Kept::nothing) {
+        std::string why = " for the new values";
+        if (condemned_) {
+            why = ", since the one that was kept from earlier values converged badly";
+        } else if (allowance() == Kept::nothing) {
+            why = fmt::format(", since the one that was kept from earlier values had cost about {:.0f} more iterations",
+                              excess_);
+        }
+        *this = {};
+        if (was_offered) note_ = "multigrid was made anew" + why;
+    } else if (kept == Kept::transfers) {
+        excess_at_renewal_ = excess_;
+        note_ = "multigrid kept its transfers, and made only the values of its coarse levels anew";
+    } else {
+        note_ = "multigrid kept its coarse levels, which still fit the new values";
+    }
+    kept_ = kept;
+    rebuild_steps_ = cost.setup / cost.step;
+    likely_steps_ = cost.likely_steps;
+}
+
+// Other right-hand sides and other guesses alone make a difference of a tenth, and of a step or two.
+double RebuildPolicy::fresh_steps(double digits) const {
+    constexpr double least_digits = 2;
+    return 2 + 1.1 * digits * (digits_ >= least_digits ? steps_ / digits_ : likely_steps_ / 8);
+}
+
+void RebuildPolicy::record(Kept kept, const ConvergenceHistory& history) {
+    if (kept != kept_) {
+        condemned_ = true;
+        return begin(kept, {1, rebuild_steps_, likely_steps_}, true);
+    }
+    const auto steps = static_cast<double>(history.attempt_iterations());
+    const double digits = digits_between(history.attempt_residual(), history.norms().back());
+    if (kept == Kept::nothing) {
+        steps_ += steps;
+        digits_ += digits;
+    } else if (steps > 0) {
+        excess_ = std::max(0.0, excess_ + steps - fresh_steps(digits));
+        excess_at_renewal_ = std::min(excess_at_renewal_, excess_);
+    }
+}
+
+// The residual of CG may stall for a while, so its rate is believed only once a fresh multigrid would have finished.
+std::optional<std::string> RebuildPolicy::objection(const Outlook& outlook, const Convergence& convergence) const {
+    constexpr double least_steps = 12;
+    const ConvergenceHistory& history = convergence.history;
+    const double whole = fresh_steps(digits_between(history.attempt_residual(), convergence.target));
+    if (kept_ == Kept::nothing || static_cast<double>(outlook.steps) < std::max(whole, least_steps)) return {};
+    const double rest = fresh_steps(digits_between(history.norms().back(), convergence.target));
+    const bool ends_in_time = outlook.projected <= static_cast<double>(outlook.allowed);
+    if (ends_in_time && outlook.all_left() <= rebuild_steps_ + rest + outlook.later_solves * whole) return {};
+    if (rest > static_cast<double>(outlook.allowed)) return {};
+    return "it was slow with the multigrid of earlier values";
+}
+
+Kept RebuildPolicy::allowance() const {
+    if (condemned_ || excess_ > rebuild_steps_) return Kept::nothing;
+    const bool lags = kept_ == Kept::coarse_levels && excess_ - excess_at_renewal_ > renewal_share * rebuild_steps_;
+    return lags ? Kept::transfers : Kept::coarse_levels;
+}
+
+}  // namespace krylith

@@ -34,12 +34,13 @@ std::vector<Change> changes_for(Index rows) {
     const auto random = [](Index i, Index j) { return (krylith::noise(std::min(i, j), std::max(i, j)) + 1) / 2; };
     return {{"all times 1.1", [](Index, Index) { return 1.1; }},
             {"diagonal up by 1%", [](Index, Index) { return 1.0; }, 0.01},
+            {"diagonal up by 10%", [](Index, Index) { return 1.0; }, 0.1},
             {"smooth field, 1 to 100", [=](Index i, Index j) { return std::pow(10.0, 1 + (field(i) + field(j)) / 4); }},
             {"random factors, 1 to 100", [=](Index i, Index j) { return std::pow(100.0, random(i, j)); }},
             {"one direction times 100", [](Index i, Index j) { return std::abs(i - j) == 1 ? 100.0 : 1.0; }}};
 }
 
-/// Each row's sum changes as its diagonal would. All but the first two changes are meant for scalar diffusion.
+/// Each row's sum changes as its diagonal would. All but the first three changes are meant for scalar diffusion.
 template <class T>
 std::vector<T> changed(const krylith::FileObject& a, std::span<const T> values, Index first_row, const Change& change) {
     std::vector<T> result(values.begin(), values.end());

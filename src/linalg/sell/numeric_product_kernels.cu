@@ -70,7 +70,7 @@ void run_on_gpu(Device& device, const Rows<T, Into>& rows, int slots, double rig
     const Index table_bytes = Index{sizeof(T) + sizeof(LocalIndex)} * slots;
     const auto block_bytes = [&](int shift) { return (threads >> shift) * table_bytes; };
     int shift = 2;
-    while (shift < 5 && ((1 << shift) < 1.3 * right_row_length || block_bytes(shift) > comfortable_bytes)) ++shift;
+    while (shift < 5 && ((1 << shift) < 1.1 * right_row_length || block_bytes(shift) > comfortable_bytes)) ++shift;
     const Index blocks = ceil_divide<Index>(rows.count, threads >> shift);
     if (block_bytes(shift) <= most_bytes) {
         in_shared_memory<<<static_cast<unsigned>(blocks), threads, block_bytes(shift), queue.stream()>>>(rows, shift,

@@ -129,7 +129,9 @@ LocalCsr<Wide<S>> SellMatrix<S>::extract(const LocalIndex* rows, Index count) co
     const Index entries = device_->scan(offsets.data(), count);
     LocalCsr<T> csr{
         std::move(offsets), {*device_, entries}, {*device_, entries}, pattern_->owned_columns, pattern_->ghost_count};
-    const RowLanes lanes(*device_);
+    RowLanes lanes(*device_);
+    // Each lane has to find its row, which costs more than copying a few entries.
+    if (entries < 4 * count) lanes.shift = std::min(lanes.shift, 1);
     device_->run(count * lanes.count(),
                  ExtractRows<S>{lanes, pattern_->stored_rows(), values_.data(), rows, csr.view()});
     return csr;

@@ -36,6 +36,37 @@ TEST(Recognition, FindsTransport) {
     expect_at_once(iterate(Real::tridiagonal(3000, -1.95, 2, -0.05)), "classical", "convection", 20);
 }
 
+TEST(Recognition, LooksAtThePreconditionersOwnMatrix) {
+    const Real a = model("stokes", 4);
+    const CallersRows<double> rows(a);
+    Solver<double> solver(MPI_COMM_WORLD, on_the_test_device(Options().set("direct", "never")));
+    solver.set_preconditioner_matrix(rows.rows());
+    solver.setup(rows.rows());
+    const std::vector<double> b = local_part(a.multiply(random_vector<double>(a.size(), 1)));
+    std::vector<double> x(b.size());
+    const Report report = solver.solve(b, x);
+    EXPECT_TRUE(report.converged);
+    EXPECT_LE(report.iterations, 120);
+}
+
+TEST(Recognition, SaysThatAHintDidNotServe) {
+    const Real a = Real::grid(12, 0, 0);
+    const CallersRows<double> rows(a);
+    Solver<double> solver(MPI_COMM_WORLD, on_the_test_device(Options().set("precond", "jacobi")));
+    solver.set_coordinates(local_part(random_vector<double>(a.size(), 2)), 1);
+    solver.setup(rows.rows());
+    EXPECT_THAT(checked_solve(solver, a).notes, testing::Contains(HasSubstr("the coordinates did not serve")));
+}
+
+TEST(Recognition, TakesFieldsThatComeWithAnUpdate) {
+    const Real a = model("stokes", 3);
+    const CallersRows<double> rows(a);
+    Solver<double> solver(MPI_COMM_WORLD, on_the_test_device(Options().set("precond", "saddle")));
+    solver.setup(rows.rows());
+    solver.set_fields(std::vector<int>(local_part(std::vector<double>(a.size())).size(), 0));
+    EXPECT_THAT([&] { solver.update(rows.rows()); }, refuses("field"));
+}
+
 TEST(Recognition, LeavesAPlainLaplacianAlone) {
     const Report report = iterate(Real::grid(150, 0, 0));
     EXPECT_TRUE(report.converged);

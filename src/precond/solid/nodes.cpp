@@ -73,6 +73,13 @@ double judge(const DistributedCsr<T>& a, NodeLayout& layout, const double* units
     return sums.balanced;
 }
 
+/// Those between the displacements of a solid have, however it is numbered.
+template <class T>
+bool has_couplings_of_both_signs(const DistributedCsr<T>& a) {
+    const auto sums = a.workers.reduce(a.rows().count, WeighSigns<T>{a.view()});
+    return sums.alike > 0.02 * sums.opposed;
+}
+
 }  // namespace
 
 template <class T>
@@ -100,7 +107,8 @@ NodeLayout find_nodes(const DistributedCsr<T>& a, const NodeHints<T>& hints, con
 
     // With unknowns removed, a regular order may still balance most rows, but with each node out of step.
     const bool by_components = evidence.order && evidence.order->by_components;
-    if (!by_components) {
+    const bool may_be_uneven = evidence.order || has_couplings_of_both_signs(a);
+    if (may_be_uneven && !by_components) {
         NodeLayout runs = find_runs_of_rows(a, numbers.data(), units.data());
         const double balanced_in_runs = judge(a, runs, units.data());
         const CompareComponents compare{runs.unknowns.data(), regular.unknowns.data()};
@@ -109,7 +117,7 @@ NodeLayout find_nodes(const DistributedCsr<T>& a, const NodeHints<T>& hints, con
             return runs;
         }
     }
-    if (!evidence.order || (by_components && !evidence.whole)) {
+    if (may_be_uneven && (!evidence.order || (by_components && !evidence.whole))) {
         NodeLayout twins = judged(find_twin_rows(a, numbers.data(), units.data()));
         if (twins.elastic) return twins;
     }

@@ -31,6 +31,7 @@ KRYLITH_KERNEL(solid::FindLeaders)
 #define INSTANTIATE_WIDE(T)                              \
     KRYLITH_KERNEL(solid::TryOrders<solid::CsrRows<T>>)  \
     KRYLITH_KERNEL(solid::TryOrders<solid::SellRows<T>>) \
+    KRYLITH_KERNEL(solid::WeighSigns<T>)                 \
     KRYLITH_KERNEL(solid::TryUnknowns<T>)                \
     KRYLITH_KERNEL(solid::CompareWithNeighbours<T>)      \
     KRYLITH_KERNEL(solid::CompareWithNextRows<T>)        \

@@ -66,6 +66,27 @@ struct CountFixed {
     KRYLITH_HD void operator()(Index row, Sums& fixed) const { fixed += units[row] == 0 ? 1 : 0; }
 };
 
+/// Over rows: the sizes of the couplings that have the sign of the diagonal, and of the others, in units of that.
+template <class T>
+struct WeighSigns {
+    struct Sums {
+        double alike;
+        double opposed;
+    };
+    CsrView<T> a;
+
+    KRYLITH_HD void operator()(Index row, Sums& sums) const {
+        const Index first = a.offsets[row];
+        const Index end = a.offsets[row + 1];
+        T diagonal = 0;
+        for (Index k = first; k < end; ++k) diagonal = a.columns[k] == row ? a.values[k] : diagonal;
+        for (Index k = first; k < end && diagonal != T{0}; ++k) {
+            const double coupling = a.columns[k] == row ? 0 : real(a.values[k] / diagonal);
+            (coupling > 0 ? sums.alike : sums.opposed) += std::fabs(coupling);
+        }
+    }
+};
+
 /// Over rows: counts those whose components differ.
 struct CompareComponents {
     using Sums = double;

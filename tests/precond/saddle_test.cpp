@@ -148,7 +148,9 @@ TEST(Saddle, FollowsConvection) { expect_solved({.wind = 1.5}, 45, "convection")
 
 TEST(Saddle, FindsConstraintsWhoseDiagonalHasTheUsualSign) {
     expect_solved({.continuity = -1, .compliance = 0.01}, 30, "256 constraints");
-    expect_solved({.compliance = -1e-9}, 30, "256 constraints");
+    // Single precision blurs a constant pressure that is so nearly free, and can take twice the steps.
+    const Flow nearly_free{.compliance = -1e-9};
+    expect_solved(nearly_free.matrix(), nearly_free.force(), 30, "256 constraints", "double");
 }
 
 /// Each two cells have a mean pressure and a slope, in place of two values, so a vector of ones is far from constant.

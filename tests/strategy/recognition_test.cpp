@@ -1,6 +1,8 @@
 // With no options, each kind of problem starts with its own preconditioner.
 #include <gmock/gmock.h>
 
+#include <numeric>
+
 #include "support/caller.hpp"
 #include "support/meshes.hpp"
 
@@ -50,10 +52,12 @@ TEST(Recognition, LooksAtThePreconditionersOwnMatrix) {
 }
 
 TEST(Recognition, SaysThatAHintDidNotServe) {
-    const Real a = Real::grid(12, 0, 0);
+    const Real a = Real::tridiagonal(100, -1, 2, -1);
+    std::vector<double> places(a.size());
+    std::iota(places.begin(), places.end(), 0);
     const CallersRows<double> rows(a);
     Solver<double> solver(MPI_COMM_WORLD, on_the_test_device(Options().set("precond", "jacobi")));
-    solver.set_coordinates(local_part(random_vector<double>(a.size(), 2)), 1);
+    solver.set_coordinates(local_part(places), 1);
     solver.setup(rows.rows());
     EXPECT_THAT(checked_solve(solver, a).notes, testing::Contains(HasSubstr("the coordinates did not serve")));
 }

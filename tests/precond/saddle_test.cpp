@@ -278,7 +278,7 @@ Doubles scattered_constraints() {
 
 Doubles shifted_rows() {
     Doubles a = Doubles::grid(16, 1, 0.3);
-    std::ranges::rotate(a.rows, a.rows.begin() + 37);
+    std::rotate(a.rows.begin(), a.rows.begin() + 37, a.rows.end());
     return a;
 }
 

@@ -12,8 +12,8 @@ Zone Zone::around(const RealCsr& a, int steps) {
     const Communicator& ranks = workers.ranks();
     const Device::Phase phase(device, "zone");
     const RowRange own = a.rows();
-    const auto rows_for = [&](const HaloPlan& halo) {
-        return with_ghost_rows(workers.context(), a.copy().with_global_columns(), halo);
+    const auto rows_for = [&](const HaloPlan& plan) {
+        return with_ghost_rows(workers.context(), a.copy().with_global_columns(), plan);
     };
     HaloPlan halo = a.columns.halo;
     for (int step = 1; step < steps && ranks.size() > 1; ++step) {

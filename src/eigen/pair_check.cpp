@@ -64,8 +64,12 @@ PairCheck<T>::PairCheck(Matrix<T>& a, bool a_has_diagonal, Matrix<T>* m, bool m_
         a.widen_to(max_batch);
         m != nullptr ? m->widen_to(max_batch) : m_sizes_.upload(std::vector<double>(a.rows(), 1));
     });
-    const auto sums = workers_.reduce(a.rows(), SumLogRatios{a_sizes(), m_sizes()});
-    if (sums.rows > 0) typical_value_ = std::exp(sums.logarithms / sums.rows);
+    constexpr double outlier = 1e4;
+    for (int pass = 0; pass < 3; ++pass) {
+        const auto sums = workers_.reduce(
+            a.rows(), SumLogRatios{a_sizes(), m_sizes(), pass > 0 ? outlier * typical_value_ : HUGE_VAL});
+        if (sums.rows > 0) typical_value_ = std::exp(sums.logarithms / sums.rows);
+    }
     largest_row_ = workers_.reduce(a.rows(), FillEmptyRows{a_sizes_.data(), m_sizes(), typical_value_});
 }
 
@@ -124,6 +128,29 @@ std::vector<PairNorms> PairCheck<T>::measure(std::span<const double> values, Blo
     for (int j = 0; j < x.columns; ++j)
         norms[j] = norms_of(&squares[Index{words} * j], 1 / typical_value_, std::fabs(values[j]));
     return norms;
+}
+
+template <Scalar T>
+RitzRange PairCheck<T>::scaled_range(const Map<T>& op, const double* sizes, int power, int steps) const {
+    Device& device = workers_.device();
+    const Index rows = range().count;
+    const Buffer<T> scaled = workers_.allocate<T>(rows);
+    const auto product = [&](const T* x, T* y) {
+        device.run(rows, ScaleByRoots<T>{x, sizes, power, scaled.data()});
+        op(scaled.data(), y);
+        device.run(rows, ScaleByRoots<T>{y, sizes, power, y});
+    };
+    return lanczos<T>(
+        workers_, range(), product, [&](const T* x, T* y) { device.copy(y, x, rows * sizeof(T)); }, steps);
+}
+
+template <Scalar T>
+bool PairCheck<T>::shows_negative(Matrix<T>& matrix, double sign) const {
+    constexpr int steps = 24;
+    constexpr double beyond_rounding = -1e-6;  // of entries that were written with few digits, too
+    const RitzRange found =
+        scaled_range([&](const T* x, T* y) { matrix.apply(x, y); }, &matrix == m_ ? m_sizes() : a_sizes(), -1, steps);
+    return std::min(sign * found.least, sign * found.greatest) < beyond_rounding;
 }
 
 template <Scalar T>

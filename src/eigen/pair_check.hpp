@@ -1,6 +1,6 @@
 #pragma once
 
-#include "linalg/distributed/workers.hpp"
+#include "krylov/lanczos.hpp"
 #include "linalg/matrix.hpp"
 
 namespace krylith {
@@ -52,7 +52,14 @@ public:
     /// A pair that meets `atol`, which bounds ‖r‖ / ‖m x‖, counts as meeting rtol.
     [[nodiscard]] double relative(const PairNorms& norms, double rtol, double atol) const;
 
-    /// The size of a row of a over that of m, as a geometric mean. The spectrum of a mesh reaches about that far.
+    /// Some steps of Lanczos on D op D, for a Hermitian `op`. D has the square roots of the sizes, to the `power` 1 or
+    /// -1.
+    [[nodiscard]] RitzRange scaled_range(const Map<T>& op, const double* sizes, int power, int steps) const;
+    /// Whether a few products show that `sign` times the matrix, which is a or m, has a negative eigenvalue.
+    [[nodiscard]] bool shows_negative(Matrix<T>& matrix, double sign) const;
+
+    /// The size of a row of a over that of m, as a geometric mean without the penalties. The spectrum of a mesh reaches
+    /// about that far.
     [[nodiscard]] double typical_value() const { return typical_value_; }
     /// In device memory, for each of this rank's rows. Those of a are positive.
     [[nodiscard]] const double* a_sizes() const { return a_sizes_.data(); }

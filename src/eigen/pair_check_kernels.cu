@@ -10,6 +10,7 @@ KRYLITH_KERNEL(pair_check::FillEmptyRows)
 #define INSTANTIATE(T)                               \
     KRYLITH_KERNEL(pair_check::FactorsOfDiagonal<T>) \
     KRYLITH_KERNEL(pair_check::BalanceRows<T>)       \
+    KRYLITH_KERNEL(pair_check::ScaleByRoots<T>)      \
     KRYLITH_KERNEL(pair_check::Residual<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 

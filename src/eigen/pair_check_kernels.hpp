@@ -50,9 +50,10 @@ struct SumLogRatios {
     };
     const double* a_sizes;
     const double* m_sizes;
+    double ceiling;  ///< of the ratios that count
 
     KRYLITH_HD void operator()(Index i, Sums& sums) const {
-        if (a_sizes[i] == 0 || m_sizes[i] == 0) return;
+        if (a_sizes[i] == 0 || m_sizes[i] == 0 || a_sizes[i] / m_sizes[i] > ceiling) return;
         sums.logarithms += std::log(a_sizes[i]) - std::log(m_sizes[i]);
         sums.rows += 1;
     }
@@ -68,6 +69,20 @@ struct FillEmptyRows {
     KRYLITH_HD void operator()(Index i, Maxima& largest) const {
         if (a_sizes[i] == 0) a_sizes[i] = m_sizes[i] > 0 ? typical_value * m_sizes[i] : 1;
         raise_to(largest, a_sizes[i]);
+    }
+};
+
+/// y = x √size or x / √size, and zero where the size is
+template <class T>
+struct ScaleByRoots {
+    const T* x;
+    const double* sizes;
+    int power;
+    T* y;
+
+    KRYLITH_HD void operator()(Index i) const {
+        const double root = std::sqrt(sizes[i]);
+        y[i] = power > 0 || root == 0 ? x[i] * root : x[i] / root;
     }
 };
 

@@ -91,7 +91,7 @@ void require_mass_rows(const Communicator& ranks, Index given, Index rows) {
 /// Takes the boundary rows out of both matrices, and gives a note of it, or nothing. `a` is replaced only if it must
 /// be.
 template <Scalar T>
-std::string leave_out_boundary_rows(SparseMatrix<T>& given, std::shared_ptr<Matrix<T>>& a,
+std::string leave_out_boundary_rows(SparseMatrix<T>& given, bool hermitian, std::shared_ptr<Matrix<T>>& a,
                                     std::shared_ptr<Matrix<T>>& m, int mass_exponent) {
     const Workers workers(given.context());
     const Buffer<T> a_diagonal = given.diagonal();
@@ -99,13 +99,17 @@ std::string leave_out_boundary_rows(SparseMatrix<T>& given, std::shared_ptr<Matr
     const Buffer<double> a_others = off_diagonal_norms<T>(given, a_diagonal.data(), nullptr);
     const Buffer<double> m_others = off_diagonal_norms<T>(*m, m_diagonal.data(), nullptr);
     const Buffer<double> free = number_for_each_row(given.context(), given.rows());
-    const auto found = workers.reduce(
-        given.rows(), MarkBoundaryRows<T>{a_diagonal.data(), a_others.data(), m_diagonal.data(), m_others.data(),
-                                          given.exponent(), mass_exponent, free.data()});
+    MarkBoundaryRows<T> mark{a_diagonal.data(), a_others.data(), m_diagonal.data(), m_others.data(), given.exponent(),
+                             mass_exponent,     false,           free.data()};
+    auto found = workers.reduce(given.rows(), mark);
+    // Rows of the identity may have been scaled with their matrices. Beside a consistent mass, several unknowns that
+    // touch nothing and share one eigenvalue are no oscillators.
+    mark.takes_isolated = found.isolated >= 4 && 2 * found.consistent > found.coupled &&
+                          found.squares / found.isolated - squared(found.logarithms / found.isolated) < 1e-9;
+    if (mark.takes_isolated) found = workers.reduce(given.rows(), mark);
     if (found.boundary == 0 || found.coupled == 0) return {};
     const double diagonal = std::exp(found.diagonals / found.coupled) * (2 * found.negative > found.coupled ? -1 : 1);
-    if (found.penalties > 0 || diagonal < 0 || !analyse(given).hermitian)
-        a = given.rescaled({free.data(), free.data(), diagonal});
+    if (found.penalties > 0 || diagonal < 0 || !hermitian) a = given.rescaled({free.data(), free.data(), diagonal});
     if (found.with_mass > 0 || !analyse(*m).hermitian) m = as_sparse(m.get())->rescaled({free.data(), free.data(), 0});
     return fmt::format(
         "{} rows only fix their unknowns, so they were left out as boundary conditions, with {}", found.boundary,
@@ -116,7 +120,10 @@ std::string leave_out_boundary_rows(SparseMatrix<T>& given, std::shared_ptr<Matr
 
 template <Scalar T>
 Pencil<T>::Pencil(System<T> system)
-    : system_(std::move(system)), structure_(structure_of(a())), rows_with_mass_(a().range().global) {}
+    : system_(std::move(system)),
+      given_structure_(structure_of(a())),
+      structure_(given_structure_),
+      rows_with_mass_(a().range().global) {}
 
 template <Scalar T>
 void Pencil<T>::set_mass(DeviceCsr<T> rows) {
@@ -151,7 +158,7 @@ void Pencil<T>::take_mass(std::shared_ptr<Matrix<T>> mass, int exponent) {
     std::shared_ptr<Matrix<T>> a;
     std::string note;
     if (auto* sparse = dynamic_cast<SparseMatrix<T>*>(&system_.matrix()); sparse != nullptr && as_sparse(mass.get()))
-        note = leave_out_boundary_rows(*sparse, a, mass, exponent);
+        note = leave_out_boundary_rows(*sparse, given_structure_.hermitian, a, mass, exponent);
     Buffer<T> diagonal = mass->diagonal();
     if (!has_diagonal(mass.get())) diagonal.zero();
     const Buffer<double> others = off_diagonal_norms<T>(*mass, diagonal.data(), nullptr);
@@ -162,7 +169,7 @@ void Pencil<T>::take_mass(std::shared_ptr<Matrix<T>> mass, int exponent) {
                note.empty() ? "" : " outside the boundary rows");
     }
     const bool hermitian = structure_of(*mass).hermitian;
-    structure_ = structure_of(a ? *a : system_.matrix());
+    structure_ = a ? structure_of(*a) : given_structure_;
     check_.reset();
     a_ = std::move(a);
     mass_ = std::move(mass);
@@ -172,6 +179,7 @@ void Pencil<T>::take_mass(std::shared_ptr<Matrix<T>> mass, int exponent) {
                  : survey.indefinite > 0                   ? Mass::indefinite
                  : rows_with_mass_ < mass_->range().global ? Mass::semidefinite
                                                            : Mass::definite;
+    if (mass_kind_ <= Mass::semidefinite && check().shows_negative(*mass_, 1)) mass_kind_ = Mass::indefinite;
     notes_.assign(note.empty() ? 0 : 1, note);
 }
 

@@ -74,6 +74,7 @@ private:
     std::shared_ptr<Matrix<T>> a_;  ///< null if it is the system's
     std::shared_ptr<Matrix<T>> mass_;
     int mass_exponent_ = 0;
+    Structure given_structure_;
     Structure structure_;
     Mass mass_kind_ = Mass::identity;
     Index rows_with_mass_;

@@ -10,10 +10,15 @@ struct MarkBoundaryRows {
     struct Sums {
         double coupled;  ///< rows of A that have more than a diagonal
         double boundary;
-        double with_mass;  ///< of those
-        double penalties;  ///< of those
-        double diagonals;  ///< the sum of the logarithms, over the coupled rows that have one
-        double negative;   ///< among them
+        double with_mass;   ///< of those
+        double penalties;   ///< of those
+        double diagonals;   ///< the sum of the logarithms, over the coupled rows that have one
+        double negative;    ///< among them
+        double consistent;  ///< coupled rows whose mass is coupled too
+        // The other rows that have a mass and only a diagonal, with the logarithms of their eigenvalues.
+        double isolated;
+        double logarithms;
+        double squares;
     };
     const T* a_diagonal;
     const double* a_others;  ///< the norms off the diagonal
@@ -21,6 +26,7 @@ struct MarkBoundaryRows {
     const double* m_others;
     int a_exponent;
     int m_exponent;
+    bool takes_isolated;
     double* free;
 
     KRYLITH_HD void operator()(Index i, Sums& sums) const {
@@ -31,8 +37,8 @@ struct MarkBoundaryRows {
         // An assembly may add a 1 for each cell that shares the unknown.
         const bool counts_cells =
             m_others[i] > 0 && real(stiffness) <= 100 && stiffness == T{std::round(real(stiffness))};
-        const bool alone =
-            size > 0 && a_others[i] == 0 && (massless || stiffness == T{1} || stiffness == mass || counts_cells);
+        const bool alone = size > 0 && a_others[i] == 0 &&
+                           (takes_isolated || massless || stiffness == T{1} || stiffness == mass || counts_cells);
         // A penalty in A alone is left where it is: its eigenvalue is out of the way, and it is exact at any weight.
         const bool penalty = a_others[i] > 0 && a_others[i] <= 1e-6 * size && m_others[i] <= 1e-6 * magnitude(mass) &&
                              magnitude(stiffness - mass) <= 1e-6 * magnitude(mass) && magnitude(mass) >= 1e6;
@@ -45,6 +51,12 @@ struct MarkBoundaryRows {
             sums.coupled += 1;
             sums.diagonals += std::log(size > 0 ? size : a_others[i]);
             sums.negative += real(stiffness) < 0 ? 1 : 0;
+            sums.consistent += m_others[i] > 0 ? 1 : 0;
+        } else if (size > 0 && mass != T{0}) {
+            const double logarithm = std::log(size / magnitude(m_diagonal[i]));
+            sums.isolated += 1;
+            sums.logarithms += logarithm;
+            sums.squares += logarithm * logarithm;
         }
     }
 };

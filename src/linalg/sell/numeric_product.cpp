@@ -1,5 +1,6 @@
 #include "linalg/sell/numeric_product.hpp"
 
+#include <algorithm>
 #include <atomic>
 
 #include "linalg/sell/numeric_product_kernels.hpp"
@@ -14,12 +15,33 @@ struct OneLane {
     static constexpr int count = 1;
     static constexpr int ahead = 1;
     RightRow<T>* found;
+    int* slots;  ///< of the first `placed` entries of the `previous` row; there is room for as many as a table has
+    mutable std::span<const LocalIndex> previous{};
+    mutable int placed = 0;
 
     static bool any(bool yes) { return yes; }
     static void meet() {}
     static Tally tally(bool yes) { return {0, yes ? 1 : 0}; }
-    static LocalIndex claim(LocalIndex* slot, LocalIndex column) {
-        return *slot == vacant ? std::exchange(*slot, column) : *slot;
+
+    /// The unknowns of a node have right rows with the same columns, whose slots are then searched for only once.
+    LocalIndex add(const Table<T>& table, CsrView<T> right, const RightRow<T>* row) const {
+        const T factor = row->factor;
+        const std::span<const LocalIndex> columns(right.columns + row->start, row->length);
+        const T* values = right.values + row->start;
+        if (columns.size() > 4 && std::ranges::equal(columns, previous)) {
+            for (int k = 0; k < placed; ++k) table.sums[slots[k]] += factor * values[k];
+            return 0;
+        }
+        const auto claim = [](LocalIndex* slot, LocalIndex column) {
+            return *slot == vacant ? std::exchange(*slot, column) : *slot;
+        };
+        LocalIndex held = 0;
+        int k = 0;
+        for (; k < std::ssize(columns) && columns[k] >= 0 && held != wall; ++k)
+            slots[k] = table.add(columns[k], factor * values[k], held, claim);
+        previous = columns;
+        placed = k;
+        return held;
     }
 };
 
@@ -30,8 +52,10 @@ void run_on_cpu(Device& device, const Rows<T, Into>& rows, int slots) {
         try {
             std::vector<LocalIndex> columns(slots);
             std::vector<T> sums(slots);
+            std::vector<int> places(slots);
             RightRow<T> found{};
-            for (Index i = first; i < end; ++i) rows(OneLane<T>{&found}, {columns.data(), sums.data(), slots}, i);
+            for (Index i = first; i < end; ++i)
+                rows(OneLane<T>{&found, places.data()}, {columns.data(), sums.data(), slots}, i);
         } catch (const std::bad_alloc&) {
             out_of_memory = true;
         }

@@ -34,7 +34,39 @@ struct WarpLanes {
         const unsigned all = __ballot_sync(whole_warp, yes);
         return {__popc(all & lower), __popc(all & own)};
     }
-    __device__ static LocalIndex claim(LocalIndex* slot, LocalIndex column) { return atomicCAS(slot, vacant, column); }
+
+    /// The first entries of all the rows are under way at once.
+    __device__ LocalIndex add(const Table<T>& table, CsrView<T> right, const RightRow<T>* rows) const {
+        LocalIndex columns[ahead];
+        T terms[ahead];
+        int lengths[ahead];
+#pragma unroll
+        for (int u = 0; u < ahead; ++u) {
+            const RightRow<T> next = rows[u];
+            const std::uint32_t place = next.start + lane;
+            lengths[u] = next.length;
+            columns[u] = lane < next.length ? right.columns[place] : vacant;
+            terms[u] = next.factor * (lane < next.length ? right.values[place] : T{0});
+        }
+        LocalIndex least = 0;
+        const auto add_term = [&](LocalIndex column, T term) {
+            if (column < 0) return;
+            LocalIndex held = 0;
+            table.add(column, term, held,
+                      [](LocalIndex* slot, LocalIndex own_column) { return atomicCAS(slot, vacant, own_column); });
+            least = min(least, held);
+        };
+#pragma unroll
+        for (int u = 0; u < ahead; ++u) {
+            add_term(columns[u], terms[u]);
+            for (int k = lane + count; k < lengths[u] && least != wall; k += count) {
+                const std::uint32_t place = rows[u].start + k;
+                add_term(right.columns[place], rows[u].factor * right.values[place]);
+            }
+            meet();
+        }
+        return least;
+    }
 };
 
 /// A block takes consecutive rows, which share the sectors of a slice, and blocks start in their order, so that right

@@ -10,7 +10,7 @@
 //   found           a RightRow for each lane, which the whole group reads
 //   meet()          makes the group's writes visible to it
 //   tally(yes)      how many lanes of the group say so before this one, and in all
-//   claim(slot, column)   takes a slot if it is vacant, and gives what it held
+//   add(table, right, rows)   adds so many right rows in their order, and gives the least that it has found in a slot
 
 #include "device/atomics.hpp"
 #include "linalg/sell/numeric_product.hpp"
@@ -45,14 +45,15 @@ struct Table {
         return static_cast<int>(hash * static_cast<std::uint32_t>(slots - 5) >> 32U);
     }
 
-    /// Gives what the slot held. If that is the wall, the term is lost.
-    template <class Lanes>
-    [[nodiscard]] KRYLITH_HD LocalIndex add(LocalIndex column, T term) const {
+    /// Gives the slot, and in `held` what was there. If that is the wall, the term is lost. `claim(slot, column)` takes
+    /// a slot if it is vacant, and gives what it held.
+    template <class Claim>
+    KRYLITH_HD int add(LocalIndex column, T term, LocalIndex& held, const Claim& claim) const {
         int slot = home(column);
-        LocalIndex held = Lanes::claim(columns + slot, column);
-        while (held != column && held >= 0) held = Lanes::claim(columns + ++slot, column);
+        held = claim(columns + slot, column);
+        while (held != column && held >= 0) held = claim(columns + ++slot, column);
         sums[slot] = held == column ? sums[slot] + term : term;
-        return held;
+        return slot;
     }
 
     /// The sum of a column, or null.
@@ -195,35 +196,7 @@ struct Rows {
             lanes.found[lanes.lane] = own;
             lanes.meet();
             for (int turn = 0; lanes.any(own.length > 0 && lanes.lane >= turn); turn += Lanes::ahead)
-                least = std::min(least, add_some(lanes, table, lanes.found + turn));
-        }
-        return least;
-    }
-
-    /// The same for the next few right rows, whose first entries are all under way at once.
-    template <class Lanes>
-    [[nodiscard]] KRYLITH_HD LocalIndex add_some(const Lanes& lanes, const Table<T>& table,
-                                                 const RightRow<T>* rows) const {
-        LocalIndex columns[Lanes::ahead];
-        T terms[Lanes::ahead];
-        int lengths[Lanes::ahead];
-        for (int u = 0; u < Lanes::ahead; ++u) {
-            const RightRow<T> next = rows[u];
-            const std::uint32_t place = next.start + lanes.lane;
-            lengths[u] = next.length;
-            columns[u] = lanes.lane < next.length ? right.columns[place] : vacant;
-            terms[u] = next.factor * (lanes.lane < next.length ? right.values[place] : T{0});
-        }
-        LocalIndex least = 0;
-        for (int u = 0; u < Lanes::ahead; ++u) {
-            if (columns[u] >= 0) least = std::min(least, table.template add<Lanes>(columns[u], terms[u]));
-            for (int k = lanes.lane + lanes.count; k < lengths[u] && least != wall; k += lanes.count) {
-                const std::uint32_t place = rows[u].start + k;
-                const T term = rows[u].factor * right.values[place];
-                if (const LocalIndex column = right.columns[place]; column >= 0)
-                    least = std::min(least, table.template add<Lanes>(column, term));
-            }
-            lanes.meet();
+                least = std::min(least, lanes.add(table, right, lanes.found + turn));
         }
         return least;
     }

@@ -300,7 +300,7 @@ std::optional<Coarsening<T>> coarsen_by(SetUp& set_up, Grid<T>& grid, Interpolat
 
 template <class T>
 std::optional<Coarsening<T>> coarsen_to(SetUp& set_up, Grid<T>& grid, Interpolation<T> interpolation,
-                                        LocalCsr<T> product, bool within_halo) {
+                                        KnownProduct<T> product, bool within_halo) {
     const RowPartition made = interpolation.p.columns.partition;
     const RowRange own = grid.workers().own(made);
     const std::optional<int> stride = rank_stride_for(set_up, grid, own.global);
@@ -313,7 +313,8 @@ std::optional<Coarsening<T>> coarsen_to(SetUp& set_up, Grid<T>& grid, Interpolat
     if (!within_halo) r = transposed(interpolation.p, set_up.hermitian);
     Galerkin<T> parts{
         .prolongator = with_ghost_rows(set_up.context, std::move(interpolation.p).with_global_columns(), grid.halo()),
-        .product = std::move(product),
+        .product = std::move(product.rows),
+        .half_offsets = std::move(product.half_offsets),
         .block_size = interpolation.block_size,
         .near_null = std::move(interpolation.near_null)};
     if (r) {
@@ -328,12 +329,12 @@ std::optional<Coarsening<T>> coarsen_to(SetUp& set_up, Grid<T>& grid, Interpolat
     return place(set_up, grid, std::move(parts), made, *stride);
 }
 
-#define INSTANTIATE(T)                                                                                       \
-    template Buffer<T> sweep_weights(Device&, const Grid<T>&);                                               \
-    template std::optional<Coarsening<T>> coarsen_to(SetUp&, Grid<T>&, Interpolation<T>, LocalCsr<T>, bool); \
-    template Aggregates aggregates_of(const Grid<T>&);                                                       \
-    template Interpolation<T> tentative_interpolation(const SetUp&, const Grid<T>&, const Aggregates&);      \
-    template std::optional<Coarsening<T>> coarsen_by_aggregation(SetUp&, Grid<T>&);                          \
+#define INSTANTIATE(T)                                                                                           \
+    template Buffer<T> sweep_weights(Device&, const Grid<T>&);                                                   \
+    template std::optional<Coarsening<T>> coarsen_to(SetUp&, Grid<T>&, Interpolation<T>, KnownProduct<T>, bool); \
+    template Aggregates aggregates_of(const Grid<T>&);                                                           \
+    template Interpolation<T> tentative_interpolation(const SetUp&, const Grid<T>&, const Aggregates&);          \
+    template std::optional<Coarsening<T>> coarsen_by_aggregation(SetUp&, Grid<T>&);                              \
     template std::optional<Coarsening<T>> coarsen_by(SetUp&, Grid<T>&, Interpolation<T>, bool);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 

@@ -61,7 +61,7 @@ BlockCsr<T> BlockCsr<T>::with_ghosts(const Workers& workers, const HaloPlan& pla
 }
 
 template <class T>
-LocalCsr<T> galerkin_product(const NodeBlocks<T>& a, const BlockCsr<T>& own_p, RowRange own, bool conjugates) {
+amg::KnownProduct<T> galerkin_product(const NodeBlocks<T>& a, const BlockCsr<T>& own_p, RowRange own, bool conjugates) {
     const DistributedCsr<double>& graph = a.graph.csr;
     const Workers& workers = graph.workers;
     Device& device = workers.device();
@@ -76,6 +76,8 @@ LocalCsr<T> galerkin_product(const NodeBlocks<T>& a, const BlockCsr<T>& own_p, R
     BlockCsr<T> half(workers, product_pattern(workers, graph.local, p.pattern, own.global), p.height, p.width);
     Buffer<LocalIndex> rows = half.rows_of_blocks(workers);
     device.run(rows.size() * p.height, MultiplyByProlongator<T>{a.view(), p.view(), rows.data(), half.view()});
+    auto half_offsets = workers.allocate<Index>(half.pattern.rows() * p.height + 1);
+    device.run(half_offsets.size(), ExpandOffsets{half.pattern.offsets.data(), p.height, p.width, half_offsets.data()});
     if (!alone) half = half.with_ghosts(workers, graph.columns.halo);
 
     LocalCsr<double> transposed;
@@ -84,12 +86,12 @@ LocalCsr<T> galerkin_product(const NodeBlocks<T>& a, const BlockCsr<T>& own_p, R
     rows = whole.rows_of_blocks(workers);
     device.run(rows.size() * p.width, MultiplyByRestriction<T>{transposed.view(), p.view(), conjugates, half.view(),
                                                                rows.data(), whole.view()});
-    return std::move(whole).to_csr(workers);
+    return {std::move(whole).to_csr(workers), std::move(half_offsets)};
 }
 
 #define INSTANTIATE(T)           \
     template struct BlockCsr<T>; \
-    template LocalCsr<T> galerkin_product(const NodeBlocks<T>&, const BlockCsr<T>&, RowRange, bool);
+    template amg::KnownProduct<T> galerkin_product(const NodeBlocks<T>&, const BlockCsr<T>&, RowRange, bool);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith::solid

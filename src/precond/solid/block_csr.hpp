@@ -3,6 +3,7 @@
 // Sparse matrices of dense blocks, for the Galerkin product of a solid. Its pattern is found between nodes, with a
 // twentieth or less of the searches that single entries would take. All is collective.
 
+#include "precond/amg/known_product.hpp"
 #include "precond/solid/block_csr_kernels.hpp"
 #include "precond/solid/node_blocks.hpp"
 
@@ -32,6 +33,6 @@ struct BlockCsr {
 /// neighbours of its node own. No row of A P may have over 2048 blocks, which would not be sorted. It uses up the
 /// values of the graph and of the pattern.
 template <class T>
-LocalCsr<T> galerkin_product(const NodeBlocks<T>& a, const BlockCsr<T>& p, RowRange own, bool conjugates);
+amg::KnownProduct<T> galerkin_product(const NodeBlocks<T>& a, const BlockCsr<T>& p, RowRange own, bool conjugates);
 
 }  // namespace krylith::solid

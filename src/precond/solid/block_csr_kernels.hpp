@@ -144,4 +144,18 @@ struct MultiplyByRestriction {
     }
 };
 
+/// Over the offsets of single rows, from those of the rows of blocks.
+struct ExpandOffsets {
+    const Index* of_blocks;
+    int height;
+    int width;
+    Index* offsets;
+
+    KRYLITH_HD void operator()(Index row) const {
+        const Index* range = of_blocks + row / height;
+        const Index within = row % height;
+        offsets[row] = (range[0] * height + (within > 0 ? within * (range[1] - range[0]) : 0)) * width;
+    }
+};
+
 }  // namespace krylith::solid

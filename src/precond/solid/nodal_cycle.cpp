@@ -149,7 +149,7 @@ public:
     [[nodiscard]] bool capturable() const override { return cycle_->capturable(); }
     [[nodiscard]] std::string account() const override { return body_.account(); }
 
-    void keep_at_most(Kept most) override { cycle_->keep_at_most(most); }
+    void keep_at_most(Kept most) override { cycle_->keep_at_most(most_ = most); }
     [[nodiscard]] Kept kept() const override { return cycle_->kept(); }
     bool take_grid(amg::Grid<T> finest) override { return cycle_->take_grid(body_.arranged(std::move(finest))); }
 
@@ -157,7 +157,8 @@ public:
     bool take_values(Matrix<T>& a) override {
         auto& matrix = dynamic_cast<SparseMatrix<T>&>(a);
         if (take_grid(amg::Grid<T>::of(matrix))) return true;
-        if (body_.recipe()->motions() != Motions::recovered) return false;
+        // Where the iterations have asked for a new cycle, the coordinates may be to blame.
+        if (most_ == Kept::nothing || body_.recipe()->motions() != Motions::recovered) return false;
         cycle_.reset();
         amg::Grid<T> grid = body_.equipped(amg::Grid<T>::of(matrix));
         if (!body_.fits(grid)) return false;
@@ -198,6 +199,7 @@ private:
     std::unique_ptr<amg::Cycle<S>> cycle_;
     std::optional<amg::Product<S>> there_;
     std::optional<amg::Product<S>> back_;
+    Kept most_ = Kept::coarse_levels;
     int width_ = 1;
     Vectors<S> b_;
     Vectors<S> x_;

@@ -114,7 +114,7 @@ std::optional<amg::Coarsening<T>> coarsen_nodes(amg::SetUp& set_up, amg::Grid<T>
     constexpr double longest_row = 256;
     const bool by_blocks =
         workers.reduce(blocks.graph.nodes(), FindLongestRow{blocks.graph.csr.view().offsets}) <= longest_row;
-    LocalCsr<T> product;
+    amg::KnownProduct<T> product;
     if (by_blocks) product = galerkin_product(blocks, p, workers.own(partition), set_up.hermitian);
     blocks.values = {};
     const bool whole_ghosts = workers.ranks().all(std::ssize(grid.halo().ghost_columns) ==

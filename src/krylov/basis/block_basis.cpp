@@ -16,7 +16,9 @@ BlockBasis<S>::BlockBasis(const BasisSetup<S>& setup)
 
 template <Scalar S>
 bool BlockBasis<S>::become_safer() {
-    if (steps_ == 1) return false;
+    // The blocks before a cut were still long, and may be what has spoilt the cycle.
+    const bool was_cut = std::exchange(was_cut_, false);
+    if (steps_ == 1) return was_cut;
     steps_ /= 2;
     return true;
 }

@@ -24,12 +24,16 @@ protected:
 
     std::optional<Stage> plan(int first) override;
     void enqueue(const Stage& stage) override;
-    void shorten(int usable) override { steps_ = std::max(1, usable); }
+    void shorten(int usable) override {
+        steps_ = std::max(1, usable);
+        was_cut_ = true;
+    }
 
     int most_steps_;
     int steps_;
 
 private:
+    bool was_cut_ = false;  ///< since `become_safer` was last called
     Buffer<T> small_;
     Buffer<double> lengths_;
 };

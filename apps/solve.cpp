@@ -54,7 +54,8 @@ public:
         : job_(job),
           stored_(stored),
           outputs_(outputs),
-          solver_(job.ranks.handle(), Options(options).set("keep-checkpoint", "true")) {
+          recycle_(options.get("recycle")),
+          solver_(job.ranks.handle(), Options(options).set("keep-checkpoint", "true").set("recycle", "off")) {
         solver_.count_time_from(job.since_start.start());
         solver_.interrupt_when(caught_signal);
     }
@@ -115,6 +116,7 @@ private:
             times.push_back(report.seconds);
         }
         report.seconds = medians(times);
+        report.settings.set("recycle", recycle_);  // a saved file may serve a time loop
         return report;
     }
 
@@ -154,6 +156,7 @@ private:
     const Job& job_;
     const StoredSystem& stored_;
     Outputs& outputs_;
+    std::string recycle_;  ///< as named; the command has no later solve that could learn
     Solver<PublicScalar<T>> solver_;
     DenseBlock<T> b_;
     DenseBlock<T> x_;

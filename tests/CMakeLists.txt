@@ -17,6 +17,8 @@ endif()
 
 add_executable(krylith_time_update peers/time_update.cpp)
 target_link_libraries(krylith_time_update PRIVATE krylith_internal)
+add_executable(krylith_time_sequence peers/time_sequence.cpp)
+target_link_libraries(krylith_time_sequence PRIVATE krylith_internal)
 
 # These suites send no message, so one rank runs them.
 set(serial BlockCyclic Diagnostics Dissection GemmPlan GemmShape HeartbeatRoutes Stream Matching NcclVersion Placement

@@ -208,5 +208,6 @@ def solve(
         for name, value in known.items():
             if value is not None and not isinstance(value, str):
                 dtype = np.result_type(dtype, arrays.wide_type(name, arrays.as_array(value).dtype))
+    options.setdefault("recycle", "off")  # no solve follows
     with Solver(A, rtol=rtol, atol=atol, maxiter=maxiter, M=M, dtype=dtype, comm=comm, **options) as solver:
         return solver._solve(b, x0, callback)

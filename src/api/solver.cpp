@@ -113,6 +113,7 @@ struct Solver<T>::State {
                 direct = std::move(made);
             } else {
                 auto made = std::make_unique<PreparedSystem<Inner>>(std::move(given.system), settings, known);
+                if (settings.options.get("recycle") != "off") made->recycle();
                 if (!sets_up_in_solve()) made->set_up();
                 iterative = std::move(made);
             }
@@ -150,6 +151,7 @@ struct Solver<T>::State {
             if (!pattern)
                 refuse(
                     "the matrix was given as an operator or as a dense one, so it has no values to update; call setup");
+            if (iterative && iterative->recycling()) iterative->recycling()->make_room();
             const Stopwatch watch;
             TakenCsr<Inner> taken = take_rows(session, matrix);
             const double upload_seconds = ranks.max(watch.seconds());

@@ -83,7 +83,9 @@ void RecycleSpace<T>::add(Index iteration, const T* x) {
     if (!iterations_.empty() && iterations_.back() >= iteration) return;
     const auto count = std::ssize(iterates_);
     if (count < most && has_room_for(count + 2)) {
-        a_->context().ranks().agree([&] { iterates_.emplace_back(a_->context().device(), a_->rows()); });
+        Buffer<T> room;
+        a_->context().ranks().agree([&] { room = Buffer<T>(a_->context().device(), a_->rows()); });
+        iterates_.push_back(std::move(room));
         iterations_.push_back(iteration);
     } else if (count > 1) {
         iterations_.push_back(iteration);
@@ -105,6 +107,37 @@ void RecycleSpace<T>::copy_step(int index, T* to) const {
     device.run(a_->rows(), null_space::Subtract<T>{to, iterate(index), 1});
 }
 
+template <Scalar T>
+void RecycleSpace<T>::copy_direction(int index, T* to) const {
+    if (modes().columns == 0) return copy_step(index, to);
+    a_->context().device().copy(to, modes_.column(index), a_->rows() * sizeof(T));
+}
+
+template <Scalar T>
+void RecycleSpace<T>::forget_iterates() {
+    iterations_.clear();
+    iterates_.clear();
+}
+
+template <Scalar T>
+Vectors<T> RecycleSpace<T>::take_directions() {
+    const int kept = modes().columns;
+    Vectors<T> all;
+    a_->context().ranks().agree([&] { all = Vectors<T>(a_->context().device(), a_->rows(), kept + steps()); });
+    for (int j = 0; j < kept; ++j) copy_direction(j, all.column(j));
+    for (int j = 0; j < steps(); ++j) copy_step(j, all.column(kept + j));
+    forget_iterates();
+    keep({});
+    return all;
+}
+
+template <Scalar T>
+void RecycleSpace<T>::turn_to(Matrix<T>& a, const std::function<void(T*)>& convert) {
+    a_ = &a;
+    for (const Buffer<T>& iterate : iterates_) convert(iterate.data());
+    for (int j = 0; j < modes().columns; ++j) convert(modes_.column(j));
+}
+
 // A correction for an indefinite matrix does more harm than good, unless few of its modes are of the other sign.
 template <Scalar T>
 template <Scalar S>
@@ -119,8 +152,8 @@ std::optional<typename RecycleSpace<T>::Energies> RecycleSpace<T>::energies(Oper
     });
     Cell<double> size(device);
     Energies found;
-    for (int j = 0; j < steps(); ++j) {
-        copy_step(j, work.column(0));
+    for (int j = 0; j < directions(); ++j) {
+        copy_direction(j, work.column(0));
         const double energy = form<T>(*a_, work.part(0, 1), work.part(1, 1));
         if (j == 0) {
             size.set(std::abs(energy));
@@ -138,21 +171,21 @@ template <Scalar S>
 std::unique_ptr<Operator<S>> RecycleSpace<T>::deflate_definite(Operator<S>& inverse) const {
     Device& device = a_->context().device();
     const Index rows = a_->rows();
-    if (steps() < 1 || !has_room_for(steps())) return nullptr;
+    if (directions() < 1 || !has_room_for(directions())) return nullptr;
     const std::optional<Energies> found = energies(inverse);
     if (!found) return nullptr;
     Vectors<S> w;
     Buffer<T> step;
     a_->context().ranks().agree([&] {
-        w = Vectors<S>(device, rows, steps());
+        w = Vectors<S>(device, rows, directions());
         step = Buffer<T>(device, rows);
     });
     const Buffer<double> sizes(device, found->sizes);
-    for (int j = 0; j < steps(); ++j) {
-        copy_step(j, step.data());
+    for (int j = 0; j < directions(); ++j) {
+        copy_direction(j, step.data());
         device.run(rows, Normalise<T, S>{step.data(), w.column(j), sizes.data() + j});
     }
-    return make_deflated(inverse, std::move(w), steps(), {.sign = found->sign});
+    return make_deflated(inverse, std::move(w), directions(), {.sign = found->sign});
 }
 
 template <Scalar T>
@@ -161,40 +194,41 @@ std::unique_ptr<Operator<S>> RecycleSpace<T>::deflate_symmetric(Operator<S>& inv
     const Context& context = a_->context();
     Device& device = context.device();
     const Index rows = a_->rows();
-    if (steps() < 1 || !has_room_for(2 * steps()) || !energies(inverse)) return nullptr;
+    if (directions() < 1 || !has_room_for(2 * directions()) || !energies(inverse)) return nullptr;
     Vectors<S> vectors;
     Vectors<T> work;
     context.ranks().agree([&] {
-        vectors = Vectors<S>(device, rows, 2 * steps());
+        vectors = Vectors<S>(device, rows, 2 * directions());
         work = Vectors<T>(device, rows, 2);
     });
     Cell<T> sum(device);
-    for (int j = 0; j < steps(); ++j) {
-        copy_step(j, work.column(0));
+    for (int j = 0; j < directions(); ++j) {
+        copy_direction(j, work.column(0));
         a_->apply(work.column(0), work.column(1));
         device.run(rows, BilinearForm<T>{work.column(0), work.column(1)}, sum.data());
         context.collectives().sum(sum.data());
         const T energy = sum.get();
         if (!is_finite(energy) || energy == T{0}) return nullptr;
-        device.run(rows, SplitDyad<S>{work.column(0), vectors.column(j), vectors.column(steps() + j), energy});
+        device.run(rows, SplitDyad<S>{work.column(0), vectors.column(j), vectors.column(directions() + j), energy});
     }
-    return make_deflated(inverse, std::move(vectors), steps(), {});
+    return make_deflated(inverse, std::move(vectors), directions(), {});
 }
 
-// Gram-Schmidt twice on the products, and the same operations on the steps. One that adds nothing becomes zero.
+// Gram-Schmidt twice on the products, and the same operations on the directions. One that adds nothing becomes zero.
 template <Scalar T>
-std::unique_ptr<Operator<T>> RecycleSpace<T>::deflate_general(Operator<T>& inverse) const {
+template <Scalar S>
+std::unique_ptr<Operator<S>> RecycleSpace<T>::deflate_general(Operator<S>& inverse) const {
     const Context& context = a_->context();
     Device& device = context.device();
     const Index rows = a_->rows();
-    if (steps() < 1 || !has_room_for(2 * steps())) return nullptr;
+    if (directions() < 1 || !has_room_for(2 * directions())) return nullptr;
     Vectors<T> vectors;
-    context.ranks().agree([&] { vectors = Vectors<T>(device, rows, 2 * steps()); });
-    const Block<T> w = vectors.part(0, steps());
-    const Block<T> products = vectors.part(steps(), steps());
-    const Buffer<T> weights(device, steps());
-    for (int j = 0; j < steps(); ++j) {
-        copy_step(j, w.column(j));
+    context.ranks().agree([&] { vectors = Vectors<T>(device, rows, 2 * directions()); });
+    const Block<T> w = vectors.part(0, directions());
+    const Block<T> products = vectors.part(directions(), directions());
+    const Buffer<T> weights(device, directions());
+    for (int j = 0; j < directions(); ++j) {
+        copy_direction(j, w.column(j));
         a_->apply(w.column(j), products.column(j));
         const double whole = norm(context, products.column(j), rows);
         if (!std::isfinite(whole)) return nullptr;
@@ -209,7 +243,14 @@ std::unique_ptr<Operator<T>> RecycleSpace<T>::deflate_general(Operator<T>& inver
         for (const Block<T>& block : {w, products})
             device.run(rows, Rescale<T>{block.column(j), block.column(j), 0, factor});
     }
-    return make_deflated(inverse, std::move(vectors), steps(), {.projects = true});
+    Vectors<S> stored;
+    if constexpr (is_single<S>) {
+        context.ranks().agree([&] { stored = Vectors<S>(device, rows, 2 * directions()); });
+        for (int j = 0; j < 2 * directions(); ++j) device.run(rows, Convert<T, S>{vectors.column(j), stored.column(j)});
+    } else {
+        stored = std::move(vectors);
+    }
+    return make_deflated(inverse, std::move(stored), directions(), {.projects = true});
 }
 
 template <Scalar T>
@@ -217,8 +258,7 @@ template <Scalar S>
 std::unique_ptr<Operator<S>> RecycleSpace<T>::deflate(Operator<S>& inverse, MethodType::Needs needs) const {
     if (needs == MethodType::Needs::hermitian) return deflate_definite(inverse);
     if (needs == MethodType::Needs::symmetric) return deflate_symmetric(inverse);
-    if constexpr (!is_single<S>) return deflate_general(inverse);
-    return nullptr;
+    return deflate_general(inverse);
 }
 
 #define INSTANTIATE(T) template class RecycleSpace<T>;

@@ -44,14 +44,14 @@ Batch<T>::Batch(const Iteration<T>& iteration, const System<T>& rows, const T* b
 /// Takes each column of b and its guess to the scaled system, and sets one target for all. Returns how many are short
 /// of their own.
 template <Scalar T>
-int Batch<T>::scale(bool resumes) {
+int Batch<T>::scale(bool resumes, const Improve& improve) {
     const Block<T> b = b_.block();
     int unsolved = 0;
     double target = 1;
     for (int j = 0; j < b.columns; ++j) {
         system_.copy(system_.given_b(), b.column(j));
         system_.copy(system_.given_x(), x_.column(j));
-        const Residual residual = system_.begin(resumes);
+        const Residual residual = resumes ? system_.begin(true) : improve(system_.begin());
         const double length = norm(context_, system_.b(), b.rows);
         const double factor = length > 0 ? 1 / length : 0;
         context_.device().run(b.rows, Rescale<T>{system_.b(), b.column(j), 0, factor});
@@ -67,10 +67,10 @@ int Batch<T>::scale(bool resumes) {
 
 template <Scalar T>
 void Batch<T>::run(Iteration<T>& iteration, int later_solves, std::optional<SavedIteration<T>> saved,
-                   const IterationObserver& observer) {
+                   const Improve& improve, const IterationObserver& observer) {
     const Device::Phase phase(context_.device(), "solve");
     const Block<T> x = x_.block();
-    const int unsolved = scale(saved.has_value());
+    const int unsolved = scale(saved.has_value(), improve);
     has_run_ = saved || unsolved > (iteration.has_global_form() ? x.columns / 2 : 2);
     if (has_run_) {
         const auto nonzero = std::ranges::count_if(units_, [](const auto& unit) { return unit.second > 0; });

@@ -15,8 +15,13 @@ public:
     /// Uploads `count` right-hand sides and their guesses from the user's arrays. `rows` must outlive it.
     Batch(const Iteration<T>& iteration, const System<T>& rows, const T* b, const T* x, int count);
 
-    void run(Iteration<T>& iteration, int later_solves, std::optional<SavedIteration<T>> saved,
+    /// Given the residual of the system's guess, it may put a better one there. It gives the residual of that.
+    using Improve = std::function<Residual(const Residual&)>;
+
+    void run(Iteration<T>& iteration, int later_solves, std::optional<SavedIteration<T>> saved, const Improve& improve,
              const IterationObserver& observer);
+    /// False if too few were short of their goal.
+    [[nodiscard]] bool has_run() const { return has_run_; }
     [[nodiscard]] const Convergence& convergence() const { return convergence_; }
 
     /// Hands on the next iterate. False if it is still far from its goal.
@@ -26,7 +31,7 @@ public:
     void download(T* x);
 
 private:
-    int scale(bool resumes);
+    int scale(bool resumes, const Improve& improve);
     void iterate(Iteration<T>& iteration, std::optional<SavedIteration<T>>& saved, const IterationObserver& observer);
     bool global_method_pays(Iteration<T>& iteration, const Outlook& outlook);
     [[nodiscard]] std::vector<double> residuals();

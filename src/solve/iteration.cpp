@@ -64,6 +64,7 @@ template <Scalar T>
 MethodSpec Iteration<T>::outer_spec() const {
     MethodSpec outer = spec_;
     outer.mixed = spec_.mixed && !preconditioning_.type().single_inside;
+    outer.pipelined = spec_.pipelined && (!has_modes() || columns() > 1);  // that form takes only a diagonal
     return outer;
 }
 
@@ -86,19 +87,26 @@ template <Scalar S>
 void Iteration<T>::make_method_in() {
     const Communicator& ranks = context_.ranks();
     Operator<S>* inverse = inverse_for<S>();
-    if (deflates_) {
-        Operator<S>* deflated = own(recycled_.deflate(*inverse, spec_.method->needs));
-        deflates_ = deflated != nullptr;
-        if (deflates_) inverse = deflated;
+    if (const RecycleSpace<T>* space = deflates_ ? &recycled_ : columns() == 1 ? modes_ : nullptr) {
+        Operator<S>* plain = inverse != nullptr
+                                 ? inverse
+                                 : own<S>(make_preconditioner<S>(preconditioning_.type(), preconditioning_.input()));
+        if (Operator<S>* deflated = own(space->deflate(*plain, spec_.method->needs))) {
+            inverse = deflated;
+        } else {
+            deflates_ = false;
+            modes_ = nullptr;
+        }
     }
+    const T* scaling = inverse == nullptr ? preconditioning_.scaling() : nullptr;
     const auto& b = sides_.b;
     const auto& x = sides_.x;
     std::unique_ptr<Method> made;  // so that all ranks have one, or none
     ranks.agree([&] {
         if (global_matrix_ && inverse != nullptr) inverse = own(global_operator(*inverse, parts()));
-        const Problem<S> problem =
-            global_matrix_ ? Problem<S>{*global_matrix_, b.data, x.data, global_scaling_.data(), inverse}
-                           : Problem<S>{a_, b.data, x.data, preconditioning_.scaling(), inverse, b.columns, b.stride};
+        const Problem<S> problem = global_matrix_
+                                       ? Problem<S>{*global_matrix_, b.data, x.data, global_scaling_.data(), inverse}
+                                       : Problem<S>{a_, b.data, x.data, scaling, inverse, b.columns, b.stride};
         made = krylith::make_method(outer_spec(), problem, spectrum_);
     });
     method_ = std::move(made);
@@ -114,8 +122,9 @@ void Iteration<T>::make_method() {
 template <Scalar T>
 Stop Iteration<T>::run(Convergence& convergence, const std::function<Stop()>& after_batch) {
     const auto recycle = [&] {
-        if (may_be_resumed_ && can_recycle() && !deflates_)
-            recycled_.add(convergence.history.iterations(), system_.x());
+        const Index step = convergence.history.iterations();
+        if (may_be_resumed_ && can_recycle() && !deflates_) recycled_.add(step, system_.x());
+        if (recording_ != nullptr && columns() == 1 && step >= first_recorded_) recording_->add(step, system_.x());
     };
     const MessageCounts& counts = context_.collectives().counts();
     const Block<T>& x = sides_.x;
@@ -157,7 +166,8 @@ Index Iteration<T>::batch_size(const Convergence& convergence) const {
     const double left = std::min(history.iterations_to(convergence.target) + 1, static_cast<double>(largest_batch_));
     Index wanted = std::clamp(static_cast<Index>(left), smallest, std::max(smallest, done));
     // A long solve recycles evenly spaced iterates. That holds without checkpoints too, so that they alter nothing.
-    if (can_recycle() && done >= 32) wanted = std::min(wanted, std::max(2 * smallest, done / RecycleSpace<T>::most));
+    const bool recycles = can_recycle() || (has_modes() && recording_ != nullptr);
+    if (recycles && done >= 32) wanted = std::min(wanted, std::max(2 * smallest, done / RecycleSpace<T>::most));
     return std::min({wanted, system_.settings().max_iterations - history.iterations(), a_.range().global});
 }
 
@@ -215,6 +225,26 @@ template <Scalar T>
 void Iteration<T>::deflate() {
     deflates_ = true;
     make_method();
+}
+
+// A correction for an indefinite matrix would have to keep the symmetry, and then does more harm than good.
+template <Scalar T>
+bool Iteration<T>::can_deflate() const {
+    if (spec_.pipelined && system_.settings().pipelined) return false;
+    return spec_.method->needs == MethodType::Needs::nothing ||
+           (spec_.method->descends() && preconditioning_.input().hermitian);
+}
+
+template <Scalar T>
+bool Iteration<T>::deflate_by(const RecycleSpace<T>* space) {
+    modes_ = space;
+    try {
+        make_method();
+    } catch (const MachineError& error) {
+        if (!error.on_every_rank() || space == nullptr) throw;
+        deflate_by(nullptr);
+    }
+    return modes_ == space;
 }
 
 template <Scalar T>

@@ -75,6 +75,20 @@ public:
     void deflate();
     void forget_recycle_space();
 
+    // The same from one solve to the next, with a space that outlives the iteration. It concerns single right-hand
+    // sides.
+
+    [[nodiscard]] bool can_deflate() const;
+    /// The space gets the iterates from the `first` step on. Null ends that.
+    void record_in(RecycleSpace<T>* space, Index first = 0) {
+        recording_ = space;
+        first_recorded_ = first;
+    }
+    /// Its modes deflate the preconditioner. Null ends that, and so does a lack of memory or of suitable modes, for
+    /// which it gives false.
+    bool deflate_by(const RecycleSpace<T>* space);
+    [[nodiscard]] bool has_modes() const { return modes_ != nullptr; }
+
 private:
     /// That of the method itself, which is not mixed if only its preconditioner is.
     [[nodiscard]] MethodSpec outer_spec() const;
@@ -101,6 +115,9 @@ private:
     bool may_be_resumed_;
     RecycleSpace<T> recycled_;
     bool deflates_ = false;
+    RecycleSpace<T>* recording_ = nullptr;
+    Index first_recorded_ = 0;
+    const RecycleSpace<T>* modes_ = nullptr;
 
     Sides sides_;
     std::unique_ptr<Matrix<T>> global_matrix_;  ///< these two serve a global method

@@ -49,6 +49,8 @@ public:
     /// only spared that part of b, and the final residual includes it.
     void set_null_space(NullSpace<T> space, NullSides sides, bool named);
     [[nodiscard]] bool has_null_space() const { return null_space_.has_value(); }
+    /// Null unless it is taken out of x.
+    [[nodiscard]] const NullSpace<T>* null_space_of_x() const { return null_sides_.right ? &*null_space_ : nullptr; }
 
     /// In the user's units: b and the guess before `begin`, and the solution after `end`.
     [[nodiscard]] T* given_b() const { return (a_.is_scaled() ? given_b_ : b_).data(); }
@@ -65,6 +67,9 @@ public:
 
     /// Gives the residual of the guess, which becomes zero if that is the better one, unless it `must_be_kept`.
     Residual begin(bool must_be_kept = false);
+    /// After that, and until a method starts: whether x is other than zero, and the word that it has been made so.
+    [[nodiscard]] bool has_guess() const { return !aligned_; }
+    void take_as_guess() { aligned_ = false; }
     /// The norm of the scaled b, or 1 if that is zero.
     [[nodiscard]] double b_norm() const { return scaled_b_norm_; }
     /// The power of two that takes x back to the user's units, apart from the scaling of the columns.

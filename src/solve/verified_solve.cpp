@@ -24,6 +24,13 @@ VerifiedSolve<T>::VerifiedSolve(ScaledSystem<T>& system, int later_solves)
           .later_solves = later_solves, .b_norm = system.b_norm(), .history = ConvergenceHistory(residual_.norm)} {}
 
 template <Scalar T>
+void VerifiedSolve<T>::start_at(const Residual& residual, bool must_step) {
+    residual_ = residual;
+    convergence_.history = ConvergenceHistory(residual.norm);
+    must_step_ = must_step && residual.suffices;
+}
+
+template <Scalar T>
 void VerifiedSolve<T>::resume(SavedIteration<T> saved) {
     convergence_.set_relative_history(saved.state->history, saved.state->attempt_start, saved.state->attempt_residual);
     saved_ = saved;
@@ -67,7 +74,8 @@ Stop VerifiedSolve<T>::restart_until_done(Iteration<T>& iteration, const Iterati
     // What a cycle of refinement with exact factors leaves of a lower aim than the tolerance is rounding.
     const Preconditioning<T>& m = iteration.preconditioning();
     const bool refines = m.type().exact && !m.findings().single;
-    for (int futile = 0; !residual_.suffices;) {
+    for (int futile = 0; !residual_.suffices || must_step_;) {
+        if (std::exchange(must_step_, false)) residual_.target = std::min(residual_.target, 0.9 * residual_.norm);
         if (convergence_.history.iterations() >= limit) return iteration_limit;
         if (!iteration.ready()) return stagnation;
         const double before = saved_ ? HUGE_VAL : residual_.norm;  // a resumed method began elsewhere

@@ -12,8 +12,10 @@ public:
     /// Takes b and the guess from the system, which must outlive it. `later_solves` is how many more will follow.
     VerifiedSolve(ScaledSystem<T>& system, int later_solves);
 
-    // Before the first attempt, either of:
+    // Before the first attempt, one of:
 
+    /// Takes the better guess that the system has been given. If it `must_step`, it does even if that suffices.
+    void start_at(const Residual& residual, bool must_step);
     /// That attempt goes on with one whose best iterate was the guess.
     void resume(SavedIteration<T> saved);
     /// Takes the best of these iterates, which are for a b of norm 1, if it is better than the guess. False if it is
@@ -28,6 +30,7 @@ public:
     Outcome end(Stop stop, Iteration<T>* last);
 
     [[nodiscard]] const Convergence& convergence() const { return convergence_; }
+    [[nodiscard]] const Residual& residual() const { return residual_; }
     /// The least rtol that x met at the end of the last attempt.
     [[nodiscard]] double reached() const { return residual_.reached(); }
     /// For an observer: in the user's units, until the next call. Nothing unless it is finite.
@@ -48,6 +51,7 @@ private:
     double next_probe_ = 0;  ///< the method's residual below which its target is next corrected
     std::optional<std::pair<Buffer<T>, Residual>> set_aside_;  ///< an x that was no good to go on from
     bool continues_attempt_ = false;
+    bool must_step_ = false;
     std::optional<SavedIteration<T>> saved_;  ///< until the method has started
 };
 

@@ -40,6 +40,7 @@ public:
     IterativeSolve(PreparedSystem<T>& prepared, const T* b, T* x, int count, SolveObserver<T>& observer)
         : prepared_(prepared),
           strategy_(prepared.strategy()),
+          recycling_(prepared.recycling()),
           system_(prepared.system()),
           context_(system_.matrix().context()),
           b_(b),
@@ -53,6 +54,7 @@ public:
         require_iteration();
         count(seconds_.setup);
         observer_.begin();
+        if (recycling_) recycling_->begin_call(count_, observer_.saves());
         if (dynamic_cast<const CallbackMatrix<T>*>(&system_.matrix()) != nullptr) verify_finished();
         while (outcomes_.finished < count_) solve_next();
 
@@ -66,6 +68,7 @@ public:
                             "count from there",
                             left_short_after_));
         }
+        if (recycling_) recycling_->end_call(report);
         prepared_.conclude(report, outcomes_, stopped_);
         return report;
     }
@@ -157,8 +160,11 @@ private:
         if (const auto state = saved()) solve.resume(*state);
         if (batch_ && !batch_->hand_over(solve))
             left_short_after_ = std::max(left_short_after_, solve.convergence().history.iterations());
+        const bool is_new = !saved() && !(batch_ && batch_->has_run());
         if (batch_ && batch_->left() == 0) batch_.reset();
+        if (recycling_ && !stopped_) recycling_->prepare(solve, *prepared_.iteration(), strategy_, is_new);
         const Stop stop = stopped_ ? stopped : make_attempts(solve);
+        if (recycling_) recycling_->learn(solve, stop, prepared_.iteration(), strategy_.traits());
         Outcome outcome = solve.end(stop, prepared_.iteration());
         outcomes_.messages += solve.convergence().messages;
         count(seconds_.solve);
@@ -187,6 +193,7 @@ private:
                 strategy_.prepare_objection(outlook);
                 objection = iteration.preconditioning().type().exact ? objection_to_factors(outlook)
                                                                      : sequence.objection(outlook);
+                if (recycling_ && recycling_->is_overdue(outlook)) objection = "deflation gained too little";
                 if (objection) return superseded;
                 return pause(capture_state);
             });
@@ -194,12 +201,19 @@ private:
             const ConvergenceHistory& history = solve.convergence().history;
             policy.record(iteration.preconditioning().kept(), history);
             const bool is_fresh = iteration.preconditioning().kept() == Kept::nothing;
+            const auto record = [&] {
+                strategy_.record(stop == superseded ? *objection : ending_for(stop), history.attempt_iterations(),
+                                 solve.reached());
+            };
+            if (recycling_ && !stopped_ && stop != converged && recycling_->stop_deflating(iteration)) {
+                record();
+                continue;
+            }
             // Nothing weaker is tried before this attempt has had double precision.
             if (stop == superseded && is_fresh && !sequence.next_is_stronger() && iteration.uses_single_precision() &&
                 iteration.fall_back(imprecise))
                 continue;
-            strategy_.record(stop == superseded ? *objection : ending_for(stop), history.attempt_iterations(),
-                             solve.reached());
+            record();
             if (stopped_ || stop == converged) return stop;
 
             const Index allowed = prepared_.scaled().settings().max_iterations - history.iterations();
@@ -215,6 +229,7 @@ private:
                                : strategy_.advance(allowed, history.iterations()))) {
                 return failure;  // nothing succeeds where sound factors fail
             }
+            if (is_fresh && recycling_) recycling_->forget();  // the next preconditioner may need all the memory
             if (!(is_fresh ? set_up() : rebuild())) return stopped_ ? stopped : failure;
         }
     }
@@ -243,7 +258,10 @@ private:
         count(seconds_.solve);
         Batch<T>& batch = batch_.emplace(iteration, system_, b_ + next(), x_ + next(), size);
         count(seconds_.upload);
-        batch.run(iteration, (left - 1) / size, saved(), [&](const Outlook& outlook) {
+        const auto improve = [&](const Residual& of_guess) {
+            return recycling_ ? recycling_->improve_in_batch(iteration, strategy_, of_guess) : of_guess;
+        };
+        batch.run(iteration, (left - 1) / size, saved(), improve, [&](const Outlook& outlook) {
             const auto capture_state = [&] {
                 batch.download(x_ + next());
                 return state(&batch.convergence());
@@ -314,6 +332,7 @@ private:
 
     PreparedSystem<T>& prepared_;
     Strategy& strategy_;
+    Recycling<T>* recycling_;  ///< may be null
     const System<T>& system_;
     const Context& context_;
     const T* b_;
@@ -337,7 +356,15 @@ template <Scalar T>
 Report solve_iteratively(PreparedSystem<T>& prepared, const T* b, T* x, int right_hand_sides,
                          SolveObserver<T>* observer) {
     SolveObserver<T> nobody;
-    return IterativeSolve<T>(prepared, b, x, right_hand_sides, observer != nullptr ? *observer : nobody).run();
+    const auto run = [&] {
+        return IterativeSolve<T>(prepared, b, x, right_hand_sides, observer != nullptr ? *observer : nobody).run();
+    };
+    try {
+        return run();
+    } catch (const MachineError& error) {
+        if (!prepared.gives_way_to(error)) throw;
+    }
+    return run();  // what x has become is as good a guess
 }
 
 #define INSTANTIATE(T) template Report solve_iteratively(PreparedSystem<T>&, const T*, T*, int, SolveObserver<T>*);

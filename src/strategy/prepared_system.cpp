@@ -81,6 +81,7 @@ void PreparedSystem<T>::update(std::optional<DeviceCsr<T>> rows, const Hints<T>&
     iteration_.reset();
     scaled_.reset();
     if (matrix) {
+        if (recycling_) recycling_->follow(*matrix_, *fresh);
         matrix_ = std::move(fresh);
         system_.replace(std::move(matrix));
     }
@@ -238,6 +239,7 @@ bool PreparedSystem<T>::set_up(bool may_be_resumed) {
             if (strategy_.is_named()) throw;
             if (!strategy_.skip(error.what())) return false;
         } catch (const MachineError& error) {
+            if (gives_way_to(error)) continue;
             if (!error.on_every_rank() || strategy_.is_named()) throw;
             if (strategy_.skip(error.what())) continue;
             if (std::ranges::none_of(strategy_.attempts(), [](const auto& attempt) { return attempt.iterations > 0; }))

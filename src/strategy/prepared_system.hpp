@@ -4,6 +4,7 @@
 #include "solve/mesh/given_mesh.hpp"
 #include "solve/system.hpp"
 #include "strategy/rebuild_policy.hpp"
+#include "strategy/recycling.hpp"
 #include "strategy/strategy.hpp"
 
 namespace krylith {
@@ -50,6 +51,13 @@ public:
     bool drop_worn_multigrid();
     [[nodiscard]] RebuildPolicy& rebuild_policy() { return rebuild_policy_; }
 
+    /// From now on, solves learn from those before them.
+    void recycle() { recycling_.emplace(*matrix_); }
+    /// Null until then.
+    [[nodiscard]] Recycling<T>* recycling() { return recycling_ ? &*recycling_ : nullptr; }
+    /// After an error. True if it may be a lack of memory and the recycling has now freed some.
+    bool gives_way_to(const MachineError& error) { return error.on_every_rank() && recycling_ && recycling_->forget(); }
+
     [[nodiscard]] const System<T>& system() const { return system_; }
     [[nodiscard]] ScaledSystem<T>& scaled() { return *scaled_; }
     [[nodiscard]] Strategy& strategy() { return strategy_; }
@@ -93,6 +101,7 @@ private:
     Findings findings_;
     typename Preconditioning<T>::Made reusable_;  ///< from before an update, until the next set-up
     RebuildPolicy rebuild_policy_;
+    std::optional<Recycling<T>> recycling_;
     std::optional<Iteration<T>> iteration_;
     bool last_failed_ = false;  ///< the last solve, unless it was stopped
 };

@@ -40,6 +40,7 @@ public:
     bool resume(StrategyState state);
 
     [[nodiscard]] const Traits& traits() const { return traits_; }
+    [[nodiscard]] const Workload& workload() const { return work_; }
     [[nodiscard]] const AttemptSpec& attempt() const { return sequence_.attempt(); }
     /// For the first attempt; empty if the user left no choice.
     [[nodiscard]] const std::string& reason() const { return order_.why_first; }

@@ -173,7 +173,9 @@ TEST_F(Sequence, KeepsTheGuessesPartInANullSpace) {
         for (int step = 1; step < 30; ++step) {
             const double before = mean();
             loop.step(0.3 + 0.005 * step);
-            if (step > 5) EXPECT_NEAR(mean(), before, 0.01);
+            if (step > 5) {
+                EXPECT_NEAR(mean(), before, 0.01);
+            }
         }
         EXPECT_LE(loop.report.iterations, first / 2);
     }
@@ -255,7 +257,9 @@ TEST_F(Sequence, OfUnrelatedSolvesTakesTheSameStepsAndSoonNoMoreMemory) {
         const auto on = costs(Doubles::grid(24, 0, 0), options, true, 16);
         for (std::size_t i = 0; i < on.size(); ++i) {
             EXPECT_EQ(on[i].second, off[i].second);
-            if (i > 0) EXPECT_LE(on[i].first - off[i].first, i % 4 == 0 && i < 12 ? 1 : i == 1 ? 1 : 0) << i;
+            if (i > 0) {
+                EXPECT_LE(on[i].first - off[i].first, i % 4 == 0 && i < 12 ? 1 : i == 1 ? 1 : 0) << i;
+            }
         }
     }
 }

@@ -49,8 +49,8 @@ std::optional<std::complex<double>> parse_complex(std::string text) {
         value = {number(text.substr(0, comma)), number(text.substr(comma + 1))};
     } else if (!text.empty() && text.find_last_of("ijIJ") == text.size() - 1) {
         text.pop_back();
-        if (text.ends_with('*')) text.pop_back();
-        if (text.empty() || text.find_last_of("+- ") == text.size() - 1) text += '1';
+        text.erase(text.find_last_not_of("* ") + 1);
+        if (text.empty() || text.find_last_of("+-") == text.size() - 1) text += '1';
         std::size_t sign = text.size() - 1;
         while (sign > 0 &&
                !((text[sign] == '+' || text[sign] == '-') && text.find_first_of("eEdD", sign - 1) != sign - 1))

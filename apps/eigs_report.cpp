@@ -26,7 +26,9 @@ Json parts_of(std::complex<double> value) { return {{"real", value.real()}, {"im
 
 std::string method_in_words(const EigenReport& found) {
     std::string text = found.method;
-    if (found.basis != "none") text += fmt::format("({}), {} basis", found.settings.get("restart"), found.basis);
+    const std::string restart = found.settings.get("restart");
+    if (found.basis != "none")
+        text += fmt::format("{}, {} basis", restart == "auto" ? "" : "(" + restart + ")", found.basis);
     if (found.shift) {
         text += fmt::format(", inverted at {:g}{}", found.shift->real(),
                             found.shift->imag() == 0 ? "" : fmt::format("{:+g}i", found.shift->imag()));
@@ -81,7 +83,8 @@ Json EigenResult::to_json() const {
             {"preconditioner", found.preconditioner},
             {"restart", restart == "auto" ? Json() : Json(std::stoi(restart))},
             {"basis", found.basis},
-            {"choice", found.choice}};
+            {"choice", found.choice},
+            {"attempts", app::to_json(found, {})["attempts"]}};
 }
 
 std::string EigenResult::summary(const Json& seconds) const {

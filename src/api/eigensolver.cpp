@@ -139,7 +139,15 @@ struct Eigensolver<T>::State {
         };
         if (!monitor && !clock.may_stop()) request.observer = nullptr, request.stop = nullptr;
         Eigenpairs<Inner> pairs = find_eigenpairs(*pencil, session.settings(), request);
-        if (EigenReport& report = pairs.report; report.reason == "stopped") {
+        EigenReport& report = pairs.report;
+        if (report.values.empty()) report.relative_residual = 1;
+        if (pencil->structure().hermitian && pencil->mass_kind() == Pencil<Inner>::Mass::not_hermitian) {
+            report.notes.push_back(fmt::format(
+                "warning: A is {0} but M is not, and they were solved as given; if M is one triangle of a {0} matrix, "
+                "add the other",
+                is_complex<Inner> ? "Hermitian" : "symmetric"));
+        }
+        if (report.reason == "stopped") {
             report.diagnosis = clock.cause() + (report.values.empty() ? ", before there were any pairs"
                                                                       : "; go on from these vectors with --v0");
         }

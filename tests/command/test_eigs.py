@@ -1,4 +1,5 @@
 import json
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -59,7 +60,7 @@ def test_bad_requests_are_refused():
 
 
 def eigs(words, status=0):
-    return alone("eigs", "--device", "cpu", *words.split(), status=status)
+    return alone("eigs", "--device", "cpu", *shlex.split(words), status=status)
 
 
 def test_a_generated_solid_gives_its_lowest_modes_and_their_frequencies():
@@ -90,12 +91,12 @@ def test_a_mass_is_a_matrix_or_a_vector_in_any_format(mass):
 
 
 @pytest.mark.parametrize(
-    ("typed", "shift"), [("-1e1", -10), ("2+1.5e-0i", 2 + 1.5j), ("-j", -1j), ("(2,1d-1)", 2 + 0.1j)]
+    ("typed", "shift"), [("-1e1", -10), ("2 + 1.5e-0 i", 2 + 1.5j), ("-j", -1j), ("(2,1d-1)", 2 + 0.1j)]
 )
 def test_a_shift_is_read_as_users_type_it(typed, shift):
     a = sp.diags([-1.0, 2.0, 1.0], [-1, 0, 1], (21, 21), format="csr")
     write("a.h5", A=a)
-    eigs(f"a.h5 --shift {typed} --count 1 -o out.h5")
+    eigs(f"a.h5 --shift '{typed}' --count 1 -o out.h5")
     assert np.allclose(read("out.h5", "eigenvalues"), min(np.linalg.eigvals(a.toarray()), key=lambda w: abs(w - shift)))
 
 

@@ -49,6 +49,11 @@ def test_eigsh_refuses_what_is_not_hermitian():
         krylith.eigsh(SYMMETRIC + SKEW)
 
 
+def test_one_triangle_of_a_mass_brings_a_warning():
+    with pytest.warns(krylith.AccuracyWarning, match="one triangle"):
+        krylith.eigs(SYMMETRIC, 1, sp.diags([4.0, 1.0], [0, 1], (100, 100)))
+
+
 def test_a_callback_ends_the_solve():
     def stop(_):
         raise StopIteration

@@ -6,19 +6,29 @@ namespace krylith {
 
 template <Scalar T>
 BandArnoldi<T>::BandArnoldi(Operator<T>& op, Operator<T>* b, int size, int most_width, std::uint64_t seed)
-    : op_(op),
-      b_(b),
-      device_(op.context().device()),
-      size_(size),
-      room_(size + most_width + 1),
-      seed_(seed),
-      h_(Index{room_} * size, T{0}) {
+    : op_(op), b_(b), device_(op.context().device()), seed_(seed) {
     op.context().ranks().agree([&] {
-        v_ = Vectors<T>(device_, op.rows(), room_);
         images_ = Vectors<T>(device_, op.rows(), most_width);
         weighted_ = Vectors<T>(device_, op.rows(), 1);
-        small_ = Buffer<T>(device_, Index{room_} * room_);
     });
+    enlarge(size);
+}
+
+template <Scalar T>
+void BandArnoldi<T>::enlarge(int size) {
+    const int room = size + images_.block().columns + 1;
+    Vectors<T> v;
+    op_.context().ranks().agree([&] {
+        v = Vectors<T>(device_, op_.rows(), room);
+        small_ = Buffer<T>(device_, Index{room} * room);
+    });
+    for (int j = 0; j < columns(); ++j) copy(v_.column(j), v.column(j));
+    std::vector<T> h(Index{room} * size, T{0});
+    for (int j = 0; j < order_; ++j) std::copy_n(&h_[Index{room_} * j], room_, &h[Index{room} * j]);
+    v_ = std::move(v);
+    h_ = std::move(h);
+    size_ = size;
+    room_ = room;
 }
 
 template <Scalar T>

@@ -25,6 +25,9 @@ public:
     /// Whether some xᴴB x was negative.
     [[nodiscard]] bool is_indefinite() const { return indefinite_; }
 
+    /// Makes room for a larger order.
+    void enlarge(int size);
+
     /// Widens the band by `count` columns: those of `start`, and then random ones. If it `purifies` them, they pass
     /// through the operator first, and it gives the length that the last then had.
     double widen(int count, bool purifies, Block<T> start = {});
@@ -49,8 +52,8 @@ private:
     Operator<T>& op_;
     Operator<T>* b_;
     Device& device_;
-    int size_;
-    int room_;
+    int size_ = 0;
+    int room_ = 0;  ///< columns
     std::uint64_t seed_;
     Vectors<T> v_;
     Vectors<T> images_;

@@ -10,10 +10,8 @@ BandKrylovSchur<T>::BandKrylovSchur(Operator<T>& op, Operator<T>* b, BandTask<T>
       ranks_(op.context().ranks()),
       task_(std::move(task)),
       arnoldi_(op, b, task_.size, task_.width, task_.seed) {
-    const Workers workers(op.context());
-    spare_ =
-        workers.vectors<T>(op.rows(), std::max({task_.count + 4, (task_.count + task_.size) / 2 + 1, task_.width}));
-    vectors_ = workers.vectors<T>(op.rows(), task_.count + 1);
+    make_spare();
+    vectors_ = Workers(op.context()).vectors<T>(op.rows(), task_.count + 1);
     const Block<T> sums = spare_.part(0, std::min(start.columns, task_.width));
     add_up_in_turn(op.context(), start, sums);
     widen(task_.width, sums);
@@ -28,19 +26,14 @@ EigenOutcome BandKrylovSchur<T>::converge() {
         const int count = wanted();
         if (count == 0) return EigenOutcome::stagnation;
         if (task_.hermitian && lock_dominant(count)) continue;
-        const double estimate = form_.residual(0, count);
-        const double floor = epsilon<T> * radius();
-        const double aim = std::max(goal(count), floor);
-        int settled = 0;
-        while (settled < count && form_.residual(settled, settled + 1) <= aim) ++settled;
-        if (task_.progress) task_.progress(settled, estimate > 0 ? estimate / aim : 0);
-        if (estimate > aim) continue;
+        if (!has_settled()) continue;
 
         const double excess = check_pairs();
         if (excess <= 1) return EigenOutcome::converged;
-        if (estimate <= floor || !(excess < least_excess / 2)) return EigenOutcome::stagnation;
+        const double estimate = form_.residual(0, count);
+        if (estimate <= floor() || !(excess < least_excess / 2)) return EigenOutcome::stagnation;
         least_excess = excess;
-        strictness_ *= estimate / aim / (2 * excess);
+        strictness_ *= estimate / goal(count) / (2 * excess);
     }
     check_pairs();
     return EigenOutcome::step_limit;
@@ -54,13 +47,17 @@ EigenOutcome BandKrylovSchur<T>::search() {
         const double length = widen(1);
         filter_.emplace(values_);
         if (task_.purifies && length > 0) filter_->add_product(length);
-        do {
+        // A Ritz value of an operator that is not normal may outrank those found, and vanish again.
+        for (bool has_more = false; !has_more;) {
             if (!advance(form_.whole(std::min(kept + 1, form_.order())))) return EigenOutcome::not_shown_best;
-            if (found_more()) break;
+            if (found_more()) {
+                has_more = task_.hermitian || has_settled();
+                continue;
+            }
             const double shortfall = is_exhaustive() ? 0 : ranks_.max(shortfall_of_search());
             if (task_.progress) task_.progress(task_.count, std::exp(shortfall));
             if (shortfall == 0) return EigenOutcome::converged;
-        } while (true);
+        }
         if (const EigenOutcome outcome = converge(); outcome != EigenOutcome::converged) return outcome;
     }
     return EigenOutcome::converged;
@@ -80,12 +77,26 @@ double BandKrylovSchur<T>::widen(int count, Block<T> start) {
     return arnoldi_.widen(count, task_.purifies, start);
 }
 
+template <Scalar T>
+void BandKrylovSchur<T>::make_spare() {
+    spare_ = {};
+    spare_ = Workers(op_.context())
+                 .vectors<T>(op_.rows(), std::max({task_.count + 4, (task_.count + task_.size) / 2 + 1, task_.width}));
+}
+
 /// To the next Schur form, through a restart that keeps the `needed` columns if the subspace is full. False, with
 /// nothing done, at the step limit.
 template <Scalar T>
 bool BandKrylovSchur<T>::advance(int needed) {
     const auto may_step = [&] { return steps_ + arnoldi_.width() <= task_.max_steps; };
     if (!may_step() && form_.order() == arnoldi_.order()) return false;
+    constexpr int patience = 6;
+    if (arnoldi_.is_full() && ++cycles_ > patience && task_.size < task_.most_size) {
+        task_.size = std::min(2 * task_.size, task_.most_size);
+        arnoldi_.enlarge(task_.size);
+        make_spare();
+        cycles_ = 0;
+    }
     if (arnoldi_.is_full()) {
         const int kept = form_.columns_to_keep(task_.count, needed);
         if (filter_) filter_->truncate(kept);
@@ -111,6 +122,7 @@ template <Scalar T>
 void BandKrylovSchur<T>::lock(int kept) {
     arnoldi_.truncate(form_, kept, spare_.block());
     arnoldi_.lock();
+    cycles_ = 0;
     ++restarts_;
 }
 
@@ -131,6 +143,18 @@ bool BandKrylovSchur<T>::lock_dominant(int wanted) {
     lock(locked_ = kept);
     widen(task_.width);
     return true;
+}
+
+/// Whether the wanted pairs are worth a check. It shows the progress.
+template <Scalar T>
+bool BandKrylovSchur<T>::has_settled() const {
+    const int count = wanted();
+    const double estimate = form_.residual(0, count);
+    const double aim = std::max(goal(count), floor());
+    int settled = 0;
+    while (settled < count && form_.residual(settled, settled + 1) <= aim) ++settled;
+    if (task_.progress) task_.progress(settled, estimate > 0 ? estimate / aim : 0);
+    return estimate <= aim;
 }
 
 /// What rounding in the projection is proportional to. The locked part of a Hermitian one stands apart.

@@ -18,7 +18,8 @@ struct BandTask {
     /// Whether each vector that starts or ends the iteration passes through S, which takes out its null vectors. A
     /// singular inner product cannot see them, and the residuals of a pencil would magnify them.
     bool purifies = false;
-    int size = 0;  ///< as in EigenTask
+    int size = 0;       ///< as in EigenTask
+    int most_size = 0;  ///< to which it grows while the restarts go on
     int width = 1;
     Index max_steps = 10000;
     std::uint64_t seed = 0;
@@ -63,11 +64,14 @@ public:
 
 private:
     double widen(int count, Block<T> start = {});
+    void make_spare();
     bool advance(int needed);
     void lock(int kept);
     bool lock_dominant(int wanted);
     [[nodiscard]] int wanted() const { return form_.whole(std::min(task_.count, form_.order())); }
     [[nodiscard]] double radius() const;
+    [[nodiscard]] double floor() const { return epsilon<T> * radius(); }
+    [[nodiscard]] bool has_settled() const;
     [[nodiscard]] double goal(int wanted) const;
     void take_pairs(bool purifies);
     double check_pairs();
@@ -86,6 +90,7 @@ private:
     Vectors<T> vectors_;
     std::vector<ComplexDouble> values_;
     std::vector<double> conditions_;
+    int cycles_ = 0;            ///< at this size, since the last lock
     int locked_ = 0;            ///< leading values that dwarf the others
     bool have_passed_ = false;  ///< the pairs, their check
     double strictness_ = 1;     ///< a factor on the tolerances, once a check has failed

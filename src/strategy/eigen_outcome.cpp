@@ -6,7 +6,7 @@
 namespace krylith {
 namespace {
 
-std::string diagnosis_of(EigenOutcome outcome, Which which, double residual) {
+std::string diagnosis_of(EigenOutcome outcome, std::optional<Which> which, double residual) {
     const char* inside = which == Which::smallest_magnitude || which == Which::smallest_imaginary
                              ? " (eigenvalues inside the spectrum converge slowly, or not at all)"
                              : "";
@@ -22,9 +22,9 @@ std::string diagnosis_of(EigenOutcome outcome, Which which, double residual) {
                    "eigenvalues; raise --max-iterations";
         case EigenOutcome::not_shown_best:
             return fmt::format(
-                "these are eigenpairs, but perhaps not those of {}: the iteration limit ended the search for better "
+                "these are eigenpairs, but perhaps not {}: the iteration limit ended the search for better "
                 "ones; raise --max-iterations or --restart{}",
-                word_of(which), inside);
+                which ? fmt::format("those of {}", word_of(*which)) : "the nearest to the shift", inside);
         case EigenOutcome::stagnation:
             return fmt::format(
                 "the residual stopped falling at {:.1e}; --rtol is below what double precision can reach here",
@@ -97,7 +97,7 @@ void add_conditions(EigenReport& report, std::span<const double> known, std::spa
                     estimated == report.values.size() ? "the" : "some"));
 }
 
-void conclude(EigenReport& report, EigenOutcome outcome, Which which, std::size_t found) {
+void conclude(EigenReport& report, EigenOutcome outcome, std::optional<Which> which, std::size_t found) {
     report.converged = outcome == EigenOutcome::converged;
     report.reason = report.converged                   ? "converged"
                     : outcome == EigenOutcome::stopped ? "stopped"

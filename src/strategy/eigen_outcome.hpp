@@ -29,7 +29,8 @@ bool met_step_limit(EigenOutcome outcome);
 void add_value(EigenReport& report, ComplexDouble value, int exponent);
 /// For the report's values. Where the `known` ones are zero or end, it takes the estimates and says so.
 void add_conditions(EigenReport& report, std::span<const double> known, std::span<const double> estimates);
-/// Sets how a run ended that has `found` so many values, of which the report has those that were asked for.
-void conclude(EigenReport& report, EigenOutcome outcome, Which which, std::size_t found);
+/// Sets how a run ended that has `found` so many values, of which the report has those that were asked for. `which`
+/// is empty around a shift.
+void conclude(EigenReport& report, EigenOutcome outcome, std::optional<Which> which, std::size_t found);
 
 }  // namespace krylith

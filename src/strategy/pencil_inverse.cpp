@@ -46,7 +46,6 @@ public:
         choice.may_narrow = false;
         for (FactorSpec& each : choice.in_order) each.counted = structure_.hermitian && each.keeps_half();
         const bool with_cudss = choice.in_order.front().library == FactorSpec::Library::cudss;
-        counts_ = choice.in_order.front().counted && (with_cudss || !is_complex<T>);
         const FactorSeconds seconds = likely_seconds(traits.work, ranks.size(), with_cudss);
         const bool on_gpu = !device_.works_in_host_memory();
         if (seconds.set_up() + seconds.factorisation > steps * step_seconds(traits.work, ranks.size(), on_gpu))
@@ -74,7 +73,7 @@ public:
         return solver_->whole().findings(false).singular || !(residual() <= usable_residual);
     }
     [[nodiscard]] bool is_direct() const override { return true; }
-    [[nodiscard]] bool counts() const override { return counts_; }
+    bool counts() override { return solver_->whole().negative_pivots().has_value(); }
     std::optional<Index> negative_eigenvalues() override { return solver_->whole().negative_eigenvalues(); }
 
     void solve(Block<T> x, bool adjoint) override {
@@ -103,10 +102,8 @@ public:
         return true;
     }
 
-    void describe(Report& report) override {
-        report.preconditioner = "lu";
-        report.notes.push_back(solver_->whole().findings(false).account);
-    }
+    [[nodiscard]] std::string preconditioner() const override { return "lu"; }
+    std::string account() override { return solver_->whole().findings(false).account; }
 
 private:
     static constexpr double usable_residual = 1e-3;
@@ -137,7 +134,6 @@ private:
     Vectors<T> spare_;
     int refinements_ = 0;
     bool sharpened_ = false;
-    bool counts_ = false;
 };
 
 template <Scalar T>
@@ -179,11 +175,11 @@ public:
         return true;
     }
 
-    void describe(Report& report) override {
-        if (solves_ == 0) return;
-        report.preconditioner = last_.preconditioner;
-        report.notes.push_back(fmt::format("{} inner solves by {} with {} took {} iterations", solves_, last_.method,
-                                           last_.preconditioner, iterations_));
+    [[nodiscard]] std::string preconditioner() const override { return solves_ > 0 ? last_.preconditioner : "none"; }
+    std::string account() override {
+        if (solves_ == 0) return "no inner solve had ended";
+        return fmt::format("{} inner solves by {} with {} took {} iterations", solves_, last_.method,
+                           last_.preconditioner, iterations_);
     }
 
 private:

@@ -27,8 +27,8 @@ public:
     [[nodiscard]] virtual bool is_singular() { return false; }
     /// Whether it has factors. Those serve several vectors at once, and the adjoint too.
     [[nodiscard]] virtual bool is_direct() const { return false; }
-    /// Whether it may be able to count them, and then the negative eigenvalues, unless they are in doubt.
-    [[nodiscard]] virtual bool counts() const { return false; }
+    /// Whether its factors count their negative pivots, and then the negative eigenvalues, unless they are in doubt.
+    [[nodiscard]] virtual bool counts() { return false; }
     [[nodiscard]] virtual std::optional<Index> negative_eigenvalues() { return {}; }
 
     /// In place, for up to max_batch vectors with the stride of Vectors.
@@ -36,8 +36,9 @@ public:
     /// Makes the solves more accurate. False if they are as accurate as they get.
     virtual bool sharpen() = 0;
 
-    /// Sets the preconditioner, and adds notes.
-    virtual void describe(Report& report) = 0;
+    /// For the report: the name, and a note.
+    [[nodiscard]] virtual std::string preconditioner() const = 0;
+    [[nodiscard]] virtual std::string account() = 0;
 };
 
 /// Not under `direct never`, nor if they name an iteration.

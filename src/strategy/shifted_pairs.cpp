@@ -112,19 +112,11 @@ Eigenpairs<T> pairs_near_shift(const Pencil<T>& pencil, const Settings& settings
         if (pencil.mass() != nullptr) copy.set_mass(sparse_copy(*pencil.mass()));
         return pairs_of_copy(pencil, copy, settings, request);
     }
-    if (!request.shift || request.shift->im == 0) return pairs_by_transform(pencil, settings, request);
-    if (pencil.hermitian()) {
-        if (request.which != Which::largest_magnitude)
-            refuse("the eigenvalues are real, so --which {} needs a real --shift", word_of(request.which));
-        EigenRequest<T> on_the_axis = request;
-        on_the_axis.shift->im = 0;
-        return pairs_by_transform(pencil, settings, on_the_axis);
+    if constexpr (!is_complex<T>) {
+        if (request.shift && request.shift->im != 0 && !pencil.hermitian())
+            return in_parts(Workers(pencil.context()), pairs_of_copy(pencil, pencil.as_complex(), settings, request));
     }
-    if constexpr (is_complex<T>) {
-        return pairs_by_transform(pencil, settings, request);
-    } else {
-        return in_parts(Workers(pencil.context()), pairs_of_copy(pencil, pencil.as_complex(), settings, request));
-    }
+    return pairs_by_transform(pencil, settings, request);
 }
 
 #define INSTANTIATE(T) \

@@ -21,6 +21,12 @@ constexpr std::uint64_t seeds_of_a_run = 1U << 20U;
 /// Thrown on every rank.
 struct NoRegularPole {};
 
+[[noreturn]] void refuse_complex_values() {
+    refuse(
+        "the mass matrix is indefinite though its diagonal is positive, so the eigenvalues need not be real; check "
+        "that it is the matrix meant");
+}
+
 template <Scalar T>
 class TransformedPairs {
 public:
@@ -37,6 +43,10 @@ public:
           hermitian_(pencil.hermitian()),
           transform_(pencil, settings, request) {
         if (!(magnitude(target_) < 1e100)) refuse("--shift is too large beside the entries of the matrix");
+        if (!hermitian_ || target_.im == 0) return;
+        if (request.which != Which::largest_magnitude)
+            refuse("the eigenvalues are real, so only a real --shift has them above or below it");
+        target_.im = 0;
     }
 
     Eigenpairs<T> run() && {
@@ -66,6 +76,7 @@ private:
 
     EigenOutcome solve(Vectors<T> start) {
         request_.shift ? place_pole(0) : transform_.invert_mass();
+        require_enough_on_one_side();
         for (int round = 1;; ++round) {
             EigenOutcome outcome = EigenOutcome::stagnation;
             try {
@@ -76,21 +87,43 @@ private:
                 place_pole(-std::max(1e-5 * typical_, 100 * magnitude(offset())));
                 continue;
             }
-            if (hermitian_ && iteration_->is_indefinite())
-                refuse("the mass matrix is symmetric but not positive semidefinite, though its diagonal is; check it");
+            if (hermitian_ && iteration_->is_indefinite()) {
+                if (request_.shift && request_.shift->im != 0) refuse_complex_values();
+                notes_.emplace_back(
+                    "the mass matrix is indefinite, so the vectors have unit length and are not M-orthonormal");
+                hermitian_ = false;
+                continue;
+            }
             const int found = static_cast<int>(values().size());
             if (iteration_->is_exhaustive() && found < request_.count)
                 refuse("--count is {}, but only {} eigenvalues are finite", request_.count, found);
-            if (outcome != EigenOutcome::stagnation || round == most_rounds) return outcome;
+            if (outcome != EigenOutcome::stagnation || round >= most_rounds) return outcome;
 
             const auto [least, most] = std::ranges::minmax(iteration_->values(), {}, magnitude<ComplexDouble>);
             if (request_.shift && magnitude(most) > lopsided * magnitude(least) && moves_++ < 3) {
                 move_pole();
+            } else if (const double nearest = values().front().re;
+                       request_.shift &&
+                       std::fabs(real(*pole_of_run_) - nearest) > 10 * (typical_ + std::fabs(nearest))) {
+                // From afar, the shift rounds away the values' last digits.
+                place_pole(nearest + std::copysign(typical_, target_.re - nearest) - target_.re);
             } else if (!transform_.inverse()->sharpen()) {
                 return outcome;
             }
             start = copy_of(iteration_->vectors());
         }
+    }
+
+    /// The pivots of constraints count on both sides, so these are upper bounds.
+    void require_enough_on_one_side() {
+        if (!hermitian_ || !request_.shift || request_.which == Which::largest_magnitude || offset() != 0.0) return;
+        const std::optional<Index> negative = transform_.inverse()->negative_eigenvalues();
+        if (!negative) return;
+        const bool below = request_.which == Which::smallest_real;
+        const Index most = below ? *negative : transform_.range().global - *negative;
+        if (most < request_.count)
+            refuse("--count is {}, but at most {} eigenvalues lie {} the shift; ask for fewer, or for the nearest",
+                   request_.count, most, below ? "below" : "above");
     }
 
     /// So far from the target, or further if that is an eigenvalue.
@@ -130,17 +163,32 @@ private:
                 .hermitian = hermitian_,
                 .purifies = request_.shift.has_value(),
                 .size = size_,
+                .most_size = most_size(),
                 .width = width,
+                .max_steps = settings_.max_iterations,
                 .tolerance = [this](ComplexDouble value) { return tolerance(value); },
                 .blur = [this](ComplexDouble ranked) { return blur(magnitude(ranked)); },
                 .check = [this](std::span<const ComplexDouble> found, Block<T> x) { return excesses(found, x); },
                 .progress = [this](int converged, double excess) { show_progress(converged, excess); }};
     }
 
+    /// A subspace of all the rows misses nothing. Short of that, the Schur forms of a large one would cost too much.
+    [[nodiscard]] int most_size() const {
+        constexpr double large = 320;
+        constexpr double share_of_memory = 0.25;
+        if (settings_.restart) return size_;
+        const Index rows = transform_.range().global;
+        const double fitting = share_of_memory * static_cast<double>(context_.device().free_bytes()) /
+                               static_cast<double>((transform_.rows() + 1) * sizeof(T));
+        return static_cast<int>(
+            context_.ranks().min(std::min(fitting, rows <= largest_subspace ? static_cast<double>(rows) : large)));
+    }
+
     /// A run may take the steps that those before it have left.
     void begin(std::optional<BandKrylovSchur<T>>& run, Operator<T>& op, BandTask<T> task, Block<T> start) {
         end(run);
-        task.max_steps = std::max<Index>(settings_.max_iterations - steps(), std::min(size_, 2 * request_.count));
+        task.max_steps = std::max<Index>(std::min(task.max_steps, settings_.max_iterations - steps()),
+                                         std::min(size_, 2 * request_.count));
         task.seed = seeds_of_a_run * runs_++;
         if (&run == &iteration_) pole_of_run_ = transform_.pole();
         run.emplace(op, &op == &transform_ ? transform_.inner_product(hermitian_) : nullptr, std::move(task), start);
@@ -238,6 +286,7 @@ private:
         left.purifies = false;
         left.tolerance = [this](ComplexDouble value) { return tolerance(conjugate(value)); };
         left.check = {};
+        left.max_steps = 3 * iteration_->steps() + size_;
         begin(second_, *adjoint, left, iteration_->vectors());
         if (second_->converge() == EigenOutcome::converged && repeats) second_->search();
         std::vector<double> conditions(request_.count);
@@ -324,6 +373,7 @@ private:
         Status status = clock_.status(steps(), excess * settings_.rtol, settings_.rtol);
         status.right_hand_side = std::min(converged, request_.count);
         status.method = method();
+        status.preconditioner = transform_.inverse()->preconditioner();
         if (request_.observer) request_.observer(status);
         if (request_.stop && request_.stop()) throw Interrupted();
     }
@@ -340,8 +390,15 @@ private:
                             iteration_ ? copy_of(iteration_->vectors()) : Vectors<T>()};
         EigenReport& report = pairs.report;
         describe_basis(pencil_.system(), settings_, {BasisKind::cgs2}, messages, notes_, report);
-        if (transform_.inverse() != nullptr) transform_.inverse()->describe(report);
+        if (PencilInverse<T>* inverse = transform_.inverse()) {
+            report.preconditioner = inverse->preconditioner();
+            report.notes.push_back(inverse->account());
+        }
         std::vector<ComplexDouble> found = values();
+        for (int j = 0; j < std::ssize(found) && pencil_.hermitian() && !hermitian_; ++j) {
+            if (outcome_ == EigenOutcome::converged && std::fabs(found[j].im) > accuracy(j)) refuse_complex_values();
+            found[j].im = 0;
+        }
         transform_.clear_massless(pairs.vectors.block());
         for (int j = 0; j < std::ssize(found); j += vector_of(pairs.vectors.block(), found, j).columns) {
             const Block<T> x = vector_of(pairs.vectors.block(), found, j);
@@ -367,13 +424,13 @@ private:
             report.shift = {pole.re, pole.im};
             if (real(*pole_of_run_) != target_.re)
                 report.notes.push_back(
-                    fmt::format("the shift is too near an eigenvalue, so the pole was moved by {:.1e}",
+                    fmt::format("the pole was moved from the shift by {:.1e}, since rounding spoilt the inverse there",
                                 pole.re - request_.shift->re));
         }
         report.iterations = steps();
         report.method = method();
         report.proved_complete = proved_;
-        conclude(report, outcome_, request_.which, found.size());
+        conclude(report, outcome_, request_.shift ? std::nullopt : std::optional(request_.which), found.size());
         if (!diagnosis_.empty()) report.diagnosis = diagnosis_;
         report.seconds.setup = context_.ranks().max(transform_.seconds_of_set_ups());
         report.seconds.solve = context_.ranks().max(watch_.seconds()) - report.seconds.setup;

@@ -5,8 +5,8 @@
 
 namespace krylith {
 
-/// Collective. By Krylov-Schur on a SpectralTransform: around the request's shift, which must be real if T is, or on
-/// m⁻¹ a if it has none.
+/// Collective. By Krylov-Schur on a SpectralTransform: around the request's shift, or on m⁻¹ a if it has none. Of a
+/// complex shift, a Hermitian pencil takes the real part; any other must be complex itself.
 template <Scalar T>
 Eigenpairs<T> pairs_by_transform(const Pencil<T>& pencil, const Settings& settings, const EigenRequest<T>& request);
 

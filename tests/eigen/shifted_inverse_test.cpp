@@ -119,6 +119,11 @@ TEST_F(ShiftedInverse, ProvesByInertiaThatItHasTheNearestOfAPair) {
 TEST_F(ShiftedInverse, RanksTheInvertedValuesSoAsToLookAboveOrBelow) {
     for (const Which which : {Which::largest_real, Which::smallest_real})
         EXPECT_TRUE(expect_right({chain(70, 0), {}, 1.1, 3, which}).proved_complete);
+    EXPECT_THAT(
+        [] {
+            expect_right({chain(70, 0), {}, 0.01, 3, Which::smallest_real});
+        },
+        testing::ThrowsMessage<InputError>(HasSubstr("at most 2 eigenvalues lie below")));
 }
 
 TEST_F(ShiftedInverse, FindsMoreCopiesThanItsBandIsWide) {
@@ -169,6 +174,20 @@ TEST_F(ShiftedInverse, IsNotSpoiltByAPenaltyRow) {
 TEST_F(ShiftedInverse, GivesConjugatePairsAndTheirConditions) {
     const Question question{graded(50, 1, false, false), masses(50, 0.3), 0.1, 5};
     expect_conditions(dense_pairs(question.a, *question.m), expect_right(question));
+}
+
+TEST_F(ShiftedInverse, GivesTheLoadsOfAnIndefiniteMass) {
+    const auto coupled = [](double diagonal) {
+        return Whole{50, [=](int i, int j) { return Number(i == j ? diagonal : std::abs(i - j) == 1 ? 1 : 0); }};
+    };
+    expect_right({chain(50, 0), coupled(-0.5), 0.0, 3});
+    const Question hidden{chain(50, 0), coupled(0.5), -2.0, 3};
+    const EigenSolution found = answer(hidden, pencil_of(hidden));
+    EXPECT_TRUE(found.converged);
+    EXPECT_THAT(found.notes, Contains(HasSubstr("indefinite")));
+    const std::vector<Number> values = dense_pairs(hidden.a, *hidden.m).values;
+    EXPECT_NEAR(found.values[0].real(), std::ranges::min(values, {}, [](Number z) { return std::abs(z + 2.0); }).real(),
+                1e-7);
 }
 
 TEST_F(ShiftedInverse, TakesAComplexShift) {

@@ -156,6 +156,12 @@ bool DirectSolver<T>::is_usable() const {
     return probe_residual_ <= usable_residual && (!spec().single || !has_double || probe_error_ <= usable_single_error);
 }
 
+template <Scalar T>
+std::optional<Index> DirectSolver<T>::negative_pivots() const {
+    const Index count = context_.ranks().max(factors_->negative_pivots().value_or(-1));
+    return count >= 0 ? std::optional(count) : std::nullopt;
+}
+
 // If the product F of the factors has ‖I - F⁻¹A‖ < 1, no matrix between F and A is singular, and so both have the same
 // inertia, whatever was done to the pivots. A random x shows about 1 / √n of that norm.
 template <Scalar T>
@@ -164,8 +170,7 @@ std::optional<Index> DirectSolver<T>::negative_eigenvalues() const {
     const Communicator& ranks = context_.ranks();
     const double doubt = probe_error_ * std::sqrt(static_cast<double>(ranks.max(a_.rows())));
     if (doubt > margin || ranks.any(factors_->singular())) return {};
-    const Index count = ranks.max(factors_->negative_pivots().value_or(-1));
-    return count >= 0 ? std::optional(count) : std::nullopt;
+    return negative_pivots();
 }
 
 /// ‖A‖₂ ‖A⁻¹‖₂ from below: the longest row, and a step of the power method on (A Aᴴ)⁻¹.

@@ -21,8 +21,9 @@ public:
     /// x = A⁻¹ x or A⁻ᴴ x, for up to max_batch vectors without gaps between them.
     void solve(Block<T> x, bool adjoint = false) { factors_->solve(x, adjoint); }
 
-    /// How many eigenvalues of a Hermitian matrix that only rank 0 holds are negative. Nothing unless the factors are
-    /// `counted`, and so accurate that they have the matrix's inertia.
+    /// Of a Hermitian matrix that only rank 0 holds, if its factors are `counted`.
+    [[nodiscard]] std::optional<Index> negative_pivots() const;
+    /// The same, but nothing unless the factors are so accurate that they have the matrix's inertia.
     [[nodiscard]] std::optional<Index> negative_eigenvalues() const;
     /// The relative residual that the factors left for a known solution.
     [[nodiscard]] double probe_residual() const { return probe_residual_; }

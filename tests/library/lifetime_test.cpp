@@ -79,7 +79,9 @@ void ten_solves(Solver<double>& solver, int turn) {
                                }});
     EXPECT_TRUE(checked_solve(solver, a.times(8)).converged);
     throws = true;
-    EXPECT_THROW(checked_solve(solver, a), std::runtime_error);
+    const std::vector<double> new_b = local_part(random_vector<double>(16, 2));
+    std::vector<double> x(new_b.size());
+    EXPECT_THROW(solver.solve(new_b, x), std::runtime_error);
     solver.set_preconditioner({});
 }
 

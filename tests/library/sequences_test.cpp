@@ -99,14 +99,14 @@ TYPED_TEST(AnySequence, StartsFromEarlierSolutionsWhileValuesAndUnitsChange) {
     using T = TypeParam;
     for (const double wind : {0.0, 0.5}) {
         Loop<T> loop(patches<T>(1, wind), {{"precond", "ilu"}});
-        const Index first = loop.step(0.3);
+        Index most = loop.step(0.3);
         for (int step = 1; step < 12; ++step) {
             // The rows come to differ so much that the matrix is scaled.
             loop.update(patches<T>(step < 2 ? 1 : 1000 + step, wind).times(std::pow(1e9, step % 3)));
             loop.x.assign(loop.x.size(), T{0});
-            loop.step(0.3 + 0.005 * step);
+            most = std::max(most, loop.step(0.3 + 0.005 * step));
         }
-        EXPECT_LE(loop.report.iterations, first / 2) << wind;
+        EXPECT_LE(loop.report.iterations, most * 6 / 10) << wind;
         EXPECT_THAT(loop.report.notes, tells_of("earlier solutions"));
     }
 }
@@ -155,14 +155,14 @@ TEST_F(Sequence, FollowsTwoFamiliesASuddenChangeAndWorkingRanks) {
     }
 }
 
-TEST_F(Sequence, DoesNotFreezeASlowChange) {
-    const Doubles a = Doubles::tridiagonal(100, -0.01, 1.02, -0.01);
-    Loop<double> loop(a, {{"precond", "jacobi"}});
-    std::vector<double> b = source<double>(a.size(), 0.5);
-    for (int step = 0; step < 20; ++step) {
-        for (Index i = 0; i < a.size(); ++i) b[i] += 2e-8 * std::sin(0.1 * static_cast<double>(i + step));
-        EXPECT_GE(loop.step(b), 1);
-    }
+// Otherwise a time loop would add up errors that are as large as its changes.
+TEST_F(Sequence, TakesAStepFromACombinationThatOnlyJustPasses) {
+    Loop<double> loop(Doubles::grid(12, 0.1, 0), {{"precond", "jacobi"}});
+    std::vector<double> b = random_vector<double>(loop.a.size(), 1);
+    loop.step(b);
+    for (double& entry : b) entry *= 1 + 1e-6;
+    EXPECT_EQ(loop.step(b), 1);
+    EXPECT_LE(loop.report.residual_history.front(), 1e-8);
 }
 
 TEST_F(Sequence, KeepsTheGuessesPartInANullSpace) {

@@ -91,7 +91,7 @@ TEST(LibraryLifetime, AThousandSolvesLeakNothing) {
     constexpr int rounds = 10;
     const int communicators = live_communicators;
     {
-        Solver<double> lasting(MPI_COMM_WORLD, on_the_test_device());
+        Solver<double> lasting(MPI_COMM_WORLD, on_the_test_device({{"recycle", "auto"}}));
         EXPECT_GT(live_communicators, communicators);
         Index least_on_host = std::numeric_limits<Index>::max();
         Index least_on_gpu = least_on_host;

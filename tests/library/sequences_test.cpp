@@ -49,11 +49,15 @@ std::vector<T> source(Index rows, double time) {
     return b;
 }
 
+Options recycling(Options options) {
+    return on_the_test_device(options.given().contains("recycle") ? options : options.set("recycle", "auto"));
+}
+
 /// A time loop, which checks each x and takes it as the next guess.
 template <class T>
 struct Loop {
     Loop(const TestMatrix<T>& matrix, const Options& options)
-        : a(matrix), x(a.size(), T{0}), solver(MPI_COMM_WORLD, on_the_test_device(options)) {
+        : a(matrix), x(a.size(), T{0}), solver(MPI_COMM_WORLD, recycling(options)) {
         const CsrBlock<T> rows = a.local_rows();
         solver.setup({rows.offsets, rows.columns, as_public(rows.values)});
     }
@@ -183,7 +187,7 @@ TEST_F(Sequence, KeepsTheGuessesPartInANullSpace) {
 
 TEST_F(Sequence, ServesSeveralRightHandSidesOfATranspose) {
     const Doubles a = patches<double>(1, 0.5);
-    Solver<double> solver(MPI_COMM_WORLD, on_the_test_device({{"precond", "amg"}, {"transpose", "t"}}));
+    Solver<double> solver(MPI_COMM_WORLD, recycling({{"precond", "amg"}, {"transpose", "t"}}));
     solver.setup(CallersRows(a).rows());
     std::vector<Index> counts;
     for (int step = 0; step < 8; ++step) {

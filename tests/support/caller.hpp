@@ -14,7 +14,9 @@
 
 namespace krylith::test {
 
+/// Solves are independent unless `recycle` is named, since tests repeat one b to try a new set-up on it.
 inline Options on_the_test_device(Options options = {}) {
+    if (!options.given().contains("recycle")) options.set("recycle", "off");
     return options.set("device", context().device_kind()).set("share-gpu", "true");
 }
 

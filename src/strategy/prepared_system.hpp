@@ -100,7 +100,7 @@ private:
     std::optional<ScaledSystem<T>> scaled_;
     Findings findings_;
     typename Preconditioning<T>::Made reusable_;  ///< from before an update, until the next set-up
-    RebuildPolicy rebuild_policy_;
+    RebuildPolicy rebuild_policy_{settings_.max_iterations};
     std::optional<Recycling<T>> recycling_;
     std::optional<Iteration<T>> iteration_;
     bool last_failed_ = false;  ///< the last solve, unless it was stopped

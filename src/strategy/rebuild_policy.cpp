@@ -14,17 +14,14 @@ double digits_between(double first, double last) { return last > 0 && first > la
 
 void RebuildPolicy::begin(Kept kept, const AttemptCost& cost, bool was_offered) {
     if (kept == Kept::nothing) {
-        std::string why = " for the new values";
-        if (condemned_) {
-            why = ", since the one that was kept from earlier values converged badly";
-        } else if (allowance() == Kept::nothing) {
-            why = fmt::format(", since the one that was kept from earlier values had cost about {:.0f} more iterations",
-                              excess_);
-        }
-        *this = {};
+        const std::string why = verdict_.empty() ? " for the new values" : ", since " + verdict_;
+        *this = RebuildPolicy(limit_);
         if (was_offered) note_ = "multigrid was made anew" + why;
     } else if (kept == Kept::transfers) {
         excess_at_renewal_ = excess_;
+        // A solve has to be able to try it, and then to start over.
+        if (most_steps_ < limit_ && limit_ < 3 * most_steps_)
+            verdict_ = "the iteration limit leaves no room to try the earlier one";
         note_ = "multigrid kept its transfers, and made only the values of its coarse levels anew";
     } else {
         note_ = "multigrid kept its coarse levels, which still fit the new values";
@@ -42,7 +39,7 @@ double RebuildPolicy::fresh_steps(double digits) const {
 
 void RebuildPolicy::record(Kept kept, const ConvergenceHistory& history) {
     if (kept != kept_) {
-        condemned_ = true;
+        condemn();
         return begin(kept, {1, rebuild_steps_, likely_steps_}, true);
     }
     const auto steps = static_cast<double>(history.attempt_iterations());
@@ -50,9 +47,13 @@ void RebuildPolicy::record(Kept kept, const ConvergenceHistory& history) {
     if (kept == Kept::nothing) {
         steps_ += steps;
         digits_ += digits;
+        most_steps_ = std::max(most_steps_, history.attempt_iterations());
     } else if (steps > 0) {
         excess_ = std::max(0.0, excess_ + steps - fresh_steps(digits));
         excess_at_renewal_ = std::min(excess_at_renewal_, excess_);
+        if (excess_ > rebuild_steps_)
+            verdict_ =
+                fmt::format("the one that was kept from earlier values had cost about {:.0f} more iterations", excess_);
     }
 }
 
@@ -70,7 +71,7 @@ std::optional<std::string> RebuildPolicy::objection(const Outlook& outlook, cons
 }
 
 Kept RebuildPolicy::allowance() const {
-    if (condemned_ || excess_ > rebuild_steps_) return Kept::nothing;
+    if (!verdict_.empty()) return Kept::nothing;
     const bool lags = kept_ == Kept::coarse_levels && excess_ - excess_at_renewal_ > renewal_share * rebuild_steps_;
     return lags ? Kept::transfers : Kept::coarse_levels;
 }

@@ -10,6 +10,8 @@ namespace krylith {
 /// looks at no clock, so all ranks decide alike.
 class RebuildPolicy {
 public:
+    explicit RebuildPolicy(Index iteration_limit) : limit_(iteration_limit) {}
+
     /// After each set-up, for a preconditioner of that cost. `was_offered` is whether a multigrid had been there to
     /// keep.
     void begin(Kept kept, const AttemptCost& cost, bool was_offered);
@@ -19,7 +21,7 @@ public:
     /// Why the attempt should go on with a fresh multigrid, or nothing.
     [[nodiscard]] std::optional<std::string> objection(const Outlook& outlook, const Convergence& convergence) const;
     /// After that, or any other failure of a multigrid that is not fresh.
-    void condemn() { condemned_ = true; }
+    void condemn() { verdict_ = "the one that was kept from earlier values converged badly"; }
 
     /// For the next set-up.
     [[nodiscard]] Kept allowance() const;
@@ -29,16 +31,18 @@ public:
 private:
     [[nodiscard]] double fresh_steps(double digits) const;
 
+    Index limit_;
     Kept kept_ = Kept::nothing;
     double rebuild_steps_ = 0;
     double likely_steps_ = 0;  ///< for eight digits
     // Of the solves while it was fresh:
     double steps_ = 0;
     double digits_ = 0;
+    Index most_steps_ = 0;
 
     double excess_ = 0;
     double excess_at_renewal_ = 0;  ///< when the coarse levels last got new values
-    bool condemned_ = false;
+    std::string verdict_;           ///< why it has to be made anew, once it has
     std::string note_;
 };
 

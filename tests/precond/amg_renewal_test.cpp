@@ -125,9 +125,16 @@ public:
         EXPECT_TRUE(report.converged);
         return report;
     }
-    Report after(const Real& a) {
+    Report after(const Real& a, int right_hand_sides = 1) {
         solver_.update(CallersRows(a_ = a).rows());
-        return solve();
+        if (right_hand_sides == 1) return solve();
+        std::vector<double> b;
+        for (int j = 0; j < right_hand_sides; ++j)
+            std::ranges::copy(local_part(random_vector<double>(a.size(), j)), std::back_inserter(b));
+        std::vector<double> x(b.size());
+        Report report = solver_.solve(b, x, right_hand_sides);
+        EXPECT_TRUE(report.converged);
+        return report;
     }
 
     Report first;
@@ -176,6 +183,36 @@ TEST(AmgUpdate, IsMadeAnewWithinASolveThatGoesBadly) {
     EXPECT_THAT(report.notes, says("converged badly"));
     EXPECT_EQ(report.method, "cg");
     EXPECT_LE(report.iterations, 4 * sequence.first.iterations);
+}
+
+TEST(AmgUpdate, IsMadeAnewWithinABatchThatGoesBadly) {
+    if (messages_are_slow()) GTEST_SKIP() << "too slow on ranks that take turns on a GPU";
+    Sequence sequence(diffusion(100, stretched(1e4)));
+    const Report report = sequence.after(diffusion(100, stretched(1e-4)), 3);
+    EXPECT_THAT(report.notes, says("converged badly"));
+    EXPECT_LE(report.iterations, 4 * sequence.first.iterations);
+}
+
+TEST(AmgUpdate, RisksNoSolveThatHasFewIterationsToSpare) {
+    if (messages_are_slow()) GTEST_SKIP() << "too slow on ranks that take turns on a GPU";
+    Sequence sequence(diffusion(64, even), {{"precond", "amg"}, {"max-iterations", "27"}});
+    EXPECT_THAT(sequence.after(diffusion(64, rough)).notes, says("iteration limit"));
+}
+
+TEST(AmgUpdate, FollowsASingularMatrixInSinglePrecision) {
+    if (messages_are_slow()) GTEST_SKIP() << "too slow on ranks that take turns on a GPU";
+    const auto field = [](Index i, Index j) { return 2 + std::sin(1e-3 * static_cast<double>(i + j)); };
+    const System<double> first = diffusion(64, even, true).on_device();
+    const System<double> second = diffusion(64, field, true).on_device();
+    const auto size_of_cycle_on_ones = [](Preconditioner<float>& cycle) {
+        return std::ranges::max(product(cycle, std::vector<double>(4096, 1), 0));
+    };
+    const auto cycle = make_amg<float>({.a = &first.matrix(), .hermitian = true});
+    cycle->keep_at_most(Kept::transfers);
+    EXPECT_TRUE(cycle->take_values(second.matrix()));
+    // It would be vast if the last level were inverted on its null vector.
+    EXPECT_LE(size_of_cycle_on_ones(*cycle),
+              2 * size_of_cycle_on_ones(*make_amg<float>({.a = &second.matrix(), .hermitian = true})));
 }
 
 TEST(AmgUpdate, IsMadeAnewAtOnceIfZerosHaveBecomeEntries) {

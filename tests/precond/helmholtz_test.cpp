@@ -1,7 +1,7 @@
 #include <numbers>
 
 #include "precond/helmholtz/recognise.hpp"
-#include "support/systems.hpp"
+#include "support/caller.hpp"
 
 namespace krylith::test {
 namespace {
@@ -34,6 +34,19 @@ TYPED_TEST(Helmholtz, TakesFewStepsInEitherPrecisionAndSign) {
         EXPECT_TRUE(report.converged);
         EXPECT_EQ(report.precision, precision);
         EXPECT_LE(report.iterations, 30);
+    }
+}
+
+TEST(Helmholtz, KeepsItsTransfersThroughASweepOfFrequencies) {
+    Solver<double> solver(MPI_COMM_WORLD, on_the_test_device({{"precond", "helmholtz"}}));
+    solver.setup(CallersRows(cavity<double>(14, 10, 0)).rows());
+    for (const double points : {10.5, 11.0}) {
+        const auto a = cavity<double>(14, points, 0);
+        solver.update(CallersRows(a).rows());
+        const Report report = checked_solve(solver, a);
+        EXPECT_TRUE(report.converged);
+        EXPECT_LE(report.iterations, 30);
+        EXPECT_THAT(report.notes, testing::Contains(testing::HasSubstr("kept its transfers")));
     }
 }
 

@@ -213,7 +213,9 @@ TEST(Maxwell, FollowsNewValuesUnderAnotherScaling) {
     solver.setup(CallersRows(with_mass(0)).rows());
     EXPECT_LE(checked_solve(solver, with_mass(0)).iterations, 25);
     solver.update(CallersRows(with_mass(50)).rows());
-    EXPECT_LE(checked_solve(solver, with_mass(50)).iterations, 25);
+    const Report report = checked_solve(solver, with_mass(50));
+    EXPECT_LE(report.iterations, 25);
+    EXPECT_THAT(report.notes, testing::Contains(testing::HasSubstr("kept its transfers")));
 }
 
 TEST(Maxwell, SearchesAgainWhenAConductorHasGone) {

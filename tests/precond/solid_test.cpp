@@ -173,6 +173,9 @@ TEST(Solid, HintsAreUsedAndNewValuesAreTaken) {
             EXPECT_TRUE(report.converged);
             EXPECT_LE(report.iterations, 30);
             EXPECT_THAT(report.notes, Contains(HasSubstr(has_coordinates ? "given coordinates" : "recovered")));
+            if (now == &layered) {
+                EXPECT_THAT(report.notes, Contains(HasSubstr("multigrid")));
+            }
         }
     }
 }

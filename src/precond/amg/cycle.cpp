@@ -16,7 +16,12 @@ public:
     void keep_at_most(Kept most) override { most_ = most; }
     [[nodiscard]] Kept kept() const override { return kept_; }
     bool take_grid(Grid<Wide<S>> finest) override {
-        kept_ = levels_.refresh(std::move(finest), std::exchange(most_, Kept::coarse_levels));
+        try {
+            kept_ = levels_.refresh(std::move(finest), std::exchange(most_, Kept::coarse_levels));
+        } catch (const MachineError& error) {
+            if (!error.on_every_rank()) throw;
+            kept_ = Kept::nothing;  // a new one may fit in memory once this one is gone
+        }
         return kept_ != Kept::nothing;
     }
 

@@ -64,7 +64,7 @@ private:
     static DistributedCsr<double> prolongator(const amg::SetUp& set_up, const amg::Grid<T>& grid,
                                               const amg::Smoothing<T>& smoothing) {
         const Device::Phase phase(grid.workers().device(), "prolongator");
-        constexpr int steps = 4;
+        constexpr int steps = 5;
         const T* weights = smoothing.diagonal.data();
         const amg::Grid<double> graph{nearest_rows(grid.a)};
         DistributedCsr<double> p = amg::tentative_interpolation(set_up, graph, amg::aggregates_of(graph)).p;

@@ -71,7 +71,7 @@ public:
 
         DistributedCsr<T> h = sum(1, product(blocks.b, put_), 1, m);
         hermitian_ = survey_of(h).hermitian;
-        const auto kind = hermitian_ ? Multigrid<S>::Kind::elliptic : Multigrid<S>::Kind::directed;
+        const auto kind = hermitian_ ? Multigrid<S>::Kind::state : Multigrid<S>::Kind::directed;
         if (!hermitian_) adjoint_cycle_.set_up(sum(1, product(take_, blocks.g), 1, m), kind, false);
         state_cycle_.set_up(std::move(h), kind, hermitian_);
     }

@@ -42,11 +42,12 @@ void Multigrid<S>::set_up(DistributedCsr<Wide<S>> a, Kind kind, bool hermitian) 
         cycle_ = amg::make_cycle<S>(std::move(grid), std::make_shared<amg::ChebyshevRecipe<Wide<S>>>(2, 8), settings);
         return;
     }
-    if (kind != Kind::elliptic) {
+    if (kind == Kind::laplacian || kind == Kind::directed) {
         cycle_ = amg::make_cycle<S>({.a = std::move(a)}, classical_recipe<Wide<S>>(hermitian), settings);
         return;
     }
-    const solid::NodeHints<Wide<S>> nodes{.given_rows = hints_->given_rows.data(), .mesh = &hints_->mesh};
+    const solid::NodeHints<Wide<S>> nodes{
+        .given_rows = hints_->given_rows.data(), .mesh = &hints_->mesh, .likely_scalar = kind == Kind::state};
     const Block<Wide<S>> near_null = hints_->near_null.part(0, std::min(hints_->near_null_count, solid::widest));
     cycle_ = hermitian ? solid::make_solid_cycle<S>({.a = std::move(a)}, settings, nodes, near_null)
                        : solid::make_nodal_cycle<S>({.a = std::move(a)}, settings, nodes);

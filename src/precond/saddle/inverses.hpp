@@ -23,7 +23,8 @@ public:
         laplacian,  ///< of the constraints
         modal,      ///< the same, in a basis where the constant function is not all ones
         elliptic,   ///< with any number of unknowns at a node, and elements of any order
-        directed    ///< the same, with much convection across a cell, or with stretched cells
+        state,      ///< the same, but most often with one
+        directed    ///< elliptic, with much convection across a cell, or with stretched cells
     };
 
     /// The setting and the hints must outlive it. Only an elliptic matrix needs hints.

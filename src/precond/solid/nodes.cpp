@@ -73,11 +73,11 @@ double judge(const DistributedCsr<T>& a, NodeLayout& layout, const double* units
     return sums.balanced;
 }
 
-/// Those between the displacements of a solid have, however it is numbered.
+/// The ratio is above 0.25 for the finite elements of a solid, and below 0.1 for linear ones of a Laplacian.
 template <class T>
 bool has_couplings_of_both_signs(const DistributedCsr<T>& a) {
     const auto sums = a.workers.reduce(a.rows().count, WeighSigns<T>{a.view()});
-    return sums.alike > 0.02 * sums.opposed;
+    return sums.alike > 0.15 * sums.opposed;
 }
 
 }  // namespace
@@ -93,6 +93,7 @@ NodeLayout find_nodes(const DistributedCsr<T>& a, const NodeHints<T>& hints, con
     };
     if (hints.mesh != nullptr && hints.mesh->unknowns_per_node > 1 && hints.mesh->unknowns_per_node <= widest)
         return judged(layout_of_mesh(a, *hints.mesh));
+    if (hints.likely_scalar && !has_couplings_of_both_signs(a)) return {};
     const Buffer<LocalIndex> numbers = given_numbers(a, hints.given_rows);
     if (hints.block_size > 0) return judged(in_blocks(a, hints.block_size, numbers));
 
@@ -107,8 +108,7 @@ NodeLayout find_nodes(const DistributedCsr<T>& a, const NodeHints<T>& hints, con
 
     // With unknowns removed, a regular order may still balance most rows, but with each node out of step.
     const bool by_components = evidence.order && evidence.order->by_components;
-    const bool may_be_uneven = evidence.order || has_couplings_of_both_signs(a);
-    if (may_be_uneven && !by_components) {
+    if (!by_components) {
         NodeLayout runs = find_runs_of_rows(a, numbers.data(), units.data());
         const double balanced_in_runs = judge(a, runs, units.data());
         const CompareComponents compare{runs.unknowns.data(), regular.unknowns.data()};
@@ -117,7 +117,7 @@ NodeLayout find_nodes(const DistributedCsr<T>& a, const NodeHints<T>& hints, con
             return runs;
         }
     }
-    if (may_be_uneven && (!evidence.order || (by_components && !evidence.whole))) {
+    if (!evidence.order || (by_components && !evidence.whole)) {
         NodeLayout twins = judged(find_twin_rows(a, numbers.data(), units.data()));
         if (twins.elastic) return twins;
     }

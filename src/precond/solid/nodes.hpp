@@ -15,7 +15,8 @@ struct NodeHints {
     /// As in PreconditionerInput.
     Scaling scaling{};
     const MeshHints<T>* mesh = nullptr;
-    int block_size = 0;  ///< unknowns for each node, which follow one another; or 0 if unknown
+    int block_size = 0;          ///< unknowns for each node, which follow one another; or 0 if unknown
+    bool likely_scalar = false;  ///< then nodes are sought only if the signs of the couplings suggest some
 };
 
 /// The node and the component of each row. Components that are not coupled at all count as nodes of their own.

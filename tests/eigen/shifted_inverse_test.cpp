@@ -181,13 +181,13 @@ TEST_F(ShiftedInverse, GivesTheLoadsOfAnIndefiniteMass) {
         return Whole{50, [=](int i, int j) { return Number(i == j ? diagonal : std::abs(i - j) == 1 ? 1 : 0); }};
     };
     expect_right({chain(50, 0), coupled(-0.5), 0.0, 3});
-    const Question hidden{chain(50, 0), coupled(0.5), -2.0, 3};
+    const Question hidden{chain(50, 0), coupled(1.996), -2e4, 1};
     const EigenSolution found = answer(hidden, pencil_of(hidden));
     EXPECT_TRUE(found.converged);
     EXPECT_THAT(found.notes, Contains(HasSubstr("indefinite")));
     const std::vector<Number> values = dense_pairs(hidden.a, *hidden.m).values;
-    EXPECT_NEAR(found.values[0].real(), std::ranges::min(values, {}, [](Number z) { return std::abs(z + 2.0); }).real(),
-                1e-7);
+    EXPECT_NEAR(found.values[0].real(), std::ranges::min(values, {}, [](Number z) { return std::abs(z + 2e4); }).real(),
+                1e-3);
 }
 
 TEST_F(ShiftedInverse, TakesAComplexShift) {

@@ -125,7 +125,11 @@ ExitStatus find(const Job& job, const Request& request, Outputs& outputs) {
         if (last) mass = {};
         result.hermitian = solver.hermitian();
         ProgressLine line(1);
-        if (speaks) solver.observe([&](const Status& status) { line.show(status); });
+        const auto show = [&](const Status& status) {
+            const int found = status.right_hand_side;
+            line.show(status, found > 0 ? fmt::format("{} of {} found; ", found, request.count) : "");
+        };
+        if (speaks) solver.observe(show);
         result.found = !last || !outputs.data               ? solver.solve(request.count, request.which)
                        : result.hermitian && !is_complex<T> ? solve_with(real_vectors)
                                                             : solve_with(complex_vectors);

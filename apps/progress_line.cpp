@@ -37,15 +37,15 @@ ProgressLine::~ProgressLine() {
     if (drawn_) std::fputs("\r\033[K", stdout);
 }
 
-void ProgressLine::show(const Status& status) {
+void ProgressLine::show(const Status& status, const std::string& lead) {
     if (since_shown_.seconds() < (live_ ? 0.1 : 10)) return;
     since_shown_.lap();
     const std::string which =
-        right_hand_sides_ > 1 ? fmt::format("b {} of {}: ", status.right_hand_side + 1, right_hand_sides_) : "";
+        right_hand_sides_ > 1 ? fmt::format("b {} of {}: ", status.right_hand_side + 1, right_hand_sides_) : lead;
+    const bool plain = status.preconditioner.empty() || status.preconditioner == "none";
     const std::string attempt =
         status.method.empty() ? ""
-                              : fmt::format("{}{}: ", status.method,
-                                            status.preconditioner == "none" ? "" : " with " + status.preconditioner);
+                              : fmt::format("{}{}: ", status.method, plain ? "" : " with " + status.preconditioner);
     const std::string line = fmt::format(
         "{}{}iteration {}, residual {:.2e}, {}", which, attempt, status.iterations, status.relative_residual,
         std::isfinite(status.seconds_left) ? "about " + duration(status.seconds_left) + " left"

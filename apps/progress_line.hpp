@@ -19,7 +19,8 @@ public:
     /// Wipes the live line.
     ~ProgressLine();
 
-    void show(const Status& status);
+    /// `lead` comes first in the line.
+    void show(const Status& status, const std::string& lead = "");
 
 private:
     int right_hand_sides_;

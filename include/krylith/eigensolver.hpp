@@ -106,6 +106,7 @@ public:
 
     /// `observer` is called on this rank after each cycle or block iteration of `solve`. By throwing, it ends that on
     /// all ranks. The other three, and the option "time-limit", end it with the reason "stopped" and the best pairs.
+    /// In a Status, `right_hand_side` counts the pairs that have converged, if the method knows that.
     void observe(std::function<void(const Status&)> observer);
     void stop_when(std::function<bool(const Status&)> monitor);
     void interrupt_when(std::function<std::string()> cause);

@@ -18,7 +18,7 @@ def pairs_of(a):
 
 
 def test_a_square_grid_gives_real_pairs_and_its_double_eigenvalues():
-    a = sp.kronsum(chain(12), chain(12), format="csr")
+    a = sp.kronsum(chain(14), chain(14), format="csr")
     write("a.h5", A=a)
     done = krylith("eigs a.h5 --count 5 --which smallest-real -o out.h5 --report r.json", ranks=3)
     values, vectors, residuals = pairs_of(a)
@@ -27,7 +27,7 @@ def test_a_square_grid_gives_real_pairs_and_its_double_eigenvalues():
     assert np.all(residuals <= 1e-8 * values)
     report = json.loads(Path("r.json").read_text())
     assert report["converged"]
-    assert report["method"] == "lanczos"
+    assert report["method"] == "lobpcg"
     assert [pair["real"] for pair in report["eigenvalues"]] == list(values)
     assert "converged in" in done.stdout
 

@@ -33,16 +33,19 @@ public:
     }
 
     /// False if that would cost more than so many steps.
-    bool factor(const SolverSpec& spec, double steps) {
+    bool factor(const SolverSpec& spec, double steps, bool likely_definite) {
         const Context& context = workers_.context();
         const Communicator& ranks = workers_.ranks();
         GatheredSolver<T>::require_room_for(matrix_->range().global);
         FactorTraits traits = factor_traits<T>({.a = matrix_.get()});
         structure_ = traits.structure;
-        // Cholesky would fail at the first shift that has an eigenvalue below it, and take the analysis with it.
-        traits.structure.may_be_definite = traits.mild = false;
+        traits.mild = false;
         FactorChoice choice = choose_factors(context, spec, traits, true);
-        std::erase_if(choice.in_order, [](const FactorSpec& each) { return each.single; });
+        // Cholesky must outlast the shifts that have a few eigenvalues below them. That of MUMPS does, and counts them.
+        std::erase_if(choice.in_order, [&](const FactorSpec& each) {
+            return each.single || (each.form == FactorSpec::Form::cholesky &&
+                                   (!likely_definite || each.library != FactorSpec::Library::mumps));
+        });
         choice.may_narrow = false;
         for (FactorSpec& each : choice.in_order) each.counted = structure_.hermitian && each.keeps_half();
         const bool with_cudss = choice.in_order.front().library == FactorSpec::Library::cudss;
@@ -65,6 +68,8 @@ public:
         if (!keeps_symmetry(structure_, analyse(*matrix_))) return false;
         const Interruption interruption(stop_);
         solver_->take_values(*matrix_);
+        if (solver_->whole().is_unpivoted() && residual() > unpivoted_residual && solver_->whole().distrust())
+            solver_->take_values(*matrix_);
         plan_refinement();
         return true;
     }
@@ -107,6 +112,7 @@ public:
 
 private:
     static constexpr double usable_residual = 1e-3;
+    static constexpr double unpivoted_residual = 1e-10;  ///< beyond it, pivots are worth another analysis
 
     [[nodiscard]] double residual() { return solver_->whole().probe_residual(); }
 
@@ -209,7 +215,7 @@ bool allows_factors(const Settings& settings) {
 template <Scalar T>
 std::unique_ptr<PencilInverse<T>> factored_inverse(const Pencil<T>& pencil, const Settings& settings,
                                                    typename Pencil<T>::Shifted& matrices, double of_a, double of_m,
-                                                   double steps, std::function<bool()> stop) {
+                                                   bool likely_definite, double steps, std::function<bool()> stop) {
     const auto* sparse = dynamic_cast<const SparseMatrix<T>*>(&matrices.system.matrix());
     if (sparse == nullptr || !allows_factors(settings) || (!has_mumps() && !has_cudss(pencil.context())))
         return nullptr;
@@ -217,7 +223,7 @@ std::unique_ptr<PencilInverse<T>> factored_inverse(const Pencil<T>& pencil, cons
     try {
         auto inverse = std::make_unique<FactoredInverse<T>>(pencil, std::move(stop));
         inverse->equilibrate(*sparse, of_a, of_m);
-        if (inverse->factor(settings.spec, named ? HUGE_VAL : steps)) return inverse;
+        if (inverse->factor(settings.spec, named ? HUGE_VAL : steps, likely_definite)) return inverse;
     } catch (const MachineError& error) {
         if (named || !error.on_every_rank()) throw;
     }
@@ -230,10 +236,10 @@ std::unique_ptr<PencilInverse<T>> iterative_inverse(const Settings& settings, co
     return std::make_unique<IterativeInverse<T>>(settings, request, std::move(matrices));
 }
 
-#define INSTANTIATE(T)                                                                                          \
-    template std::unique_ptr<PencilInverse<T>> factored_inverse(                                                \
-        const Pencil<T>&, const Settings&, Pencil<T>::Shifted&, double, double, double, std::function<bool()>); \
-    template std::unique_ptr<PencilInverse<T>> iterative_inverse(const Settings&, const EigenRequest<T>&,       \
+#define INSTANTIATE(T)                                                                                                \
+    template std::unique_ptr<PencilInverse<T>> factored_inverse(                                                      \
+        const Pencil<T>&, const Settings&, Pencil<T>::Shifted&, double, double, bool, double, std::function<bool()>); \
+    template std::unique_ptr<PencilInverse<T>> iterative_inverse(const Settings&, const EigenRequest<T>&,             \
                                                                  Pencil<T>::Shifted);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 

@@ -49,7 +49,7 @@ bool allows_factors(const Settings& settings);
 template <Scalar T>
 std::unique_ptr<PencilInverse<T>> factored_inverse(const Pencil<T>& pencil, const Settings& settings,
                                                    typename Pencil<T>::Shifted& matrices, double of_a, double of_m,
-                                                   double steps, std::function<bool()> stop);
+                                                   bool likely_definite, double steps, std::function<bool()> stop);
 
 /// Collective. Solves as a Solver would. The request must outlive it.
 template <Scalar T>

@@ -76,7 +76,7 @@ void SpectralTransform<T>::invert(typename Pencil<T>::Shifted matrices, double o
     }
     earlier.reset();
     const double steps = (30 + 3 * request_.count) * (likely_definite ? steps_if_definite : steps_if_indefinite);
-    inverse_ = factored_inverse(pencil_, settings_, matrices, of_a, of_m, steps, request_.stop);
+    inverse_ = factored_inverse(pencil_, settings_, matrices, of_a, of_m, likely_definite, steps, request_.stop);
     if (!inverse_) inverse_ = iterative_inverse(settings_, request_, std::move(matrices));
 }
 
@@ -134,7 +134,7 @@ template <Scalar T>
 std::optional<Index> count_below(const Pencil<T>& pencil, const Settings& settings, double sigma) {
     if (!allows_factors(settings)) return {};
     typename Pencil<T>::Shifted matrices = pencil.shifted(sigma);
-    const auto inverse = factored_inverse(pencil, settings, matrices, 1, std::fabs(sigma), HUGE_VAL, {});
+    const auto inverse = factored_inverse(pencil, settings, matrices, 1, std::fabs(sigma), false, HUGE_VAL, {});
     return inverse ? inverse->negative_eigenvalues() : std::nullopt;
 }
 

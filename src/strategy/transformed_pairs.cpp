@@ -154,7 +154,10 @@ private:
         constexpr int band = 4;
         const bool wide = hermitian_ && transform_.inverse()->is_direct();
         const Index rows = transform_.range().global;
-        const int width = wide ? std::clamp(std::min(request_.count, (size_ - request_.count) / 6), 1, band) : 1;
+        const int width =
+            wide ? std::clamp(settings_.restart || size_ == rows ? (size_ - request_.count) / 8 : request_.count, 1,
+                              std::min(band, request_.count))
+                 : 1;
         if (!settings_.restart && runs_ == 0 && width > 1)
             size_ = static_cast<int>(std::min<Index>(rows, size_ + 8 * width));
         return {.count = request_.count,

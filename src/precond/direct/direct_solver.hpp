@@ -25,6 +25,7 @@ public:
     [[nodiscard]] std::optional<Index> negative_pivots() const;
     /// The same, but nothing unless the factors are so accurate that they have the matrix's inertia.
     [[nodiscard]] std::optional<Index> negative_eigenvalues() const;
+    [[nodiscard]] bool is_unpivoted() const { return spec().form == FactorSpec::Form::cholesky; }
     /// The relative residual that the factors left for a known solution.
     [[nodiscard]] double probe_residual() const { return probe_residual_; }
 

@@ -22,7 +22,7 @@ struct FactorSpec {
     bool dissected = false;  ///< it takes our ordering, and so makes no matching
     bool single = false;
     bool careful = false;  ///< it gives up speed for large pivots
-    bool counted = false;  ///< it gives up speed for a full count of its negative pivots
+    bool counted = false;  ///< it serves an eigensolver, which needs a full count of the negative pivots
 
     [[nodiscard]] bool keeps_half() const { return form != Form::general; }
     /// Collective. A size of the matrix that this rank works on, given that of the one which it holds.

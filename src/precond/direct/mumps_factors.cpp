@@ -1,6 +1,7 @@
 // MUMPS (Amestoy, Duff, L'Excellent and Koster, 2001): multifrontal, with threshold pivoting, on the hosts. It gets the
 // matrix whole on one rank, since it matches no other.
 #include <mutex>
+#include <set>
 
 #include "core/errors.hpp"
 #include "device/cpu/blas_threads.hpp"
@@ -26,10 +27,12 @@ enum Job { start_job = -1, end_job = -2, analysis_job = 1, factorisation_job = 2
 // Places in ICNTL, CNTL and INFOG, and errors, as the manual numbers them.
 constexpr int matching_control = 6;
 constexpr int ordering_control = 7;
+constexpr int scaling_control = 8;
 constexpr int transpose_control = 9;
 constexpr int symmetric_ordering_control = 12;
 constexpr int sequential_root_control = 13;
 constexpr int spare_percent_control = 14;
+constexpr int block_control = 15;
 constexpr int null_pivot_control = 24;
 constexpr int negative_pivot_count = 12;
 constexpr int null_pivot_count = 28;
@@ -44,6 +47,29 @@ void call_mumps(SMUMPS_STRUC_C& id) { smumps_c(&id); }
 void call_mumps(DMUMPS_STRUC_C& id) { dmumps_c(&id); }
 void call_mumps(CMUMPS_STRUC_C& id) { cmumps_c(&id); }
 void call_mumps(ZMUMPS_STRUC_C& id) { zmumps_c(&id); }
+
+/// The largest size of square blocks that the entries, which are sorted by rows and count from 1, fill to a good part.
+/// It looks at a sample.
+int rows_of_a_node(MUMPS_INT order, const std::vector<MUMPS_INT>& rows, const std::vector<MUMPS_INT>& columns) {
+    constexpr MUMPS_INT samples = 256;
+    constexpr double least_filling = 0.75;
+    for (const int size : {6, 4, 3, 2}) {
+        double entries = 0;
+        double room = 0;
+        for (MUMPS_INT node = 0; order % size == 0 && node < order / size; node += order / size / samples + 1) {
+            std::set<MUMPS_INT> neighbours;
+            const auto end = std::ranges::upper_bound(rows, (node + 1) * size) - rows.begin();
+            for (auto k = std::ranges::upper_bound(rows, node * size) - rows.begin(); k < end; ++k) {
+                if ((columns[k] - 1) / size == node) continue;
+                neighbours.insert((columns[k] - 1) / size);
+                ++entries;
+            }
+            room += static_cast<double>(neighbours.size()) * size * size;
+        }
+        if (entries > least_filling * room) return size;
+    }
+    return 1;
+}
 
 /// Its instances share variables.
 std::mutex& mumps_guard() {
@@ -116,12 +142,14 @@ public:
                 mumps_->control(matching_control) = 0;
                 mumps_->control(symmetric_ordering_control) = 1;
             }
-            if (spec.counted) mumps_->control(sequential_root_control) = 1;  // ScaLAPACK counts no pivots
+            if (spec.counted) mumps_->control(sequential_root_control) = 1;           // ScaLAPACK counts no pivots
+            if (spec.counted && symmetry == 1) mumps_->control(scaling_control) = 0;  // it has no pivots to choose
             if (spec.careful) mumps_->id.cntl[0] = 0.5;  // the least pivot, beside the largest in its column
         }
         ranks_.agree([&] {
             download(a);
             if (mumps_ && spec.dissected) take_order(order.order.download());
+            if (spec.counted && !spec.dissected && a.rows() > 0) order_by_nodes();
         });
         run_aside([](MumpsInstance<S>& mumps) {
             mumps.run(analysis_job);
@@ -224,6 +252,22 @@ private:
         for (MUMPS_INT place = 0; const LocalIndex row : order) mumps.places[row] = ++place;
         mumps.id.perm_in = mumps.places.data();
         mumps.control(ordering_control) = 1;
+    }
+
+    /// The graph of a mesh's nodes is ordered several times as fast as that of its unknowns. On one of a moderate size,
+    /// PORD then finds the smallest factors.
+    void order_by_nodes() {
+        constexpr int pord = 4;
+        constexpr MUMPS_INT least_nodes = 4000;
+        constexpr MUMPS_INT most_nodes = 100'000;
+        constexpr std::size_t most_entries_in_a_row = 200;
+        MumpsInstance<S>& mumps = *mumps_;
+        const int size = rows_of_a_node(mumps.id.n, mumps.rows, mumps.columns);
+        const MUMPS_INT nodes = mumps.id.n / size;
+        if (size == 1 || nodes < least_nodes) return;
+        mumps.control(block_control) = -size;
+        if (nodes <= most_nodes && mumps.rows.size() < most_entries_in_a_row * mumps.id.n)
+            mumps.control(ordering_control) = pord;
     }
 
     /// After a factorisation: changes the controls for another try, if one may help.

@@ -199,7 +199,7 @@ private:
             });
             resumed_.reset();
             const ConvergenceHistory& history = solve.convergence().history;
-            policy.record(iteration.preconditioning().kept(), history);
+            policy.record(iteration.preconditioning().kept(), solve.convergence());
             const bool is_fresh = iteration.preconditioning().kept() == Kept::nothing;
             const auto record = [&] {
                 strategy_.record(stop == superseded ? *objection : ending_for(stop), history.attempt_iterations(),

@@ -10,6 +10,11 @@ constexpr double renewal_share = 0.2;
 
 double digits_between(double first, double last) { return last > 0 && first > last ? std::log10(first / last) : 0; }
 
+/// A guess from before a jump has moved may have a residual far above that of zero, whose digits come cheap.
+double opening(const Convergence& convergence) {
+    return std::min(convergence.history.attempt_residual(), convergence.b_norm);
+}
+
 }  // namespace
 
 void RebuildPolicy::begin(Kept kept, const AttemptCost& cost, bool was_offered) {
@@ -37,13 +42,14 @@ double RebuildPolicy::fresh_steps(double digits) const {
     return 2 + 1.1 * digits * (digits_ >= least_digits ? steps_ / digits_ : likely_steps_ / 8);
 }
 
-void RebuildPolicy::record(Kept kept, const ConvergenceHistory& history) {
+void RebuildPolicy::record(Kept kept, const Convergence& convergence) {
+    const ConvergenceHistory& history = convergence.history;
     if (kept != kept_) {
         condemn();
         return begin(kept, {1, rebuild_steps_, likely_steps_}, true);
     }
     const auto steps = static_cast<double>(history.attempt_iterations());
-    const double digits = digits_between(history.attempt_residual(), history.norms().back());
+    const double digits = digits_between(opening(convergence), history.norms().back());
     if (kept == Kept::nothing) {
         steps_ += steps;
         digits_ += digits;
@@ -61,7 +67,7 @@ void RebuildPolicy::record(Kept kept, const ConvergenceHistory& history) {
 std::optional<std::string> RebuildPolicy::objection(const Outlook& outlook, const Convergence& convergence) const {
     constexpr double least_steps = 12;
     const ConvergenceHistory& history = convergence.history;
-    const double whole = fresh_steps(digits_between(history.attempt_residual(), convergence.target));
+    const double whole = fresh_steps(digits_between(opening(convergence), convergence.target));
     if (kept_ == Kept::nothing || static_cast<double>(outlook.steps) < std::max(whole, least_steps)) return {};
     const double rest = fresh_steps(digits_between(history.norms().back(), convergence.target));
     const bool ends_in_time = outlook.projected <= static_cast<double>(outlook.allowed);

@@ -16,7 +16,7 @@ public:
     /// keep.
     void begin(Kept kept, const AttemptCost& cost, bool was_offered);
     /// After an attempt. `kept` is less than at the set-up if the attempt has made its preconditioner anew.
-    void record(Kept kept, const ConvergenceHistory& history);
+    void record(Kept kept, const Convergence& convergence);
 
     /// Why the attempt should go on with a fresh multigrid, or nothing.
     [[nodiscard]] std::optional<std::string> objection(const Outlook& outlook, const Convergence& convergence) const;

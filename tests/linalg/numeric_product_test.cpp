@@ -96,6 +96,28 @@ TYPED_TEST(NumericProduct, GivesThePlainProductForRowsOfAnyLength) {
     }
 }
 
+TYPED_TEST(NumericProduct, TakesHalfOfAHermitianMatrix) {
+    using T = TypeParam;
+    Device& device = context().device();
+    const auto adjoint = [](const SparseRows<T>& rows, SparseRows<T> sum) {
+        for (LocalIndex i = 0; i < std::ssize(rows); ++i) {
+            for (const auto& [j, value] : rows[i]) sum[j].try_emplace(i, 0).first->second += conjugate(value);
+        }
+        return sum;
+    };
+    const SparseRows<T> p = random_rows<T>(901, 3, 1, 1);
+    const SparseRows<T> r = adjoint(p, SparseRows<T>(901));
+    const SparseRows<T> a = adjoint(random_rows<T>(901, 4, 2, 2), random_rows<T>(901, 4, 2, 2));
+    const SparseRows<T> expected = product_of(r, product_of(a, p));
+    const SellMatrix<T> earlier(device, uploaded(expected));
+    std::optional<Buffer<T>> values =
+        multiply_hermitian(device, LeftFactor<T>::of(SellMatrix<T>(device, uploaded(r))),
+                           LeftFactor<T>::of(SellMatrix<T>(device, uploaded(a))), uploaded(p),
+                           uploaded(product_of(a, p)).offsets, earlier.pattern());
+    ASSERT_TRUE(values);
+    EXPECT_LE(difference(SellMatrix<T>(earlier, std::move(*values)).to_csr(), expected), 1e-12);
+}
+
 TEST(NumericProducts, NoticeEntriesThatTheEarlierOneLacked) {
     Device& device = context().device();
     const auto thin = random_rows<double>(500, 2, 1, 1);

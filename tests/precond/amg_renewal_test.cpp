@@ -76,15 +76,15 @@ double distance_from_galerkin(amg::Hierarchy<S>& levels, std::size_t depth) {
 }
 
 template <class S>
-void expect_galerkin_levels(const TestMatrix<Wide<S>>& first, const TestMatrix<Wide<S>>& second, bool classical,
-                            double tolerance) {
+void expect_galerkin_levels(const TestMatrix<Wide<S>>& first, const TestMatrix<Wide<S>>& second, bool hermitian,
+                            bool classical, double tolerance) {
     using T = Wide<S>;
     const System<T> before = first.on_device();
     const System<T> after = second.on_device();
     for (const amg::Placement placement : placements) {
         amg::Hierarchy<S> levels(finest_grid<T>({.a = &before.matrix()}),
                                  classical ? classical_recipe<T>(false) : std::make_shared<amg::Recipe<T>>(),
-                                 {.placement = placement});
+                                 {.hermitian = hermitian, .placement = placement});
         EXPECT_EQ(levels.refresh(grid_of(after), Kept::coarse_levels), Kept::transfers);
         for (std::size_t depth = 1; levels[depth - 1].transfer; ++depth)
             EXPECT_LE(distance_from_galerkin(levels, depth), tolerance) << "on level " << depth;
@@ -93,10 +93,11 @@ void expect_galerkin_levels(const TestMatrix<Wide<S>>& first, const TestMatrix<W
 
 TEST(AmgRenewal, GivesEachLevelItsGalerkinProductWhereverItLies) {
     using Complex = TestMatrix<ComplexDouble>;
-    expect_galerkin_levels<double>(diffusion(50, even), diffusion(50, rough), false, 1e-11);
-    expect_galerkin_levels<float>(diffusion(50, even), diffusion(50, rough), false, 1e-4);
-    expect_galerkin_levels<ComplexDouble>(Complex::grid(50, 0.1, 0.3), Complex::grid(50, 2, 0.1), false, 1e-11);
-    expect_galerkin_levels<double>(Real::grid(40, 0, 0.5), Real::grid(40, 1, 0.2), true, 1e-11);
+    expect_galerkin_levels<double>(diffusion(50, even), diffusion(50, rough), true, false, 1e-11);
+    expect_galerkin_levels<float>(diffusion(50, even), diffusion(50, rough), true, false, 1e-4);
+    expect_galerkin_levels<ComplexDouble>(Complex::grid(50, 0.1, 0.3), Complex::grid(50, 2, 0.1), false, false, 1e-11);
+    expect_galerkin_levels<ComplexDouble>(Complex::grid(50, 0.1, 0), Complex::grid(50, 2, 0), true, false, 1e-11);
+    expect_galerkin_levels<double>(Real::grid(40, 0, 0.5), Real::grid(40, 1, 0.2), false, true, 1e-11);
 }
 
 TEST(AmgRenewal, BackToTheFirstValuesGivesTheFirstCycle) {

@@ -63,22 +63,28 @@ void run_on_cpu(Device& device, const Rows<T, Into>& rows, int slots) {
     if (out_of_memory) throw std::bad_alloc();
 }
 
+/// Of the entries in a product with a mesh's matrix, those that its lower half makes.
+constexpr double lower_share = 0.7;
+
 double mean(Index entries, Index rows) {
     return static_cast<double>(entries) / static_cast<double>(std::max<Index>(1, rows));
 }
 
 /// False if a row does not fit. Tables suit rows of the `usual` length, and grow for those that need it.
 template <class T, class Into>
-bool multiply(Device& device, const LeftFactor<T>& left, const LocalCsr<T>& right, const Into& into, double usual) {
+bool multiply(Device& device, const LeftFactor<T>& left, const LocalCsr<T>& right, const Into& into, double usual,
+              const int* used = nullptr) {
     constexpr double slots_for_an_entry = 2.6;
     int slots = 32 * (1 + static_cast<int>(slots_for_an_entry * usual / 32));
     Buffer<LocalIndex> listed;
     for (Index count = left.stored.rows; count > 0; slots *= 4) {
         Buffer<LocalIndex> deferred(device, count);
         const Cell<Outcome> outcome(device);
-        const Rows<T, Into> rows{left, right.view(), into, listed.data(), count, deferred.data(), outcome.data()};
+        const Rows<T, Into> rows{left, right.view(), used, into, listed.data(), count, deferred.data(), outcome.data()};
         if constexpr (with_cuda) {
-            if (device.queue() != nullptr) run_on_gpu(device, rows, slots, mean(right.values.size(), right.rows()));
+            if (device.queue() != nullptr)
+                run_on_gpu(device, rows, slots,
+                           (used != nullptr ? lower_share : 1) * mean(right.values.size(), right.rows()));
         }
         if (device.queue() == nullptr) run_on_cpu(device, rows, slots);
         const Outcome found = outcome.get();
@@ -87,6 +93,16 @@ bool multiply(Device& device, const LeftFactor<T>& left, const LocalCsr<T>& righ
         listed = std::move(deferred);
     }
     return true;
+}
+
+/// With a copy of the offsets, and unset entries.
+template <class T>
+LocalCsr<T> room_for(Device& device, const Buffer<Index>& offsets) {
+    Index entries = 0;
+    device.download(&entries, offsets.data() + offsets.size() - 1, sizeof entries);
+    LocalCsr<T> csr{{device, offsets.size()}, {device, entries}, {device, entries}};
+    csr.offsets.copy_from(offsets.data());
+    return csr;
 }
 
 }  // namespace
@@ -98,12 +114,9 @@ LocalCsr<T> multiply_again(Device& device, const LeftFactor<T>& left, const Loca
     const Index rows = left.stored.rows;
     LocalCsr<T> product;
     const auto fill = [&] {
-        Index entries = 0;
-        device.download(&entries, offsets.data() + rows, sizeof entries);
-        product = {{}, {device, entries}, {device, entries}};
-        const CsrView<T> view{offsets.data(), product.columns.data(), product.values.data()};
-        return numeric::multiply(device, left, right, numeric::IntoRows<T>{nullptr, view},
-                                 numeric::mean(entries, rows));
+        product = numeric::room_for<T>(device, offsets);
+        return numeric::multiply(device, left, right, numeric::IntoRows<T>{nullptr, product.view()},
+                                 numeric::mean(product.values.size(), rows));
     };
     if (offsets.size() != rows + 1 || !fill()) {
         product = {};
@@ -114,8 +127,6 @@ LocalCsr<T> multiply_again(Device& device, const LeftFactor<T>& left, const Loca
         device.scan(offsets.data(), rows);
         fill();
     }
-    product.offsets = Buffer<Index>(device, rows + 1);
-    product.offsets.copy_from(offsets.data());
     return product;
 }
 
@@ -128,9 +139,35 @@ std::optional<Buffer<T>> multiply_into(Device& device, const LeftFactor<T>& left
     return values;
 }
 
-#define INSTANTIATE(T)                                                                                      \
-    template LocalCsr<T> multiply_again(Device&, const LeftFactor<T>&, const LocalCsr<T>&, Buffer<Index>&); \
-    template std::optional<Buffer<T>> multiply_into(Device&, const LeftFactor<T>&, const LocalCsr<T>&,      \
+template <class T>
+std::optional<Buffer<T>> multiply_hermitian(Device& device, const LeftFactor<T>& r, LeftFactor<T> a,
+                                            const LocalCsr<T>& p, const Buffer<Index>& offsets,
+                                            const SellPattern& pattern) {
+    using namespace numeric;
+    const Index rows = a.stored.rows;
+    if (offsets.size() != rows + 1) return {};
+    LocalCsr<T> half = room_for<T>(device, offsets);
+    if (half.values.size() > most_right_entries) return {};
+    const Buffer<int> used(device, rows);
+    a.lower = true;
+    if (!multiply(device, a, p, IntoRows<T>{nullptr, half.view(), used.data()},
+                  lower_share * mean(half.values.size(), rows)))
+        return {};
+
+    auto values = Buffer<T>::zeros(device, pattern.value_count);
+    const IntoSlices<T> into{pattern.stored_rows(), pattern.owned_columns, nullptr, values.data()};
+    if (!multiply(device, r, half, into, lower_share * mean(pattern.value_count, pattern.rows), used.data())) return {};
+    RowLanes lanes(device);
+    if (constexpr Index enough_threads = 200'000; pattern.rows > enough_threads) lanes.shift = 0;
+    if (evaluate(device, pattern.rows * lanes.count(), AddAdjoint<T>{lanes, into}) > 0) return {};
+    return values;
+}
+
+#define INSTANTIATE(T)                                                                                               \
+    template std::optional<Buffer<T>> multiply_hermitian(                                                            \
+        Device&, const LeftFactor<T>&, LeftFactor<T>, const LocalCsr<T>&, const Buffer<Index>&, const SellPattern&); \
+    template LocalCsr<T> multiply_again(Device&, const LeftFactor<T>&, const LocalCsr<T>&, Buffer<Index>&);          \
+    template std::optional<Buffer<T>> multiply_into(Device&, const LeftFactor<T>&, const LocalCsr<T>&,               \
                                                     const SellPattern&, const LocalIndex*);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 

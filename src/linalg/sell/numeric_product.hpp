@@ -17,6 +17,7 @@ struct LeftFactor {
     StoredRows stored{};
     const T* wide = nullptr;
     const Narrow<T>* narrow = nullptr;
+    bool lower = false;  ///< only the entries below the diagonal count, and half of that
 
     template <Scalar S>
     static LeftFactor of(const SellMatrix<S>& a) {
@@ -41,5 +42,12 @@ LocalCsr<T> multiply_again(Device& device, const LeftFactor<T>& left, const Loca
 template <class T>
 std::optional<Buffer<T>> multiply_into(Device& device, const LeftFactor<T>& left, const LocalCsr<T>& right,
                                        const SellPattern& pattern, const LocalIndex* numbers);
+
+/// The same for R A P with a Hermitian A and R = Pᴴ, all without ghosts, in about half of the time: the product with
+/// the lower half of A is added to its adjoint. It also gives nothing if the `offsets` of A P leave too little room.
+template <class T>
+std::optional<Buffer<T>> multiply_hermitian(Device& device, const LeftFactor<T>& r, LeftFactor<T> a,
+                                            const LocalCsr<T>& p, const Buffer<Index>& offsets,
+                                            const SellPattern& pattern);
 
 }  // namespace krylith

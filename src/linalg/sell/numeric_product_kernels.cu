@@ -70,9 +70,9 @@ struct WarpLanes {
 };
 
 /// A block takes consecutive rows, which share the sectors of a slice, and blocks start in their order, so that right
-/// rows are still in the cache when they are needed again.
+/// rows are still in the cache when they are needed again. Its warps mostly wait, so many have to be resident.
 template <class T, class Into>
-__global__ void __launch_bounds__(threads)
+__global__ void __launch_bounds__(threads, is_complex<T> ? 7 : 9)
     in_shared_memory(const __grid_constant__ Rows<T, Into> rows, int shift, int slots) {
     extern __shared__ double2 tables[];
     const int groups = threads >> shift;
@@ -95,7 +95,7 @@ __global__ void __launch_bounds__(threads) in_workspace(const __grid_constant__ 
 
 template <class T, class Into>
 void run_on_gpu(Device& device, const Rows<T, Into>& rows, int slots, double right_row_length) {
-    constexpr Index comfortable_bytes = 16 << 10;  // for a block, so that many are resident
+    constexpr Index comfortable_bytes = 20 << 10;  // for a block, so that many are resident
     constexpr Index most_bytes = (48 << 10) - threads * sizeof(RightRow<T>);
     constexpr Index workspace_bytes = Index{1} << 28;
     cuda::Queue& queue = *device.queue();
@@ -123,3 +123,8 @@ void run_on_gpu(Device& device, const Rows<T, Into>& rows, int slots, double rig
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith::numeric
+
+namespace krylith {
+KRYLITH_KERNEL(numeric::AddAdjoint<double>)
+KRYLITH_KERNEL(numeric::AddAdjoint<ComplexDouble>)
+}  // namespace krylith

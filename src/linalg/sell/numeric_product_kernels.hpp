@@ -52,7 +52,7 @@ struct Table {
         int slot = home(column);
         held = claim(columns + slot, column);
         while (held != column && held >= 0) held = claim(columns + ++slot, column);
-        sums[slot] = held == column ? sums[slot] + term : term;
+        if (held != wall) sums[slot] = held == column ? sums[slot] + term : term;
         return slot;
     }
 
@@ -70,6 +70,7 @@ template <class T>
 struct IntoRows {
     Index* lengths;
     CsrView<T> csr;
+    int* used = nullptr;  ///< if given, it gets each row's length, and there is no padding
 
     /// False if the row does not fit. All lanes of all groups come here, and those of an `active` one have a row.
     template <class Lanes>
@@ -87,7 +88,8 @@ struct IntoRows {
             }
             length += held.all;
         }
-        for (int place = length + lanes.lane; place < room; place += lanes.count) {
+        if (used != nullptr && writes && lanes.lane == 0) used[row] = length;
+        for (int place = length + lanes.lane; place < room && used == nullptr; place += lanes.count) {
             csr.columns[first + place] = vacant;
             csr.values[first + place] = 0;
         }
@@ -146,6 +148,49 @@ struct IntoSlices {
     }
 };
 
+/// Over the lanes of the rows of a matrix without ghosts: adds its adjoint. Each pair of entries is left to the lane
+/// that has the upper one. Also finds whether that has no mirror image.
+template <class T>
+struct AddAdjoint {
+    using Maxima = double;
+    RowLanes lanes;
+    IntoSlices<T> matrix;
+
+    KRYLITH_HD void operator()(Index element, Maxima& unmatched) const {
+        const StoredRow entries = matrix.stored.entries(lanes.row(element));
+        for (int k = lanes.lane(element); k < entries.width; k += lanes.count()) {
+            const LocalIndex column = matrix.column_of(entries, k);
+            if (column < entries.row) continue;
+            T& own = matrix.values[entries.position(k)];
+            if (const Index place = find(matrix.stored.entries(column), entries.row); place >= 0) {
+                const T sum = own + conjugate(matrix.values[place]);
+                matrix.values[place] = conjugate(sum);
+                own = sum;
+            } else if (!(own == T{0})) {
+                unmatched = 1;
+            }
+        }
+    }
+
+    /// By bisection; -1 if the row lacks the column. Padding lies at the end, and names none past the first run.
+    [[nodiscard]] KRYLITH_HD static Index find(const StoredRow& entries, LocalIndex column) {
+        if (entries.width == 0) return -1;
+        const bool diagonals = entries.layout == SliceLayout::diagonals;
+        const auto at = [&](int k) { return diagonals ? Index{entries.row} + entries.indices[k] : entries.column(k); };
+        const int run = diagonals || entries.layout == SliceLayout::long_row ? 1 : entries.code.run;
+        const Index second_run = at(0) + run;
+        int low = 0;
+        for (int high = entries.width; high - low > 1;) {
+            const int middle = (low + high) / 2;
+            const Index there = at(middle);
+            const bool is_before = there <= column && (middle < run || there >= second_run);
+            low = is_before ? middle : low;
+            high = is_before ? high : middle;
+        }
+        return at(low) == column ? entries.position(low) : -1;
+    }
+};
+
 struct Outcome {
     Index deferred;  ///< rows that need a larger table
     Index misfits;   ///< 1 if there is any
@@ -155,6 +200,7 @@ template <class T, class Into>
 struct Rows {
     LeftFactor<T> left;
     CsrView<T> right;
+    const int* used;  ///< of each right row; null if all is
     Into into;
     const LocalIndex* listed;  ///< null for all
     Index count;
@@ -180,19 +226,26 @@ struct Rows {
     [[nodiscard]] KRYLITH_HD LocalIndex add_rows(const Lanes& lanes, const Table<T>& table, Index row,
                                                  bool active) const {
         const StoredRow entries = left.stored.entries(row);
-        const int width = active ? entries.width : 0;
+        int width = active ? entries.width : 0;
         LocalIndex least = 0;
         for (int first = 0; lanes.any(first < width); first += lanes.count) {
             RightRow<T> own{};
+            bool ends = false;
             if (const int k = first + lanes.lane; k < width) {
                 const Index place = entries.position(k);
                 own.factor = left.wide != nullptr ? left.wide[place] : widen(left.narrow[place]);
-                const Index* range = right.offsets + entries.column(k);
+                const LocalIndex column = entries.column(k);
+                ends = left.lower && column >= entries.row && !(own.factor == T{0});
+                if (ends) own.factor = (column == entries.row ? 0.5 : 0.0) * own.factor;
                 if (!(own.factor == T{0})) {
-                    own.start = static_cast<std::uint32_t>(range[0]);
-                    own.length = static_cast<int>(static_cast<std::uint32_t>(range[1]) - own.start);
+                    own.start = static_cast<std::uint32_t>(right.offsets[column]);
+                    own.length =
+                        used != nullptr
+                            ? used[column]
+                            : static_cast<int>(static_cast<std::uint32_t>(right.offsets[column + 1]) - own.start);
                 }
             }
+            if (left.lower && lanes.tally(ends).all > 0) width = 0;
             lanes.found[lanes.lane] = own;
             lanes.meet();
             for (int turn = 0; lanes.any(own.length > 0 && lanes.lane >= turn); turn += Lanes::ahead)

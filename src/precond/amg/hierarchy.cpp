@@ -212,7 +212,7 @@ bool Hierarchy<S>::renew_below(const Grid<T>& grid, const SellMatrix<T>& a) {
         .depth = grid.depth + 1,
         .copied = next.copied};
     const SellPattern& pattern = next.solver ? next.for_children->local().pattern() : next.matrix->pattern();
-    std::optional<Renewed<T>> renewed = renew(*level.transfer, grid, a, coarse, pattern);
+    std::optional<Renewed<T>> renewed = renew(*level.transfer, grid, a, coarse, pattern, settings_.hermitian);
     if (!renewed) return false;
     coarse.noise_floor = std::move(renewed->noise_floor);
     bool done = false;

@@ -32,24 +32,18 @@ SellMatrix<T> identity(Device& device, Index rows) {
     return {device, LocalCsr<T>{{device, offsets}, {device, columns}, {device, ones}, static_cast<LocalIndex>(rows)}};
 }
 
-/// Collective. This rank's rows of A P, with global columns. Nothing if P is too large.
+/// Collective. P with global columns, and with the rows of the fine grid's ghosts.
 template <Scalar S>
-std::optional<LocalCsr<Wide<S>>> half_product(Transfer<S>& transfer, const Grid<Wide<S>>& fine,
-                                              const SellMatrix<Wide<S>>& a, const Grid<Wide<S>>& coarse) {
-    using T = Wide<S>;
+LocalCsr<Wide<S>> prolongator(Transfer<S>& transfer, const Grid<Wide<S>>& fine, const Grid<Wide<S>>& coarse) {
     const Workers& workers = fine.workers();
-    Device& device = workers.device();
-    Layout& layout = transfer.layout();
+    const Layout& layout = transfer.layout();
     const HaloPlan& plan = layout.gathering ? layout.gathering->prolongation : coarse.halo();
     const Buffer<LocalIndex> numbers = global_numbers(workers, coarse.range(), plan.ghost_columns);
-    LocalCsr<T> rows;
+    LocalCsr<Wide<S>> rows;
     workers.ranks().agree([&] { rows = transfer.prolongation().to_csr(); });
     if (numbers.size() > 0)
-        device.run(rows.columns.size(), distributed::LookUpColumns{numbers.data(), rows.columns.data()});
-    rows = with_ghost_rows(workers.context(), std::move(rows), fine.halo());
-    if (workers.ranks().any(rows.values.size() > most_right_entries)) return {};
-    workers.ranks().agree([&] { rows = multiply_again(device, LeftFactor<T>::of(a), rows, layout.half_offsets); });
-    return rows;
+        workers.device().run(rows.columns.size(), distributed::LookUpColumns{numbers.data(), rows.columns.data()});
+    return with_ghost_rows(workers.context(), std::move(rows), fine.halo());
 }
 
 /// Collective.
@@ -73,7 +67,7 @@ Buffer<double> noise_floor(Transfer<S>& transfer, const Grid<Wide<S>>& fine, con
 
 template <Scalar S>
 std::optional<Renewed<Wide<S>>> renew(Transfer<S>& transfer, const Grid<Wide<S>>& fine, const SellMatrix<Wide<S>>& a,
-                                      const Grid<Wide<S>>& coarse, const SellPattern& pattern) {
+                                      const Grid<Wide<S>>& coarse, const SellPattern& pattern, bool hermitian) {
     using T = Wide<S>;
     const Workers& workers = fine.workers();
     const Context& context = workers.context();
@@ -84,14 +78,20 @@ std::optional<Renewed<Wide<S>>> renew(Transfer<S>& transfer, const Grid<Wide<S>>
     // Each rank has the columns of R for its own rows, and so a share of every entry of the first copied level.
     const bool in_shares = fine.copied != coarse.copied;
 
-    std::optional<LocalCsr<T>> half = half_product(transfer, fine, a, coarse);
-    if (!half) return {};
-    LocalCsr<T> right = std::move(*half);
+    LocalCsr<T> right = prolongator(transfer, fine, coarse);
+    if (ranks.any(right.values.size() > most_right_entries)) return {};
+    auto left = LeftFactor<T>::of(transfer.restriction());
+    std::optional<Buffer<T>> values;
+    ranks.agree([&] {
+        if (hermitian && ranks.size() == 1)
+            values = multiply_hermitian(device, left, LeftFactor<T>::of(a), right, layout.half_offsets, pattern);
+        if (!values) right = multiply_again(device, LeftFactor<T>::of(a), right, layout.half_offsets);
+    });
+    if (values) return Renewed<T>{std::move(*values), noise_floor(transfer, fine, coarse)};
     if (!in_shares)
         right = with_ghost_rows(context, std::move(right),
                                 layout.restriction_halo ? *layout.restriction_halo : fine.halo());
     if (ranks.any(right.values.size() > most_right_entries)) return {};
-    auto left = LeftFactor<T>::of(transfer.restriction());
     std::optional<SellMatrix<T>> unchanged;
     if (layout.gathering) {
         ranks.agree([&] {
@@ -102,7 +102,6 @@ std::optional<Renewed<Wide<S>>> renew(Transfer<S>& transfer, const Grid<Wide<S>>
     }
 
     const Buffer<LocalIndex> numbers = global_numbers(workers, coarse.range(), coarse.halo().ghost_columns);
-    std::optional<Buffer<T>> values;
     ranks.agree([&] { values = multiply_into(device, left, right, pattern, numbers.data()); });
     if (!ranks.all(values.has_value())) return {};
     if (in_shares) workers.sum(values->data(), values->size());
@@ -111,7 +110,7 @@ std::optional<Renewed<Wide<S>>> renew(Transfer<S>& transfer, const Grid<Wide<S>>
 
 #define INSTANTIATE(S)                                                                                             \
     template std::optional<Renewed<Wide<S>>> renew(Transfer<S>&, const Grid<Wide<S>>&, const SellMatrix<Wide<S>>&, \
-                                                   const Grid<Wide<S>>&, const SellPattern&);
+                                                   const Grid<Wide<S>>&, const SellPattern&, bool);
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
 
 }  // namespace krylith::amg

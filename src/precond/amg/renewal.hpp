@@ -16,6 +16,6 @@ struct Renewed {
 /// rank if the product has entries that the pattern lacks.
 template <Scalar S>
 std::optional<Renewed<Wide<S>>> renew(Transfer<S>& transfer, const Grid<Wide<S>>& fine, const SellMatrix<Wide<S>>& a,
-                                      const Grid<Wide<S>>& coarse, const SellPattern& pattern);
+                                      const Grid<Wide<S>>& coarse, const SellPattern& pattern, bool hermitian);
 
 }  // namespace krylith::amg

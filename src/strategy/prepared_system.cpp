@@ -86,6 +86,7 @@ void PreparedSystem<T>::update(std::optional<DeviceCsr<T>> rows, const Hints<T>&
         system_.replace(std::move(matrix));
     }
     strategy.inherit(strategy_, !last_failed_ && !outside && !outside_);
+    rebuild_policy_.note_update();
     if (is_multigrid(reusable_.type) && !last_failed_ && rebuild_policy_.allowance() != Kept::nothing)
         strategy.stay_with(*reusable_.type);
     strategy_ = std::move(strategy);

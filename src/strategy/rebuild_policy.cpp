@@ -20,12 +20,15 @@ double opening(const Convergence& convergence) {
 void RebuildPolicy::begin(Kept kept, const AttemptCost& cost, bool was_offered) {
     if (kept == Kept::nothing) {
         const std::string why = verdict_.empty() ? " for the new values" : ", since " + verdict_;
-        *this = RebuildPolicy(limit_);
-        if (was_offered) note_ = "multigrid was made anew" + why;
+        steps_ = digits_ = excess_ = excess_at_renewal_ = 0;
+        most_steps_ = updates_ = 0;
+        verdict_.clear();
+        note_ = was_offered ? "multigrid was made anew" + why : "";
     } else if (kept == Kept::transfers) {
         excess_at_renewal_ = excess_;
         // A solve has to be able to try it, and then to start over.
-        if (most_steps_ < limit_ && limit_ < 3 * most_steps_)
+        const Index needed = most_steps_ > 0 ? most_steps_ : static_cast<Index>(likely_steps_);
+        if (needed < limit_ && limit_ < 3 * needed)
             verdict_ = "the iteration limit leaves no room to try the earlier one";
         note_ = "multigrid kept its transfers, and made only the values of its coarse levels anew";
     } else {
@@ -33,7 +36,8 @@ void RebuildPolicy::begin(Kept kept, const AttemptCost& cost, bool was_offered) 
     }
     kept_ = kept;
     rebuild_steps_ = cost.setup / cost.step;
-    likely_steps_ = cost.likely_steps;
+    // Too low a guess costs one set-up, which then gives a count.
+    likely_steps_ = std::min(cost.likely_steps, 40.0);
 }
 
 // Other right-hand sides and other guesses alone make a difference of a tenth, and of a step or two.
@@ -74,6 +78,21 @@ std::optional<std::string> RebuildPolicy::objection(const Outlook& outlook, cons
     if (ends_in_time && outlook.all_left() <= rebuild_steps_ + rest + outlook.later_solves * whole) return {};
     if (rest > static_cast<double>(outlook.allowed)) return {};
     return "it was slow with the multigrid of earlier values";
+}
+
+// Where every update spoils the transfers, they are tried ever more seldom.
+void RebuildPolicy::condemn() {
+    constexpr int most_doublings = 4;
+    verdict_ = "the one that was kept from earlier values converged badly";
+    spoilt_ = updates_ > 1 ? 0 : spoilt_ + 1;
+    if (spoilt_ > 1) untried_ = 1 << std::min(spoilt_ - 1, most_doublings);
+}
+
+void RebuildPolicy::note_update() {
+    if (++updates_ > 1 && kept_ != Kept::nothing) spoilt_ = 0;
+    if (untried_ == 0) return;
+    --untried_;
+    verdict_ = "the last updates spoilt those that were kept";
 }
 
 Kept RebuildPolicy::allowance() const {

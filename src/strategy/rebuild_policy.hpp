@@ -21,7 +21,9 @@ public:
     /// Why the attempt should go on with a fresh multigrid, or nothing.
     [[nodiscard]] std::optional<std::string> objection(const Outlook& outlook, const Convergence& convergence) const;
     /// After that, or any other failure of a multigrid that is not fresh.
-    void condemn() { verdict_ = "the one that was kept from earlier values converged badly"; }
+    void condemn();
+    /// Before the set-up for new values.
+    void note_update();
 
     /// For the next set-up.
     [[nodiscard]] Kept allowance() const;
@@ -32,6 +34,9 @@ private:
     [[nodiscard]] double fresh_steps(double digits) const;
 
     Index limit_;
+    int spoilt_ = 0;   ///< multigrids in a row that did not outlast a single update
+    int untried_ = 0;  ///< updates through which none is to be kept
+    int updates_ = 0;  ///< since it was fresh
     Kept kept_ = Kept::nothing;
     double rebuild_steps_ = 0;
     double likely_steps_ = 0;  ///< for eight digits

@@ -115,10 +115,10 @@ TEST(AmgRenewal, BackToTheFirstValuesGivesTheFirstCycle) {
 /// A solver with aggregation, and its reports.
 class Sequence {
 public:
-    explicit Sequence(const Real& a, Options options = {{"precond", "amg"}})
+    explicit Sequence(const Real& a, Options options = {{"precond", "amg"}}, bool solves = true)
         : solver_(MPI_COMM_WORLD, on_the_test_device(options.set("recycle", "off").set("partition", "rows"))), a_(a) {
         solver_.setup(CallersRows(a).rows());
-        first = solve();
+        if (solves) first = solve();
     }
 
     Report solve() {
@@ -184,6 +184,15 @@ TEST(AmgUpdate, IsMadeAnewWithinASolveThatGoesBadly) {
     EXPECT_THAT(report.notes, says("converged badly"));
     EXPECT_EQ(report.method, "cg");
     EXPECT_LE(report.iterations, 4 * sequence.first.iterations);
+}
+
+TEST(AmgUpdate, NeedsNoEarlierSolveToJudgeByAndStopsTryingWhereThatKeepsFailing) {
+    if (messages_are_slow()) GTEST_SKIP() << "too slow on ranks that take turns on a GPU";
+    const std::array turned{diffusion(100, stretched(1e-4)), diffusion(100, stretched(1e4))};
+    Sequence sequence(turned[1], {{"precond", "amg"}}, false);
+    for (int step = 0; step < 5; ++step)
+        EXPECT_THAT(sequence.after(turned[step % 2]).notes,
+                    says(step == 2 || step == 3 ? "spoilt" : "converged badly"));
 }
 
 TEST(AmgUpdate, IsMadeAnewWithinABatchThatGoesBadly) {

@@ -5,6 +5,8 @@
 Set-up plus solve for the ten lowest modes of /A with the mass /hints/mass, the best of $RUNS or 3 runs. SLEPc runs
 Krylov-Schur on the inverse of A, by Cholesky factors, to 1e-8, with each of MUMPS's orderings in turn. Krylith gets the
 options, if any. Their eigenvalues must agree to six digits. CPU seconds are those of the whole job, reading included.
+Without their development packages, PETSC_DIR and SLEPC_DIR must name the builds in /usr/lib/petscdir and
+/usr/lib/slepcdir.
 """
 
 import json

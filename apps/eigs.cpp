@@ -27,7 +27,6 @@ constexpr std::array<std::string_view, 5> described_here{"rtol", "atol", "max-it
 struct Request {
     Options options;
     std::optional<std::complex<double>> shift;
-    std::string which;
     io::StoredMatrix matrix;
     int count;
     std::optional<io::StoredMatrix> mass;
@@ -70,6 +69,12 @@ std::optional<std::complex<double>> shift_of(const Arguments& arguments) {
     return shift;
 }
 
+std::string which_of(const Arguments& arguments, bool hermitian) {
+    return WantedPairs(arguments.optional_text("which").value_or("auto"), arguments.label("which"),
+                       arguments.has("mass"), arguments.has("shift"), hermitian)
+        .word;
+}
+
 /// For a real problem, each complex vector gives the sum of its two parts. So a conjugate pair gives its real subspace.
 template <class T>
 DenseBlock<T> read_start(const Job& job, const io::StoredMatrix& stored, RowRange rows) {
@@ -110,12 +115,12 @@ ExitStatus find(const Job& job, const Request& request, Outputs& outputs) {
     }
     CsrBlock<T> mass = request.mass ? read_mass<T>(job, *request.mass, run.rows()) : CsrBlock<T>();
 
-    EigenResult result{{}, request.which, false, request.mass.has_value()};
+    EigenResult result{{}, {}, false, request.mass.has_value()};
     DenseBlock<double> real_vectors;
     DenseBlock<ComplexDouble> complex_vectors;
     const auto solve_with = [&]<class V>(DenseBlock<V>& vectors) {
         vectors = run.template block<V>(request.count);
-        EigenReport found = solver.solve(request.count, request.which, as_public(vectors.values));
+        EigenReport found = solver.solve(request.count, result.which, as_public(vectors.values));
         vectors.columns = std::ssize(found.values);
         vectors.values.resize(vectors.rows * vectors.columns);
         return found;
@@ -124,13 +129,14 @@ ExitStatus find(const Job& job, const Request& request, Outputs& outputs) {
         if (request.mass) solver.set_mass(CsrRows<PublicScalar<T>>{mass.offsets, mass.columns, as_public(mass.values)});
         if (last) mass = {};
         result.hermitian = solver.hermitian();
+        result.which = which_of(job.arguments, result.hermitian);
         ProgressLine line(1);
         const auto show = [&](const Status& status) {
             const int found = status.right_hand_side;
             line.show(status, found > 0 ? fmt::format("{} of {} found; ", found, request.count) : "");
         };
         if (speaks) solver.observe(show);
-        result.found = !last || !outputs.data               ? solver.solve(request.count, request.which)
+        result.found = !last || !outputs.data               ? solver.solve(request.count, result.which)
                        : result.hermitian && !is_complex<T> ? solve_with(real_vectors)
                                                             : solve_with(complex_vectors);
         return result.found.seconds;
@@ -156,13 +162,11 @@ ExitStatus eigs(const Job& job) {
     if (repeat_count(arguments) > 1 && arguments.has("time-limit"))
         refuse("--repeat times whole runs, so it does not go with --time-limit");
     const auto shift = shift_of(arguments);
-    const WantedPairs wanted(arguments.optional_text("which").value_or("auto"), arguments.label("which"),
-                             arguments.has("mass"), shift.has_value());
+    which_of(arguments, true);  // refuses a bad word before any work
     const io::StoredMatrix matrix = find_square_matrix(job, "MATRIX");
     const Index count = arguments.integer("count", 1, most_eigenpairs, std::min(usual_count, matrix.rows));
     const Request request{options,
                           shift,
-                          wanted.word,
                           matrix,
                           static_cast<int>(count),
                           find_mass(job, matrix),
@@ -187,7 +191,8 @@ Command eigs_command() {
         {"mass", "FILE:/PATH", "the M of A x = lambda M x: a matrix, or a vector of its diagonal"},
         {"shift", "SIGMA", "find those nearest to this number, such as 3, -1e3 or 2+3i"},
         {"which", "NAME",
-         which_choices() + " (default the first, or smallest-real with --mass); with --shift: nearest, above or below"},
+         which_choices() +
+             " (default the first, or the lowest modes with --mass); with --shift: nearest, above or below"},
         {"v0", "FILE:/PATH", "vectors to start from; FILE alone means its /eigenvectors"},
         {"output,o", "FILE", "the HDF5 file that gets /eigenvalues and /eigenvectors"},
         {"save-config", "FILE", "write the request and the settings that ran, for --config to repeat"},

@@ -90,8 +90,8 @@ public:
     [[nodiscard]] bool hermitian() const;
 
     /// `which` is "largest-" or "smallest-", then "magnitude", "real" or "imaginary". With a shift it is "nearest",
-    /// "above" or "below". "auto" is "nearest" with a shift, else "smallest-real" with a mass, else
-    /// "largest-magnitude".
+    /// "above" or "below". "auto" is "nearest" with a shift. With a mass it is "smallest-real" if the problem is
+    /// Hermitian, and else "smallest-magnitude". With neither it is "largest-magnitude".
     ///
     /// `vectors` get this rank's rows of each of the `count` eigenvectors in turn. They can be real only if the problem
     /// is real and symmetric. Those of a Hermitian problem are M-orthonormal. A solve that is stopped early may give

@@ -2,6 +2,7 @@
 
 import cmath
 import operator
+import re
 from functools import partial
 from typing import Any, Literal, overload
 
@@ -30,6 +31,13 @@ _BESIDE_SIGMA = {"LM": "nearest", "LR": "above", "LA": "above", "SR": "below", "
 _MOST = 500
 # What SciPy needs for its inverses, and the value that asks for nothing.
 _SCIPYS_OWN = {"Minv": None, "OPinv": None, "OPpart": None, "mode": "normal"}
+_ARGUMENTS = {"count": "k", "shift": "sigma", "restart": "ncv", "max-iterations": "maxiter", "rtol": "tol"}
+_SPARE_STEPS = 5
+
+
+def _in_pythons_words(message: str) -> str:
+    """The library names the command's options."""
+    return re.sub(r"--([a-z][\w-]*)", lambda found: _ARGUMENTS.get(found[1], found[1].replace("-", "_")), message)
 
 
 def _word_for(which: str, sigma: complex | None) -> str:
@@ -75,6 +83,8 @@ def _find(
         if shift is not None and not cmath.isfinite(shift):
             raise ValueError(f"sigma is {sigma}, but must be finite")
         word = _word_for(which, shift)
+        if isinstance(ncv := options["restart"], int) and ncv > k:  # which is all that SciPy asks
+            options["restart"] = max(ncv, k + _SPARE_STEPS)
         for name, harmless in _SCIPYS_OWN.items():
             if (value := options.pop(name, None)) is not None and not (isinstance(value, str) and value == harmless):
                 raise ValueError(f"{name} is not taken: A - sigma M is inverted from its entries, so leave it out")
@@ -111,8 +121,14 @@ def _find(
         place = None if vectors is None else arrays.span(vectors)
         stop = None if callback is None else partial(wants_to_stop, callback)
         core.set_stream(arrays.current_stream(matrix.gpu))
-        found, outcome = core.solve(operator.index(k), word, shift, place, dtype == arrays.REAL, stop)
+        try:
+            found, outcome = core.solve(operator.index(k), word, shift, place, dtype == arrays.REAL, stop)
+        except ValueError as error:
+            if type(error) is ValueError:
+                error.args = (_in_pythons_words(str(error)),)
+            raise
 
+    outcome["diagnosis"] = _in_pythons_words(outcome["diagnosis"])
     order: Any = np.argsort(np.real(found), kind="stable") if only_hermitian else slice(len(found))
     for key in ("residuals", "relative_residuals", "conditions"):
         outcome[key] = np.array(outcome[key])[order] if outcome[key] else np.empty(0)

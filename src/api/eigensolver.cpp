@@ -117,7 +117,7 @@ struct Eigensolver<T>::State {
         if (needs_mass && pencil->mass() == nullptr)
             refuse("the matrix of the last setup has no mass yet; call set_mass, with empty rows for the identity");
         return {.count = count,
-                .which = WantedPairs(which, "which", needs_mass, shift.has_value()).which,
+                .which = WantedPairs(which, "which", needs_mass, shift.has_value(), pencil->hermitian()).which,
                 .shift = shift,
                 .start = start.checked(ranks, rows),
                 .hints = hints.vectors(ranks, rows)};

@@ -129,3 +129,9 @@ def test_a_bad_mass_or_shift_is_named(words, message):
     write("a.h5", A=chain(5))
     write("m.h5", M=np.ones(5), short=chain(4), nan=chain(5) * np.nan, zero=np.zeros(5))
     assert message in eigs(f"a.h5 {words}", status=2).stderr
+
+
+def test_the_lowest_modes_of_a_damped_structure_need_no_options():
+    write("a.h5", A=chain(300) @ chain(300) * (1 + 0.02j), M=np.ones(300))
+    eigs("a.h5 --mass a.h5 --count 1 -o out.h5")
+    assert read("out.h5", "eigenvalues") == pytest.approx([(2 * np.sin(np.pi / 602)) ** 4 * (1 + 0.02j)], rel=1e-5)

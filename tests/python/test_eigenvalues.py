@@ -30,7 +30,7 @@ def test_an_operator_gives_the_six_largest_by_default():
 @pytest.mark.parametrize("which", ["LM", "LA", "SA"])
 def test_a_mass_and_a_shift_mean_what_they_do_in_scipy(which):
     M = sp.diags([1.0, 4.0, 1.0], [-1, 0, 1], (100, 100), "csc")
-    w, v = krylith.eigsh(SYMMETRIC, 3, M, 1.0, which, np.ones(100))
+    w, v = krylith.eigsh(SYMMETRIC, 3, M, 1.0, which, np.ones(100), ncv=7)
     assert np.allclose(w, np.sort(sla.eigsh(SYMMETRIC, 3, M, 1.0, which)[0]))
     assert np.allclose(SYMMETRIC @ v, M @ v * w)
     assert np.allclose(v.T @ M @ v, np.eye(3))
@@ -72,7 +72,7 @@ def test_falling_short_raises():
     ("options", "words"),
     [
         ({"k": 0}, "k is 0"),
-        ({"k": 101}, "101"),
+        ({"k": 101}, "^k is 101"),
         ({"which": "BE"}, "LM, SM"),
         ({"sigma": 0, "which": "SM"}, "LM for the nearest"),
         ({"M": np.ones(99)}, "M has 99 rows"),

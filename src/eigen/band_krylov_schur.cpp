@@ -145,6 +145,11 @@ bool BandKrylovSchur<T>::lock_dominant(int wanted) {
     return true;
 }
 
+template <Scalar T>
+double BandKrylovSchur<T>::spectral_radius() const {
+    return magnitude(std::ranges::max(form_.values(form_.order()), {}, magnitude<ComplexDouble>));
+}
+
 /// Whether the wanted pairs are worth a check. It shows the progress.
 template <Scalar T>
 bool BandKrylovSchur<T>::has_settled() const {

@@ -56,6 +56,8 @@ public:
     [[nodiscard]] Block<T> vectors() const { return vectors_.part(0, static_cast<int>(values_.size())); }
     /// Those that the values have in the projected matrix.
     [[nodiscard]] const std::vector<double>& conditions() const { return conditions_; }
+    /// Of all Ritz values, wanted or not.
+    [[nodiscard]] double spectral_radius() const;
     /// Whether the subspace is all that the inner product sees. There may then be fewer values than were wanted.
     [[nodiscard]] bool is_exhaustive() const { return arnoldi_.width() == 0; }
     [[nodiscard]] bool is_indefinite() const { return arnoldi_.is_indefinite(); }

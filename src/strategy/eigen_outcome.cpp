@@ -1,6 +1,7 @@
 #include "strategy/eigen_outcome.hpp"
 
 #include "core/errors.hpp"
+#include "linalg/vector_kernels.hpp"
 #include "linalg/vectors.hpp"
 
 namespace krylith {
@@ -53,6 +54,13 @@ int subspace_size(const Settings& settings, int count, Index rows) {
     return static_cast<int>(std::min<Index>({settings.restart.value_or(usual), rows, settings.max_iterations}));
 }
 
+int largest_growth(const Context& context, const RowRange& rows, std::size_t scalar_bytes) {
+    constexpr std::size_t large = 320;  // beyond it, the Schur forms cost too much
+    const std::size_t fitting = context.device().free_bytes() / 4 / ((rows.count + 1) * scalar_bytes);
+    return context.ranks().min(
+        static_cast<int>(std::min<std::size_t>(fitting, rows.global <= largest_subspace ? rows.global : large)));
+}
+
 int count_for_adjoint(int count, int size, Index rows) {
     return std::clamp(size == rows ? size : size - 2 * least_spare_steps, count, count + 2);
 }
@@ -84,6 +92,39 @@ void add_value(EigenReport& report, ComplexDouble value, int exponent) {
     report.values.emplace_back(value.re, value.im);
 }
 
+template <Scalar T>
+std::vector<PairNorms> measure_pairs(const PairCheck<T>& check, std::span<const ComplexDouble> values, Block<T> x) {
+    std::vector<PairNorms> norms;
+    for (int j = 0; j < x.columns; j = static_cast<int>(norms.size())) {
+        const int columns = !is_complex<T> && values[j].im != 0 ? 2 : 1;
+        norms.insert(norms.end(), columns, check.measure(values[j], x.part(j, columns)));
+    }
+    return norms;
+}
+
+template <Scalar T>
+void add_pairs(Eigenpairs<T>& pairs, const Pencil<T>& pencil, const Settings& settings, int count,
+               std::vector<ComplexDouble> values, bool orthonormal) {
+    const Block<T> x = pairs.vectors.block();
+    const std::vector<PairNorms> norms = measure_pairs(pencil.check(), values, x);
+    const double atol = std::ldexp(settings.atol, -pencil.exponent());
+    EigenReport& report = pairs.report;
+    bool is_second = false;  // of a pair
+    for (int j = 0; j < x.columns; ++j) {
+        const double length = orthonormal ? std::exp2(0.5 * pencil.mass_exponent()) : norms[j].plain_vector;
+        const bool in_pair = !is_complex<T> && values[j].im != 0;
+        const double sign = is_second && values[j].im > 0 ? -1 : 1;  // an inverse has the lower half first
+        if (in_pair) values[j].im = std::copysign(values[j].im, is_second ? -1 : 1);
+        is_second = in_pair && !is_second;
+        if (length > 0) pencil.context().device().run(x.rows, Rescale<T>{x.column(j), x.column(j), 0, sign / length});
+        if (j == count) break;
+        add_value(report, values[j], pencil.exponent());
+        report.residuals.push_back(std::ldexp(norms[j].plain_residual / length, pencil.a_exponent()));
+        report.relative_residuals.push_back(pencil.check().relative(norms[j], settings.rtol, atol));
+        raise_to(report.relative_residual, report.relative_residuals.back());
+    }
+}
+
 void add_conditions(EigenReport& report, std::span<const double> known, std::span<const double> estimates) {
     std::size_t estimated = 0;
     for (std::size_t j = 0; j < report.values.size(); ++j) {
@@ -110,7 +151,10 @@ void conclude(EigenReport& report, EigenOutcome outcome, std::optional<Which> wh
         report.notes.emplace_back("the conjugate of the last eigenvalue is one too, and lies beyond --count");
 }
 
-#define INSTANTIATE(T) template Vectors<T> uploaded_start(const Pencil<T>&, const EigenRequest<T>&);
+#define INSTANTIATE(T)                                                                                            \
+    template Vectors<T> uploaded_start(const Pencil<T>&, const EigenRequest<T>&);                                 \
+    template std::vector<PairNorms> measure_pairs(const PairCheck<T>&, std::span<const ComplexDouble>, Block<T>); \
+    template void add_pairs(Eigenpairs<T>&, const Pencil<T>&, const Settings&, int, std::vector<ComplexDouble>, bool);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

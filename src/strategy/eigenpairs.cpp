@@ -102,12 +102,13 @@ private:
     [[nodiscard]] Eigenpairs<T> constrained_end(double sign) const {
         constexpr int most_trials = 12;
         const double typical = pencil_.check().typical_value();
-        const std::optional<Index> far_below = count_below(pencil_, settings_, -sign * 1e4 * typical);
+        const std::optional<Index> far_below = count_below(pencil_, settings_, -sign * 1e4 * typical, request_.stop);
         double distance = 1e-3 * typical / static_cast<double>(pencil_.a().range().global);
         for (int trial = 0; far_below && trial < most_trials; ++trial, distance *= 10) {
-            if (count_below(pencil_, settings_, -sign * distance) == far_below)
+            if (count_below(pencil_, settings_, -sign * distance, request_.stop) == far_below)
                 return near(-sign * distance, sign > 0 ? Which::largest_real : Which::smallest_real);
         }
+        if (request_.stop && request_.stop()) return near(0, Which::largest_magnitude);  // which reports the stop
         refuse(
             "the matrix is not definite on the unknowns without mass, so only factors could tell where its finite "
             "eigenvalues end, and there are none; ask for --which smallest-magnitude, or name a --shift");

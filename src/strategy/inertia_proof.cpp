@@ -3,18 +3,14 @@
 namespace krylith {
 
 template <Scalar T>
-InertiaProof<T>::InertiaProof(SpectralTransform<T>& transform, Which which, double target, double typical, double rtol)
-    : transform_(transform),
-      which_(which),
-      target_(target),
-      rounding_(1e-12 * (typical + std::fabs(target))),
-      rtol_(rtol) {
+InertiaProof<T>::InertiaProof(SpectralTransform<T>& transform, Which which, const Resolution& resolution)
+    : transform_(transform), which_(which), target_(resolution.target.value_or(0).re), resolution_(resolution) {
     counts_.emplace(real(*transform.pole()), transform.inverse()->negative_eigenvalues());
 }
 
 template <Scalar T>
-double InertiaProof<T>::margin(double distance) const {
-    return std::max(1e-6, 10 * rtol_) * distance + rounding_;
+double InertiaProof<T>::margin(ComplexDouble value) const {
+    return 2 * resolution_.margin(value) + 100 * resolution_.rounding();
 }
 
 template <Scalar T>
@@ -22,7 +18,7 @@ double InertiaProof<T>::reach(std::span<const ComplexDouble> found) const {
     double end = std::fabs(found.back().re - target_);
     for (auto value = found.rbegin(); value != found.rend(); ++value) {
         const double distance = std::fabs(value->re - target_);
-        if (distance > end - margin(distance)) end = std::min(end, distance - margin(distance));
+        if (distance > end - margin(*value)) end = std::min(end, distance - margin(*value));
     }
     return end;
 }
@@ -33,7 +29,7 @@ int InertiaProof<T>::most_copies(std::span<const ComplexDouble> found) const {
     std::ptrdiff_t most = 0;
     for (const ComplexDouble value : found) {
         const double distance = std::fabs(value.re - target_);
-        const auto is_copy = [&](ComplexDouble other) { return magnitude(other - value) < margin(distance); };
+        const auto is_copy = [&](ComplexDouble other) { return magnitude(other - value) < margin(value); };
         if (distance < end) most = std::max(most, std::ranges::count_if(found, is_copy));
     }
     return static_cast<int>(most);
@@ -41,7 +37,7 @@ int InertiaProof<T>::most_copies(std::span<const ComplexDouble> found) const {
 
 template <Scalar T>
 std::optional<Index> InertiaProof<T>::missed(std::span<const ComplexDouble> found) {
-    const double side = which_ == Which::largest_real ? 1 : which_ == Which::smallest_real ? -1 : 0;
+    const double side = side_of(which_);
     if (side * (found.back().re - target_) < 0)
         return {};  // the values have gone on from the other end of the spectrum
     const double end = reach(found);

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "strategy/resolution.hpp"
 #include "strategy/spectral_transform.hpp"
 
 namespace krylith {
@@ -11,8 +12,8 @@ namespace krylith {
 template <Scalar T>
 class InertiaProof {
 public:
-    /// Collective. The transform has factors at its pole. `typical` is as in PairCheck.
-    InertiaProof(SpectralTransform<T>& transform, Which which, double target, double typical, double rtol);
+    /// Collective. The transform has factors at its pole.
+    InertiaProof(SpectralTransform<T>& transform, Which which, const Resolution& resolution);
 
     /// The most copies of one value in that interval.
     [[nodiscard]] int most_copies(std::span<const ComplexDouble> found) const;
@@ -21,7 +22,7 @@ public:
     std::optional<Index> missed(std::span<const ComplexDouble> found);
 
 private:
-    [[nodiscard]] double margin(double distance) const;
+    [[nodiscard]] double margin(ComplexDouble value) const;
     /// From the target to the ends: just short of the last value, and clear of all.
     [[nodiscard]] double reach(std::span<const ComplexDouble> found) const;
     std::optional<Index> below(double end);
@@ -29,8 +30,7 @@ private:
     SpectralTransform<T>& transform_;
     Which which_;
     double target_;
-    double rounding_;
-    double rtol_;
+    Resolution resolution_;
     std::map<double, std::optional<Index>> counts_;
 };
 

@@ -18,8 +18,9 @@ template <Scalar T>
 Eigenpairs<T> pairs_near_shift(const Pencil<T>& pencil, const Settings& settings, const EigenRequest<T>& request);
 
 /// The negative eigenvalues of the Hermitian a - σ m, in the pencil's units, from its factors. Nothing if there are
-/// none to be had, or if they leave it in doubt.
+/// none to be had, or if they leave it in doubt, or if `stop`, which may be empty, cuts them short.
 template <Scalar T>
-std::optional<Index> count_below(const Pencil<T>& pencil, const Settings& settings, double sigma);
+std::optional<Index> count_below(const Pencil<T>& pencil, const Settings& settings, double sigma,
+                                 const std::function<bool()>& stop);
 
 }  // namespace krylith

@@ -254,7 +254,7 @@ private:
     }
 
     [[nodiscard]] std::optional<Index> modes_below(double value) const {
-        const std::optional<Index> negative = count_below(pencil_, settings_, sign_ * value);
+        const std::optional<Index> negative = count_below(pencil_, settings_, sign_ * value, request_.stop);
         return negative && sign_ < 0 ? rows() - *negative : negative;
     }
 

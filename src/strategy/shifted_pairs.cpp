@@ -73,6 +73,10 @@ Eigenpairs<C> pairs_of_copy(const Pencil<T>& pencil, const Pencil<C>& copy, Sett
 
     EigenReport& report = pairs.report;
     pencil.system().describe(report);
+    const Hints<T>& hints = request.hints;
+    if (report.preconditioner != "lu" &&
+        (hints.near_null.count > 0 || hints.fields.count > 0 || !hints.mesh.coordinates.empty()))
+        report.notes.emplace_back("the hints did not serve, since the inner solves were with a copy of the matrix");
     const double length = copy.hermitian() ? std::exp2(0.5 * pencil.mass_exponent()) : 1;
     for (int j = 0; j < pairs.vectors.block().columns; ++j)
         workers.device().run(rows, Rescale<C>{pairs.vectors.column(j), pairs.vectors.column(j), 0, 1 / length});

@@ -81,6 +81,15 @@ void SpectralTransform<T>::invert(typename Pencil<T>::Shifted matrices, double o
 }
 
 template <Scalar T>
+double SpectralTransform<T>::growth() {
+    const Context& context = this->context();
+    const Vectors<T> x = Workers(context).vectors<T>(this->rows(), 3);
+    context.device().run(this->rows(), FillWithNoise<T>{x.column(0), this->range().first, 1});
+    for (const int j : {0, 1}) apply(x.column(j), x.column(j + 1));
+    return norm(context, x.column(2), this->rows()) / norm(context, x.column(1), this->rows());
+}
+
+template <Scalar T>
 void SpectralTransform<T>::weigh(const T* x, T* y, bool weighs, double of_a) const {
     const PairCheck<T>& check = pencil_.check();
     this->context().device().run(this->rows(),
@@ -131,16 +140,21 @@ std::unique_ptr<Operator<T>> SpectralTransform<T>::adjoint() const {
 }
 
 template <Scalar T>
-std::optional<Index> count_below(const Pencil<T>& pencil, const Settings& settings, double sigma) {
+std::optional<Index> count_below(const Pencil<T>& pencil, const Settings& settings, double sigma,
+                                 const std::function<bool()>& stop) {
     if (!allows_factors(settings)) return {};
     typename Pencil<T>::Shifted matrices = pencil.shifted(sigma);
-    const auto inverse = factored_inverse(pencil, settings, matrices, 1, std::fabs(sigma), false, HUGE_VAL, {});
-    return inverse ? inverse->negative_eigenvalues() : std::nullopt;
+    try {
+        const auto inverse = factored_inverse(pencil, settings, matrices, 1, std::fabs(sigma), false, HUGE_VAL, stop);
+        return inverse ? inverse->negative_eigenvalues() : std::nullopt;
+    } catch (const Interrupted&) {
+        return {};
+    }
 }
 
 #define INSTANTIATE(T)                   \
     template class SpectralTransform<T>; \
-    template std::optional<Index> count_below(const Pencil<T>&, const Settings&, double);
+    template std::optional<Index> count_below(const Pencil<T>&, const Settings&, double, const std::function<bool()>&);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

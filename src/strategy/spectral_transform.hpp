@@ -4,12 +4,16 @@
 
 namespace krylith {
 
-/// The pencil's eigenvalue for one of a SpectralTransform with that pole. It is finite, even for a zero.
+/// The pencil's eigenvalues for those of a SpectralTransform with that pole. They are finite, even for a zero.
 template <Scalar T>
-ComplexDouble eigenvalue_for(const std::optional<T>& pole, ComplexDouble value) {
+std::vector<ComplexDouble> eigenvalues_for(const std::optional<T>& pole, std::span<const ComplexDouble> values) {
     constexpr double least = 1e-100;
-    if (!pole) return value;
-    return ComplexDouble{real(*pole), imaginary(*pole)} + 1.0 / (magnitude(value) < least ? least : value);
+    std::vector<ComplexDouble> found(values.begin(), values.end());
+    for (ComplexDouble& value : found) {
+        if (pole)
+            value = ComplexDouble{real(*pole), imaginary(*pole)} + 1.0 / (magnitude(value) < least ? least : value);
+    }
+    return found;
 }
 
 /// An operator S with the eigenvectors of a pencil: (a - σ m)⁻¹ m, whose eigenvalues are 1 / (λ - σ) for a pole σ, or
@@ -30,6 +34,9 @@ public:
     /// Null until a set-up has ended.
     [[nodiscard]] PencilInverse<T>* inverse() const { return inverse_.get(); }
     [[nodiscard]] double seconds_of_set_ups() const { return seconds_; }
+
+    /// A lower bound on ‖S‖ from two applications, which is close if one eigenvalue dwarfs the others.
+    [[nodiscard]] double growth();
 
     /// Under which S is Hermitian if the pencil is. If not, it takes out the units of the unknowns. Null for the usual.
     [[nodiscard]] Operator<T>* inner_product(bool hermitian);

@@ -53,7 +53,7 @@ public:
         const MessageCounts before = context_.collectives().counts();
         try {
             outcome_ = solve(uploaded_start(pencil_, request_));
-            if (outcome_ == EigenOutcome::converged) outcome_ = hermitian_ ? complete() : confirm();
+            if (outcome_ == EigenOutcome::converged && !hermitian_) outcome_ = confirm();
         } catch (const Interrupted&) {
             give_up(EigenOutcome::stopped);
         } catch (const TooSlow& error) {
@@ -76,12 +76,14 @@ private:
 
     EigenOutcome solve(Vectors<T> start) {
         request_.shift ? place_pole(0) : transform_.invert_mass();
+        if (side() != 0) leave_out_the_target();
         require_enough_on_one_side();
         for (int round = 1;; ++round) {
             EigenOutcome outcome = EigenOutcome::stagnation;
             try {
                 begin(iteration_, transform_, task(), start.block());
                 outcome = iteration_->converge();
+                if (outcome == EigenOutcome::converged && std::ssize(values()) >= request_.count) outcome = complete();
             } catch (const InnerSolveFailed&) {
                 if (!request_.shift || round > 2) throw;
                 place_pole(-std::max(1e-5 * typical_, 100 * magnitude(offset())));
@@ -91,7 +93,8 @@ private:
                 if (request_.shift && request_.shift->im != 0) refuse_complex_values();
                 notes_.emplace_back(
                     "the mass matrix is indefinite, so the vectors have unit length and are not M-orthonormal");
-                hermitian_ = false;
+                hermitian_ = proved_ = false;
+                if (pole_of_run_ != transform_.pole()) transform_.place_pole(*pole_of_run_);
                 continue;
             }
             const int found = static_cast<int>(values().size());
@@ -99,8 +102,8 @@ private:
                 refuse("--count is {}, but only {} eigenvalues are finite", request_.count, found);
             if (outcome != EigenOutcome::stagnation || round >= most_rounds) return outcome;
 
-            const auto [least, most] = std::ranges::minmax(iteration_->values(), {}, magnitude<ComplexDouble>);
-            if (request_.shift && magnitude(most) > lopsided * magnitude(least) && moves_++ < 3) {
+            const double least = magnitude(std::ranges::min(iteration_->values(), {}, magnitude<ComplexDouble>));
+            if (request_.shift && iteration_->spectral_radius() > lopsided * least && moves_++ < 3) {
                 move_pole();
             } else if (const double nearest = values().front().re;
                        request_.shift &&
@@ -114,12 +117,24 @@ private:
         }
     }
 
+    /// 1 above the target, -1 below it, or 0.
+    [[nodiscard]] double side() const { return request_.shift ? side_of(request_.which) : 0; }
+
+    /// An eigenvalue at the target would count as above or below it by the sign of its rounding error.
+    void leave_out_the_target() {
+        const double unit = typical_ + magnitude(target_);
+        if (offset() == 0.0 && transform_.growth() < 1e13 / unit) return;
+        notes_.emplace_back("the shift is an eigenvalue, which lies on neither side of it");
+        target_.re += side() * 1e-13 * unit;
+        place_pole(side() * 1e-10 * unit);
+    }
+
     /// The pivots of constraints count on both sides, so these are upper bounds.
     void require_enough_on_one_side() {
-        if (!hermitian_ || !request_.shift || request_.which == Which::largest_magnitude || offset() != 0.0) return;
+        if (!hermitian_ || side() == 0 || offset() != 0.0) return;
         const std::optional<Index> negative = transform_.inverse()->negative_eigenvalues();
         if (!negative) return;
-        const bool below = request_.which == Which::smallest_real;
+        const bool below = side() < 0;
         const Index most = below ? *negative : transform_.range().global - *negative;
         if (most < request_.count)
             refuse("--count is {}, but at most {} eigenvalues lie {} the shift; ask for fewer, or for the nearest",
@@ -147,7 +162,8 @@ private:
             for (const ComplexDouble value : values()) least = std::min(least, magnitude(value - target_ - distance));
             return least;
         };
-        place_pole(std::ranges::max({-reach, reach, -0.6 * reach, 0.6 * reach}, {}, clearance));
+        place_pole(side() != 0 ? side() * reach
+                               : std::ranges::max({-reach, reach, -0.6 * reach, 0.6 * reach}, {}, clearance));
     }
 
     [[nodiscard]] BandTask<T> task() {
@@ -166,25 +182,13 @@ private:
                 .hermitian = hermitian_,
                 .purifies = request_.shift.has_value(),
                 .size = size_,
-                .most_size = most_size(),
+                .most_size = settings_.restart ? size_ : largest_growth(context_, transform_.range(), sizeof(T)),
                 .width = width,
                 .max_steps = settings_.max_iterations,
-                .tolerance = [this](ComplexDouble value) { return tolerance(value); },
-                .blur = [this](ComplexDouble ranked) { return blur(magnitude(ranked)); },
+                .tolerance = [this](ComplexDouble value) { return resolution().tolerance(value); },
+                .blur = [this](ComplexDouble ranked) { return resolution().blur(ranked); },
                 .check = [this](std::span<const ComplexDouble> found, Block<T> x) { return excesses(found, x); },
                 .progress = [this](int converged, double excess) { show_progress(converged, excess); }};
-    }
-
-    /// A subspace of all the rows misses nothing. Short of that, the Schur forms of a large one would cost too much.
-    [[nodiscard]] int most_size() const {
-        constexpr double large = 320;
-        constexpr double share_of_memory = 0.25;
-        if (settings_.restart) return size_;
-        const Index rows = transform_.range().global;
-        const double fitting = share_of_memory * static_cast<double>(context_.device().free_bytes()) /
-                               static_cast<double>((transform_.rows() + 1) * sizeof(T));
-        return static_cast<int>(
-            context_.ranks().min(std::min(fitting, rows <= largest_subspace ? static_cast<double>(rows) : large)));
     }
 
     /// A run may take the steps that those before it have left.
@@ -213,8 +217,9 @@ private:
 
     /// Inertia takes the factors at the pole away, so a search that is likely to find more comes before it.
     EigenOutcome complete() {
-        if (!request_.shift || !transform_.inverse()->counts()) return iteration_->search();
-        InertiaProof<T> proof(transform_, request_.which, target_.re, typical_, settings_.rtol);
+        if (hermitian_ && iteration_->is_indefinite()) return EigenOutcome::stagnation;
+        if (!hermitian_ || !request_.shift || !transform_.inverse()->counts()) return iteration_->search();
+        InertiaProof<T> proof(transform_, request_.which, resolution());
         bool has_searched = proof.most_copies(values()) >= task().width;
         for (int round = 1;; ++round) {
             if (const auto outcome = has_searched ? iteration_->search() : EigenOutcome::converged;
@@ -236,14 +241,13 @@ private:
 
     /// Finds the conditions. Where they leave a value in doubt, other rounding errors must give the same.
     EigenOutcome confirm() {
-        if (const EigenOutcome outcome = iteration_->search(); outcome != EigenOutcome::converged) return outcome;
         constexpr double doubt_of_an_estimate = 1e3;
         const std::vector<ComplexDouble> found = values();
         conditions_ = true_conditions();
+        const std::vector<PairNorms> measured = measure_pairs(check_, found, iteration_->vectors());
         bool doubtful = false;
         for (int j = 0; j < request_.count; ++j) {
-            const Block<T> x = vector_of(iteration_->vectors(), found, j);
-            const PairNorms norms = check_.measure(found[x.data == iteration_->vectors().column(j) ? j : j - 1], x);
+            const PairNorms& norms = measured[j];
             const double residual = norms.plain_residual / norms.plain_mass + epsilon<T> * (typical_ + norms.value);
             doubtful =
                 doubtful ||
@@ -259,11 +263,10 @@ private:
         EigenOutcome outcome = second_->converge();
         if (outcome == EigenOutcome::converged) outcome = second_->search();
         if (outcome == EigenOutcome::stagnation) return EigenOutcome::ill_conditioned;
+        const std::vector<ComplexDouble> others = eigenvalues_for(transform_.pole(), second_->values());
         for (int j = 0; j < request_.count && outcome == EigenOutcome::converged; ++j) {
-            const ComplexDouble in_its_place = eigenvalue_for(transform_.pole(), second_->values()[j]);
-            double gap = std::fabs(magnitude(in_its_place - target_) - magnitude(found[j] - target_));
-            for (const ComplexDouble other : second_->values())
-                gap = std::min(gap, magnitude(eigenvalue_for(transform_.pole(), other) - found[j]));
+            double gap = std::fabs(magnitude(others[j] - target_) - magnitude(found[j] - target_));
+            for (const ComplexDouble other : others) gap = std::min(gap, magnitude(other - found[j]));
             if (gap > accuracy(j)) outcome = EigenOutcome::ill_conditioned;
         }
         return outcome;
@@ -287,7 +290,7 @@ private:
         left.which = for_adjoint(left.which, !is_complex<T>);
         left.offset = conjugate(left.offset);
         left.purifies = false;
-        left.tolerance = [this](ComplexDouble value) { return tolerance(conjugate(value)); };
+        left.tolerance = [this](ComplexDouble value) { return resolution().tolerance(conjugate(value)); };
         left.check = {};
         left.max_steps = 3 * iteration_->steps() + size_;
         begin(second_, *adjoint, left, iteration_->vectors());
@@ -307,10 +310,12 @@ private:
         return pole ? target_ - ComplexDouble{real(*pole), imaginary(*pole)} : 0;
     }
 
+    [[nodiscard]] Resolution resolution() const {
+        return {request_.shift ? std::optional(target_) : std::nullopt, offset(), typical_, settings_.rtol};
+    }
+
     [[nodiscard]] std::vector<ComplexDouble> values() const {
-        std::vector<ComplexDouble> found = iteration_ ? iteration_->values() : std::vector<ComplexDouble>();
-        for (ComplexDouble& value : found) value = eigenvalue_for(pole_of_run_, value);
-        return found;
+        return iteration_ ? eigenvalues_for(pole_of_run_, iteration_->values()) : std::vector<ComplexDouble>();
     }
 
     /// From the target to the furthest value.
@@ -328,37 +333,11 @@ private:
                          (split_zero ? 1e-7 : 1e-12) * typical_});
     }
 
-    /// A residual r of the shifted inverse leaves one of r / θ² in the pencil, where rtol |λ| is allowed.
-    [[nodiscard]] double tolerance(ComplexDouble value) const {
-        const double size = magnitude(value);
-        const double share = magnitude(eigenvalue_for(transform_.pole(), value)) * size;
-        return settings_.rtol * size * (request_.shift ? std::clamp(share, 1e-3, 1.0) : 1);
-    }
-
-    /// Eigenvalues that differ by less than the tolerance, or by rounding, rank alike.
-    [[nodiscard]] double blur(double ranked) const {
-        const double relative = std::max(1e-6, settings_.rtol) * ranked;
-        const double rounding = 1e-14 * (typical_ + magnitude(target_));
-        if (!request_.shift) return relative + 100 * rounding;
-        return rounding * ranked < 1 ? relative + rounding * ranked * ranked / (1 - rounding * ranked) : HUGE_VAL;
-    }
-
-    /// One column or, of a real pencil's conjugate pair, both. The inverse turns the sign of the imaginary part, so the
-    /// vector is that of the first value, whichever half that is.
-    static Block<T> vector_of(Block<T> x, std::span<const ComplexDouble> found, int j) {
-        int first = 0;
-        const auto width = [&] { return !is_complex<T> && found[first].im != 0 ? 2 : 1; };
-        while (first + width() <= j) first += width();
-        return x.part(first, width());
-    }
-
     std::vector<double> excesses(std::span<const ComplexDouble> found, Block<T> x) {
         transform_.clear_massless(x);
         std::vector<double> ratios;
-        for (int j = 0; j < x.columns; j += vector_of(x, found, j).columns) {
-            const PairNorms norms = check_.measure(eigenvalue_for(transform_.pole(), found[j]), vector_of(x, found, j));
+        for (const PairNorms& norms : measure_pairs(check_, eigenvalues_for(transform_.pole(), found), x))
             ratios.push_back(check_.relative(norms, settings_.rtol, atol_) / settings_.rtol);
-        }
         return ratios;
     }
 
@@ -403,23 +382,7 @@ private:
             found[j].im = 0;
         }
         transform_.clear_massless(pairs.vectors.block());
-        for (int j = 0; j < std::ssize(found); j += vector_of(pairs.vectors.block(), found, j).columns) {
-            const Block<T> x = vector_of(pairs.vectors.block(), found, j);
-            if (x.columns == 2 && found[j].im < 0) {
-                std::swap(found[j], found[j + 1]);
-                context_.device().run(x.rows, Rescale<T>{x.column(1), x.column(1), 0, -1});
-            }
-            const PairNorms norms = check_.measure(found[j], x);
-            const double length = hermitian_ ? std::exp2(0.5 * pencil_.mass_exponent()) : norms.plain_vector;
-            for (int k = 0; k < x.columns; ++k) {
-                if (length > 0) context_.device().run(x.rows, Rescale<T>{x.column(k), x.column(k), 0, 1 / length});
-                if (j + k == request_.count) break;
-                add_value(report, found[j + k], pencil_.exponent());
-                report.residuals.push_back(std::ldexp(norms.plain_residual / length, pencil_.a_exponent()));
-                report.relative_residuals.push_back(check_.relative(norms, settings_.rtol, atol_));
-                raise_to(report.relative_residual, report.relative_residuals.back());
-            }
-        }
+        add_pairs(pairs, pencil_, settings_, request_.count, found, hermitian_);
         if (!hermitian_ && !found.empty()) add_conditions(report, conditions_, iteration_->conditions());
         if (pole_of_run_) {
             const ComplexDouble pole =

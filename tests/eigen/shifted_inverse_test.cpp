@@ -135,6 +135,18 @@ TEST_F(ShiftedInverse, FindsTheZerosOfASingularMatrixAndTheValuesAfterThem) {
     expect_right({chains(6, 13, true), {}, 0.0, 3});
 }
 
+TEST_F(ShiftedInverse, LeavesAnEigenvalueAtTheShiftOutOfThoseAboveIt) {
+    for (const std::optional<Whole>& mass : {std::optional<Whole>(), std::optional(masses(65))}) {
+        Question question{chains(5, 13, true), mass, 0.0, 6, Which::largest_real};
+        const EigenSolution found = answer(question, pencil_of(question));
+        EXPECT_TRUE(found.converged);
+        question.shift = 1e-4;
+        EXPECT_LE(std::abs(found.values.at(5) - expect_right(question).values.at(5)), 1e-9);
+    }
+    const Question one{diagonal({1, 2, 3.1, 2, 4, 5, 6, 7, 0.5}), {}, 2.0, 1, Which::smallest_real};
+    EXPECT_NEAR(answer(one, pencil_of(one)).values.at(0).real(), 1, 1e-9);
+}
+
 TEST_F(ShiftedInverse, TakesAShiftThatIsAnEigenvalue) {
     const EigenSolution found = expect_right({diagonal({1, 2, 3.1, 2, 4, 5, 6, 7, 0.5}), {}, 2.0});
     EXPECT_THAT(found.notes, Contains(HasSubstr("pole was moved")));
@@ -263,7 +275,7 @@ TEST_F(ShiftedInverse, InertiaShowsAValueThatWasLeftOut) {
     SpectralTransform<double> transform(pencil, settings, request);
     const double unit = std::ldexp(1.0, -pencil.exponent());
     transform.place_pole(0.45 * unit);
-    InertiaProof<double> proof(transform, request.which, 0.45 * unit, 1, 1e-8);
+    InertiaProof<double> proof(transform, request.which, {0.45 * unit, 0, 1, 1e-8});
     EXPECT_EQ(proof.missed(std::vector<ComplexDouble>{0.5 * unit, 0.25 * unit, 0.75 * unit}), 1);
     EXPECT_EQ(proof.missed(std::vector<ComplexDouble>{0.5 * unit, 0.5 * unit, 0.25 * unit}), 0);
 }
@@ -276,7 +288,7 @@ TEST_F(ShiftedInverse, CountsTheValuesBelowAShiftUnlessItIsOne) {
         for (const char* ranks : {"first", "all"}) {
             const Settings settings(Options{{"lu.library", library}, {"lu.ranks", ranks}});
             const auto count = [&](double shift) {
-                return count_below(pencil, settings, std::ldexp(shift, -pencil.exponent()));
+                return count_below(pencil, settings, std::ldexp(shift, -pencil.exponent()), {});
             };
             EXPECT_EQ(count(0.3), std::ranges::count_if(values, [](Number z) { return z.real() < 0.3; }))
                 << library << ranks;

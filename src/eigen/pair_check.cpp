@@ -49,9 +49,8 @@ PairNorms norms_of(const double* squares, double plain_unit, double value) {
 
 template <Scalar T>
 void apply_in_batches(Operator<T>& op, Block<T> x, Block<T> y) {
-    const int width = ceil_divide(x.columns, std::max(1, ceil_divide(x.columns, max_batch)));
-    for (int first = 0; first < x.columns; first += width) {
-        const int count = std::min(width, x.columns - first);
+    for (int first = 0; first < x.columns; first += max_batch) {
+        const int count = std::min(max_batch, x.columns - first);
         op.apply_to_each(x.part(first, count), y.part(first, count), nullptr);
     }
 }

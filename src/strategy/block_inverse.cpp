@@ -160,9 +160,8 @@ void BlockInverse<T>::apply_in(Operator<S>& inverse, Vectors<S>& room, Block<T> 
     const Factors rows{matrix.is_scaled() ? scaling.rows.data() : nullptr, unit};
     const Factors columns{matrix.is_scaled() ? scaling.columns() : nullptr, unit};
     const T* fixed_inverse = scaling.fixed_rows > 0 ? scaling.fixed_inverse.data() : nullptr;
-    const int width = ceil_divide(r.columns, ceil_divide(r.columns, max_batch));
-    for (int first = 0; first < r.columns; first += width) {
-        const int count = std::min(width, r.columns - first);
+    for (int first = 0; first < r.columns; first += max_batch) {
+        const int count = std::min(max_batch, r.columns - first);
         for (int j = 0; j < count; ++j)
             device.run(r.rows, Enter<S>{r.column(first + j), 1 / sizes[first + j], rows, room.column(j)});
         inverse.apply_to_each(room.part(0, count), room.part(max_batch, count), nullptr);
@@ -189,7 +188,7 @@ void BlockInverse<T>::apply(Block<T> r, std::span<const double> sizes, Block<T> 
 
 template <Scalar T>
 double BlockInverse<T>::hidden_depth(double sign) {
-    constexpr int steps = 16;
+    constexpr int steps = 8;
     constexpr double beyond_rounding = -1e-5;
     if (!type().coarsens) return 0;
     const PairCheck<T>& check = pencil_.check();

@@ -159,7 +159,8 @@ double PairCheck<T>::relative(const PairNorms& norms, double rtol, double atol) 
     double ratio = norms.residual / std::max(norms.force, allowance * unit * norms.vector);
     // Rows of very different sizes must not hide ‖a x - λ x‖ either.
     const double plain_scale = std::max(norms.value, plain_allowance * unit * largest_row_);
-    if (m_ == nullptr) ratio = std::max(ratio, norms.plain_residual / norms.plain_vector / plain_scale);
+    if (m_ == nullptr && std::isfinite(norms.plain_residual))
+        ratio = std::max(ratio, norms.plain_residual / norms.plain_vector / plain_scale);
     return norms.plain_residual <= atol * norms.plain_mass ? std::min(ratio, rtol) : ratio;
 }
 

@@ -1,6 +1,7 @@
 #include "strategy/eigenpairs.hpp"
 
 #include "core/errors.hpp"
+#include "strategy/boundary_rows.hpp"
 #include "strategy/krylov_pairs.hpp"
 #include "strategy/low_modes.hpp"
 
@@ -24,7 +25,24 @@ void check_request(const Pencil<T>& pencil, const EigenRequest<T>& request) {
     }
 }
 
-bool is_final(const EigenReport& report) { return report.converged || report.reason == "stopped"; }
+/// A second method starts its count anew, so it does not follow an iteration limit that the user has set.
+bool is_final(const EigenReport& report, const Settings& settings) {
+    const bool has_own_limit = settings.options.get("max-iterations") != Options().get("max-iterations");
+    return report.converged || report.reason == "stopped" || (has_own_limit && report.reason == "iteration_limit");
+}
+
+template <Scalar T>
+void note_identity_rows(const Pencil<T>& pencil, EigenReport& report) {
+    auto* a = dynamic_cast<SparseMatrix<T>*>(&pencil.a());
+    const bool found_one = std::ranges::any_of(report.values, [](auto value) { return std::abs(value - 1.0) < 1e-6; });
+    if (a == nullptr || pencil.mass() != nullptr || !pencil.context().ranks().all(found_one)) return;
+    if (const Index rows = find_boundary_rows<T>(*a, nullptr, 0).count; rows > 0) {
+        report.notes.push_back(
+            fmt::format("{} rows of the identity have the eigenvalue 1; if they are boundary conditions, "
+                        "a --mass leaves them out, be it a vector of ones",
+                        rows));
+    }
+}
 
 /// Tries the methods that suit a request without a shift, the likely cheapest first.
 template <Scalar T>
@@ -61,7 +79,12 @@ private:
         return pencil_.mass_kind() == Pencil<T>::Mass::semidefinite && along(sign) < pencil_.a().range().global;
     }
 
-    [[nodiscard]] Eigenpairs<T> plain() const { return pairs_by_krylov_schur(pencil_, settings_, request_); }
+    [[nodiscard]] Eigenpairs<T> plain() const {
+        Eigenpairs<T> pairs = pairs_by_krylov_schur(pencil_, settings_, request_);
+        if (pairs.report.reason == "iteration_limit" && request_.which == Which::smallest_real && !pencil_.hermitian())
+            pairs.report.diagnosis += ". Values near zero come far sooner with --which smallest-magnitude";
+        return pairs;
+    }
 
     [[nodiscard]] Eigenpairs<T> near(double shift, Which which) const {
         EigenRequest<T> shifted = request_;
@@ -70,15 +93,32 @@ private:
         return pairs_near_shift(pencil_, settings_, shifted);
     }
 
+    /// Where rounding in A x stalls LOBPCG, the shifted inverse, which never multiplies by A, may yet succeed.
+    [[nodiscard]] std::optional<Eigenpairs<T>> lowest(double sign) const {
+        std::optional<Eigenpairs<T>> pairs = low_modes(pencil_, settings_, request_, sign);
+        if (!pairs || pairs->report.reason != "stagnation" || pairs->report.preconditioner != "lu" ||
+            pairs->report.values.empty())
+            return pairs;
+        const double first = std::ldexp(sign * pairs->report.values.front().real(), -pencil_.exponent());
+        const double last = std::ldexp(sign * pairs->report.values.back().real(), -pencil_.exponent());
+        const double below =
+            std::min(first, 0.0) - std::max(0.1 * (last - first), 1e-10 * pencil_.check().typical_value());
+        const std::optional<Index> negative = count_below(pencil_, settings_, sign * below, request_.stop);
+        if (negative != (sign > 0 ? 0 : pencil_.a().range().global)) return pairs;
+        Eigenpairs<T> second = near(sign * below, Which::largest_magnitude);
+        return second.report.converged ? after(pairs->report, std::move(second)) : std::move(pairs);
+    }
+
     [[nodiscard]] Eigenpairs<T> smallest_magnitudes() const {
         const double sign = against(1) == 0 ? 1 : -1;
         if (takes_lobpcg() && against(sign) == 0 && !may_have_constraints(sign) &&
             (along(sign) > 0 || pencil_.mass())) {
-            if (auto pairs = low_modes(pencil_, settings_, request_, sign)) return std::move(*pairs);
+            if (auto pairs = lowest(sign)) return std::move(*pairs);
         }
         if (pencil_.mass() == nullptr && !pencil_.is_sparse()) return plain();
         Eigenpairs<T> pairs = near(0, Which::largest_magnitude);
-        return is_final(pairs.report) || pencil_.mass() != nullptr ? std::move(pairs) : after(pairs.report, plain());
+        return is_final(pairs.report, settings_) || pencil_.mass() != nullptr ? std::move(pairs)
+                                                                              : after(pairs.report, plain());
     }
 
     /// The lowest eigenvalues of sign · A.
@@ -90,9 +130,9 @@ private:
         if (pencil_.mass() == nullptr && settings_.preconditioner == nullptr &&
             (against(sign) > 0 || along(sign) < structure_.zero_diagonals)) {
             first = plain();
-            if (is_final(first->report)) return std::move(*first);
+            if (is_final(first->report, settings_)) return std::move(*first);
         }
-        std::optional<Eigenpairs<T>> pairs = low_modes(pencil_, settings_, request_, sign);
+        std::optional<Eigenpairs<T>> pairs = lowest(sign);
         if (first) return pairs ? after(first->report, std::move(*pairs)) : std::move(*first);
         return pairs ? std::move(*pairs) : constrained_end(sign);
     }
@@ -139,6 +179,7 @@ Eigenpairs<T> find_eigenpairs(const Pencil<T>& pencil, const Settings& settings,
     Eigenpairs<T> pairs =
         request.shift ? pairs_near_shift(pencil, settings, request) : Chooser<T>(pencil, settings, request).run();
     std::ranges::copy(pencil.notes(), std::back_inserter(pairs.report.notes));
+    note_identity_rows(pencil, pairs.report);
     return pairs;
 }
 

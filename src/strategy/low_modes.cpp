@@ -176,7 +176,11 @@ private:
         const double noise = 100 * method.rounding();
         const double first_guard =
             values[std::min<std::size_t>(method.wanted_in_window(), values.size() - 1)] - lowest_;
-        const double spread = std::max(first_guard > noise ? first_guard : values.back() - lowest_, noise);
+        const double usual_spread = check_.typical_value() / static_cast<double>(rows());
+        // Where all are zero modes, a shift as small as their spread would only magnify rounding.
+        const double spread = first_guard > noise               ? first_guard
+                              : values.back() - lowest_ > noise ? values.back() - lowest_
+                                                                : usual_spread;
         const double above = lowest_ - sigma_;
         const double left = iterations_left();
         if (set_ups_ >= most_set_ups) return;
@@ -186,8 +190,7 @@ private:
             if (!locating_) move_shift(std::min(lowest_, 0.0) - std::max(0.2 * std::fabs(lowest_), 0.05 * spread));
         } else if (above < noise / 2 || (above < 1e-4 * spread && left > worth_a_set_up)) {
             // Early Ritz values say little of the spread.
-            const double modest =
-                std::min(0.05 * spread, left > 0 ? HUGE_VAL : check_.typical_value() / static_cast<double>(rows()));
+            const double modest = std::min(0.05 * spread, left > 0 ? HUGE_VAL : usual_spread);
             move_shift(lowest_ - std::max({modest, -above, 10 * noise}));
         } else if (const double near = std::max({0.3 * spread, 10 * fall, 10 * noise});
                    left > worth_a_set_up && above > 10 * near) {

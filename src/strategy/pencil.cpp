@@ -4,6 +4,7 @@
 #include "linalg/distributed/make_rows.hpp"
 #include "linalg/sparse/row_norms.hpp"
 #include "solve/caller_kernels.hpp"
+#include "strategy/boundary_rows.hpp"
 #include "strategy/pencil_kernels.hpp"
 
 namespace krylith {
@@ -93,27 +94,15 @@ void require_mass_rows(const Communicator& ranks, Index given, Index rows) {
 template <Scalar T>
 std::string leave_out_boundary_rows(SparseMatrix<T>& given, bool hermitian, std::shared_ptr<Matrix<T>>& a,
                                     std::shared_ptr<Matrix<T>>& m, int mass_exponent) {
-    const Workers workers(given.context());
-    const Buffer<T> a_diagonal = given.diagonal();
-    const Buffer<T> m_diagonal = m->diagonal();
-    const Buffer<double> a_others = off_diagonal_norms<T>(given, a_diagonal.data(), nullptr);
-    const Buffer<double> m_others = off_diagonal_norms<T>(*m, m_diagonal.data(), nullptr);
-    const Buffer<double> free = number_for_each_row(given.context(), given.rows());
-    MarkBoundaryRows<T> mark{a_diagonal.data(), a_others.data(), m_diagonal.data(), m_others.data(), given.exponent(),
-                             mass_exponent,     false,           free.data()};
-    auto found = workers.reduce(given.rows(), mark);
-    // Rows of the identity may have been scaled with their matrices. Beside a consistent mass, several unknowns that
-    // touch nothing and share one eigenvalue are no oscillators.
-    mark.takes_isolated = found.isolated >= 4 && 2 * found.consistent > found.coupled &&
-                          found.squares / found.isolated - squared(found.logarithms / found.isolated) < 1e-9;
-    if (mark.takes_isolated) found = workers.reduce(given.rows(), mark);
-    if (found.boundary == 0 || found.coupled == 0) return {};
-    const double diagonal = std::exp(found.diagonals / found.coupled) * (2 * found.negative > found.coupled ? -1 : 1);
-    if (found.penalties > 0 || diagonal < 0 || !hermitian) a = given.rescaled({free.data(), free.data(), diagonal});
-    if (found.with_mass > 0 || !analyse(*m).hermitian) m = as_sparse(m.get())->rescaled({free.data(), free.data(), 0});
+    const BoundaryRows found = find_boundary_rows(given, m.get(), mass_exponent);
+    if (found.count == 0) return {};
+    const double* free = found.free.data();
+    if (found.are_unfit || found.usual_diagonal < 0 || !hermitian)
+        a = given.rescaled({free, free, found.usual_diagonal});
+    if (found.have_mass || !analyse(*m).hermitian) m = as_sparse(m.get())->rescaled({free, free, 0});
     return fmt::format(
-        "{} rows only fix their unknowns, so they were left out as boundary conditions, with {}", found.boundary,
-        found.with_mass > 0 ? "the eigenvalues that their entries of M would give them" : "their infinite eigenvalues");
+        "{} rows only fix their unknowns, so they were left out as boundary conditions, with {}", found.count,
+        found.have_mass ? "the eigenvalues that their entries of M would give them" : "their infinite eigenvalues");
 }
 
 }  // namespace

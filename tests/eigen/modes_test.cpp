@@ -243,12 +243,19 @@ TEST(Modes, BoundaryRowsOfEveryKindGiveThePhysicalOnes) {
     };
     const RealMatrix massless =
         changed(mass.a, [&](Index i, Index j, double entry) { return is_fixed(i) || is_fixed(j) ? 0 : entry; });
-    for (const auto& [a, m] : {std::pair{body.fixed_but(free), massless},
-                               {body.fixed_but(free), mass.fixed_but(free)},
-                               {body.fixed_but(free), mass.a},
-                               {body.fixed_but(free).times(0.37), mass.fixed_but(free).times(0.37 * 1.000000000001)},
-                               {body.fixed_but(free, true), mass.fixed_but(free, true)},
-                               {penalised(body.a), penalised(mass.a)}}) {
+    for (const auto& [a, m] :
+         {std::pair{body.fixed_but(free), massless},
+          {body.fixed_but(free), mass.fixed_but(free)},
+          {body.fixed_but(free), mass.a},
+          {body.fixed_but(free).times(0.37), mass.fixed_but(free).times(0.37 * 1.000000000001)},
+          {body.fixed_but(free, true), mass.fixed_but(free, true)},
+          {penalised(body.a), penalised(mass.a).times(1 + 1e-12)},
+          {changed(
+               body.fixed_but(free),
+               [&](Index i, Index, double entry) { return is_fixed(i) ? 1e3 + 1.0 * static_cast<double>(i) : entry; }),
+           mass.fixed_but(free)},
+          {changed(body.fixed_but(free), [&](Index i, Index, double entry) { return is_fixed(i) ? 0 : entry; }),
+           massless}}) {
         const auto found = find_lowest(pencil_of(a, m), 3);
         expect_values(found, expected);
         EXPECT_THAT(found.notes, Contains(HasSubstr("16 rows only fix their unknowns")));
@@ -263,13 +270,14 @@ TEST(Modes, WithoutAMassTheRowsOfTheIdentityKeepTheirEigenvalues) {
     const RealMatrix a = body.fixed_but(body.off_the_wall());
     const auto found = find_lowest(Pencil(a.on_device()), 6);
     EXPECT_TRUE(found.converged);
+    EXPECT_THAT(found.notes, Contains(HasSubstr("4 rows of the identity")));
     const std::vector<double> bending = lowest(body.part(body.off_the_wall()), identity(a.size() - 4), 2);
     for (int j = 0; j < 6; ++j) EXPECT_NEAR(found.values[j].real() / (j < 4 ? 1 : bending[j - 4]), 1, 1e-7);
 }
 
 TEST(Modes, AnOscillatorThatTouchesNothingIsNoBoundaryCondition) {
     RealMatrix a = RealMatrix::grid(6, 0, 0);
-    a.rows.push_back({{a.size(), 5}});
+    a.rows.push_back({{a.size(), 1}});
     const RealMatrix m = diagonal<double>(a.size(), [&](Index i) { return i + 1 < a.size() ? 1 : 50; });
     expect_modes(find_lowest(pencil_of(a, m), 2), a, m, lowest(a, m, 2));
 }

@@ -25,7 +25,7 @@ Row last_left_out(const Sums& found) {
 
 // A penalty in A alone stays: its eigenvalue is out of the way, and the others are exact at any weight.
 template <Scalar T>
-BoundaryRows find_boundary_rows(SparseMatrix<T>& a, Matrix<T>* m, int m_exponent) {
+BoundaryRows find_boundary_rows(SparseMatrix<T>& a, int a_exponent, Matrix<T>* m, int m_exponent) {
     constexpr double heavy = 1e6;
     const Workers workers(a.context());
     const Buffer<T> a_diagonal = a.diagonal();
@@ -36,18 +36,22 @@ BoundaryRows find_boundary_rows(SparseMatrix<T>& a, Matrix<T>* m, int m_exponent
     const Buffer<double> m_others =
         m != nullptr ? off_diagonal_norms<T>(*m, m_diagonal.data(), nullptr) : Buffer<double>();
     const Rows<T> rows{a_diagonal.data(), weights.data(), a_others.data(), m_diagonal.data(),
-                       m_others.data(),   a.exponent(),   m_exponent};
+                       m_others.data(),   a_exponent,     m_exponent};
     const auto found = workers.reduce(a.rows(), Survey<T>{rows});
     if (found.coupled == 0) return {};
 
     Buffer<double> free = number_for_each_row(a.context(), a.rows());
     const double least_penalty = found.with_mass > 0 ? heavy * std::exp(found.masses / found.with_mass) : HUGE_VAL;
     const auto marked = workers.reduce(a.rows(), Mark<T>{rows, last_left_out(found), least_penalty, free.data()});
-    return {static_cast<Index>(marked.left_out), std::move(free), marked.with_mass > 0, marked.unfit > 0,
+    return {static_cast<Index>(marked.left_out),
+            std::move(free),
+            marked.with_mass > 0,
+            marked.unfit > 0,
+            marked.unused > 0,
             std::exp(found.stiffnesses / found.coupled) * (2 * found.negative > found.coupled ? -1 : 1)};
 }
 
-#define INSTANTIATE(T) template BoundaryRows find_boundary_rows(SparseMatrix<T>&, Matrix<T>*, int);
+#define INSTANTIATE(T) template BoundaryRows find_boundary_rows(SparseMatrix<T>&, int, Matrix<T>*, int);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

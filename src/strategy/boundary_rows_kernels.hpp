@@ -106,6 +106,7 @@ struct Mark {
         // Of those:
         double with_mass;
         double unfit;  ///< A has anything but a positive diagonal there
+        double unused;
     };
     Rows<T> rows;
     Row last_left_out;  ///< from `fixed` on
@@ -120,6 +121,7 @@ struct Mark {
         if (!out) return;
         sums.left_out += 1;
         sums.with_mass += rows.is_massless(i) ? 0 : 1;
+        sums.unused += kind == Row::unused ? 1 : 0;
         sums.unfit += kind == Row::penalty || real(rows.a_diagonal[i]) <= 0 ? 1 : 0;
     }
 };

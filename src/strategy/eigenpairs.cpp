@@ -36,7 +36,7 @@ void note_identity_rows(const Pencil<T>& pencil, EigenReport& report) {
     auto* a = dynamic_cast<SparseMatrix<T>*>(&pencil.a());
     const bool found_one = std::ranges::any_of(report.values, [](auto value) { return std::abs(value - 1.0) < 1e-6; });
     if (a == nullptr || pencil.mass() != nullptr || !pencil.context().ranks().all(found_one)) return;
-    if (const Index rows = find_boundary_rows<T>(*a, nullptr, 0).count; rows > 0) {
+    if (const Index rows = find_boundary_rows<T>(*a, a->exponent(), nullptr, 0).count; rows > 0) {
         report.notes.push_back(
             fmt::format("{} rows of the identity have the eigenvalue 1; if they are boundary conditions, "
                         "a --mass leaves them out, be it a vector of ones",

@@ -6,6 +6,7 @@
 #include "solve/caller_kernels.hpp"
 #include "strategy/boundary_rows.hpp"
 #include "strategy/pencil_kernels.hpp"
+#include "strategy/sparse_copy.hpp"
 
 namespace krylith {
 namespace {
@@ -92,13 +93,16 @@ void require_mass_rows(const Communicator& ranks, Index given, Index rows) {
 /// Takes the boundary rows out of both matrices, and gives a note of it, or nothing. `a` is replaced only if it must
 /// be.
 template <Scalar T>
-std::string leave_out_boundary_rows(SparseMatrix<T>& given, bool hermitian, std::shared_ptr<Matrix<T>>& a,
-                                    std::shared_ptr<Matrix<T>>& m, int mass_exponent) {
-    const BoundaryRows found = find_boundary_rows(given, m.get(), mass_exponent);
+std::string leave_out(const BoundaryRows& found, const SparseMatrix<T>& given, bool hermitian,
+                      std::shared_ptr<Matrix<T>>& a, std::shared_ptr<Matrix<T>>& m) {
     if (found.count == 0) return {};
     const double* free = found.free.data();
     if (found.are_unfit || found.usual_diagonal < 0 || !hermitian)
         a = given.rescaled({free, free, found.usual_diagonal});
+    if (found.some_are_unused) {  // their diagonal has no place in the pattern
+        const DistributedCsr<T> ones = unit_rows<T>(a->context(), a->rows(), free);
+        a = sum(1, DistributedCsr<T>::of(*as_sparse(a.get())), found.usual_diagonal, ones).to_matrix();
+    }
     if (found.have_mass || !analyse(*m).hermitian) m = as_sparse(m.get())->rescaled({free, free, 0});
     return fmt::format(
         "{} rows only fix their unknowns, so they were left out as boundary conditions, with {}", found.count,
@@ -146,8 +150,16 @@ template <Scalar T>
 void Pencil<T>::take_mass(std::shared_ptr<Matrix<T>> mass, int exponent) {
     std::shared_ptr<Matrix<T>> a;
     std::string note;
-    if (auto* sparse = dynamic_cast<SparseMatrix<T>*>(&system_.matrix()); sparse != nullptr && as_sparse(mass.get()))
-        note = leave_out_boundary_rows(*sparse, given_structure_.hermitian, a, mass, exponent);
+    // Boundary rows show only in the entries, and the better preconditioners need those too.
+    const std::array<Matrix<T>*, 2> both{&system_.matrix(), mass.get()};
+    if (std::ranges::all_of(both,
+                            [](auto* each) { return !dynamic_cast<CallbackMatrix<T>*>(each) && may_copy(each); })) {
+        if (!as_sparse(both[0])) a = sparse_copy(*both[0]);
+        if (!as_sparse(both[1])) mass = sparse_copy(*both[1]);
+        auto& sparse = dynamic_cast<SparseMatrix<T>&>(a ? *a : *both[0]);
+        note = leave_out(find_boundary_rows(sparse, a_exponent(), mass.get(), exponent), sparse,
+                         given_structure_.hermitian, a, mass);
+    }
     Buffer<T> diagonal = mass->diagonal();
     if (!has_diagonal(mass.get())) diagonal.zero();
     const Buffer<double> others = off_diagonal_norms<T>(*mass, diagonal.data(), nullptr);

@@ -243,24 +243,25 @@ TEST(Modes, BoundaryRowsOfEveryKindGiveThePhysicalOnes) {
     };
     const RealMatrix massless =
         changed(mass.a, [&](Index i, Index j, double entry) { return is_fixed(i) || is_fixed(j) ? 0 : entry; });
-    for (const auto& [a, m] :
-         {std::pair{body.fixed_but(free), massless},
-          {body.fixed_but(free), mass.fixed_but(free)},
-          {body.fixed_but(free), mass.a},
-          {body.fixed_but(free).times(0.37), mass.fixed_but(free).times(0.37 * 1.000000000001)},
-          {body.fixed_but(free, true), mass.fixed_but(free, true)},
-          {penalised(body.a), penalised(mass.a).times(1 + 1e-12)},
-          {changed(
-               body.fixed_but(free),
-               [&](Index i, Index, double entry) { return is_fixed(i) ? 1e3 + 1.0 * static_cast<double>(i) : entry; }),
-           mass.fixed_but(free)},
-          {changed(body.fixed_but(free), [&](Index i, Index, double entry) { return is_fixed(i) ? 0 : entry; }),
-           massless}}) {
+    for (const auto& [a, m] : {std::pair{body.fixed_but(free), massless},
+                               {body.fixed_but(free), mass.fixed_but(free)},
+                               {body.fixed_but(free), mass.a},
+                               {body.fixed_but(free).times(0.37), mass.fixed_but(free).times(0.37 * 1.000000000001)},
+                               {body.fixed_but(free, true), mass.fixed_but(free, true)},
+                               {penalised(body.a), penalised(mass.a).times(1 + 1e-12)},
+                               {changed(body.fixed_but(free),
+                                        [&](Index i, Index, double entry) {
+                                            return is_fixed(i) ? 1e3 + 1.0 * static_cast<double>(i) : entry;
+                                        }),
+                                mass.fixed_but(free)}}) {
         const auto found = find_lowest(pencil_of(a, m), 3);
         expect_values(found, expected);
         EXPECT_THAT(found.notes, Contains(HasSubstr("16 rows only fix their unknowns")));
         for (const std::vector<double>& mode : found.vectors) EXPECT_EQ(mode[0], 0);
     }
+    RealMatrix unused = body.fixed_but(free);
+    for (Index i = 0; i < unused.size(); ++i) unused.rows[i].resize(is_fixed(i) ? 0 : unused.rows[i].size());
+    expect_values(find_lowest(pencil_of(unused, massless), 3), expected);
     expect_modes(find_lowest(pencil_of(penalised(body.a), mass.a), 3), penalised(body.a), mass.a, expected);
 }
 

@@ -40,6 +40,16 @@ std::string diagnosis_of(EigenOutcome outcome, std::optional<Which> which, doubl
     return {};
 }
 
+/// Forming a - σ m rounds away digits of the small eigenvalues, which the Rayleigh quotient of an m-normal vector
+/// keeps.
+template <Scalar T>
+double rayleigh_quotient(const PairCheck<T>& check, Block<T> x) {
+    const Workers workers(check.context());
+    const Vectors<T> product = workers.vectors<T>(x.rows, 1);
+    check.apply_a(x, product.block());
+    return workers.reduce(x.rows, RealForm<T>{x.data, product.column(0)});
+}
+
 }  // namespace
 
 int subspace_size(const Settings& settings, int count, Index rows) {
@@ -106,9 +116,27 @@ template <Scalar T>
 void add_pairs(Eigenpairs<T>& pairs, const Pencil<T>& pencil, const Settings& settings, int count,
                std::vector<ComplexDouble> values, bool orthonormal) {
     const Block<T> x = pairs.vectors.block();
-    const std::vector<PairNorms> norms = measure_pairs(pencil.check(), values, x);
+    std::vector<PairNorms> norms = measure_pairs(pencil.check(), values, x);
     const double atol = std::ldexp(settings.atol, -pencil.exponent());
     EigenReport& report = pairs.report;
+    double before = 0;
+    double largest = 0;
+    double rounding = 0;
+    for (int j = 0; j < x.columns && orthonormal; ++j) {
+        double quotient = rayleigh_quotient(pencil.check(), x.part(j, 1));
+        const double step = values[j].re - std::exchange(before, values[j].re);
+        if (j > 0 && step * (quotient - values[j - 1].re) <= 0) quotient = values[j - 1].re;  // copies keep their order
+        const PairNorms with_it = pencil.check().measure(quotient, x.part(j, 1));
+        if (pencil.check().relative(with_it, settings.rtol, atol) <= settings.rtol)
+            std::tie(values[j], norms[j]) = std::pair(quotient, with_it);
+        raise_to(largest, norms[j].value);
+        raise_to(rounding, epsilon<T> * squared(norms[j].vector));
+    }
+    if (rounding > 1e-3 * largest) {
+        report.notes.push_back(
+            fmt::format("warning: the rounding of the matrix's entries may move these eigenvalues by up to {:.0e}",
+                        std::ldexp(rounding, pencil.exponent())));
+    }
     bool is_second = false;  // of a pair
     for (int j = 0; j < x.columns; ++j) {
         const double length = orthonormal ? std::exp2(0.5 * pencil.mass_exponent()) : norms[j].plain_vector;

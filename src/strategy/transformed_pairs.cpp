@@ -163,7 +163,7 @@ private:
             return least;
         };
         place_pole(side() != 0 ? side() * reach
-                               : std::ranges::max({-reach, reach, -0.6 * reach, 0.6 * reach}, {}, clearance));
+                               : std::ranges::max(std::array{-reach, reach, -0.6 * reach, 0.6 * reach}, {}, clearance));
     }
 
     [[nodiscard]] BandTask<T> task() {

@@ -1,4 +1,5 @@
 #include <numbers>
+#include <numeric>
 
 #include "eigen/whole_matrices.hpp"
 #include "precond/direct/factors.hpp"

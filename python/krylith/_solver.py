@@ -42,6 +42,7 @@ class Solver:
             Those with a dot go in a dictionary: precond="solver", **{"inner.precond": "amg"}.
             transpose="t" or "c" solves with A.T or A.conj().T. An operator A then needs `rmatvec`, and M, which is
             applied as it is, should approximate the inverse of that transpose.
+            Solves learn from the earlier ones, also across `update`; recycle="off" makes them independent.
 
     Attributes:
         report: how the last solve ended and what ran; None before the first.

@@ -151,7 +151,7 @@ struct Solver<T>::State {
             if (!pattern)
                 refuse(
                     "the matrix was given as an operator or as a dense one, so it has no values to update; call setup");
-            if (iterative && iterative->recycling()) iterative->recycling()->make_room();
+            if (iterative && iterative->recycling()) iterative->recycling()->make_room(iterative->iteration());
             const Stopwatch watch;
             TakenCsr<Inner> taken = take_rows(session, matrix);
             const double upload_seconds = ranks.max(watch.seconds());

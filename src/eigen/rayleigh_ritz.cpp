@@ -26,23 +26,6 @@ void check_lapack(int status, int order) {
     if (status != 0) fail("LAPACK failed on a projected eigenproblem of order {} (status {})", order, status);
 }
 
-/// a b or aᴴ b
-template <class T>
-SmallMatrix<T> product(const SmallMatrix<T>& a, const SmallMatrix<T>& b, bool adjoint = false) {
-    SmallMatrix<T> c(adjoint ? a.columns : a.rows, b.columns);
-    if (c.entries.empty() || b.rows == 0) return c;
-    if constexpr (is_complex<T>) {
-        const T one = 1;
-        const T zero = 0;
-        cblas_zgemm(CblasColMajor, adjoint ? CblasConjTrans : CblasNoTrans, CblasNoTrans, c.rows, c.columns, b.rows,
-                    &one, a.entries.data(), a.rows, b.entries.data(), b.rows, &zero, c.entries.data(), c.rows);
-    } else {
-        cblas_dgemm(CblasColMajor, adjoint ? CblasTrans : CblasNoTrans, CblasNoTrans, c.rows, c.columns, b.rows, 1,
-                    a.entries.data(), a.rows, b.entries.data(), b.rows, 0, c.entries.data(), c.rows);
-    }
-    return c;
-}
-
 /// zᴴ g z
 template <class T>
 SmallMatrix<T> congruent(const SmallMatrix<T>& g, const SmallMatrix<T>& z) {
@@ -167,8 +150,25 @@ RitzBasis<T> rayleigh_ritz(const ProjectedPencil<T>& pencil, const RitzTask& tas
     return next;
 }
 
-#define INSTANTIATE(T)                  \
-    template struct ProjectedPencil<T>; \
+template <Scalar T>
+SmallMatrix<T> product(const SmallMatrix<T>& a, const SmallMatrix<T>& b, bool adjoint) {
+    SmallMatrix<T> c(adjoint ? a.columns : a.rows, b.columns);
+    if (c.entries.empty() || b.rows == 0) return c;
+    if constexpr (is_complex<T>) {
+        const T one = 1;
+        const T zero = 0;
+        cblas_zgemm(CblasColMajor, adjoint ? CblasConjTrans : CblasNoTrans, CblasNoTrans, c.rows, c.columns, b.rows,
+                    &one, a.entries.data(), a.rows, b.entries.data(), b.rows, &zero, c.entries.data(), c.rows);
+    } else {
+        cblas_dgemm(CblasColMajor, adjoint ? CblasTrans : CblasNoTrans, CblasNoTrans, c.rows, c.columns, b.rows, 1,
+                    a.entries.data(), a.rows, b.entries.data(), b.rows, 0, c.entries.data(), c.rows);
+    }
+    return c;
+}
+
+#define INSTANTIATE(T)                                                                   \
+    template struct ProjectedPencil<T>;                                                  \
+    template SmallMatrix<T> product(const SmallMatrix<T>&, const SmallMatrix<T>&, bool); \
     template RitzBasis<T> rayleigh_ritz(const ProjectedPencil<T>&, const RitzTask&);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 

@@ -23,6 +23,10 @@ struct SmallMatrix {
     std::vector<T> entries;
 };
 
+/// a b or aᴴ b
+template <Scalar T>
+SmallMatrix<T> product(const SmallMatrix<T>& a, const SmallMatrix<T>& b, bool adjoint = false);
+
 /// Sᴴ A S and Sᴴ M S for a basis S, where both are Hermitian.
 template <Scalar T>
 struct ProjectedPencil {

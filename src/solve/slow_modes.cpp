@@ -1,5 +1,6 @@
 #include "solve/slow_modes.hpp"
 
+#include "eigen/rayleigh_ritz.hpp"
 #include "eigen/schur_form.hpp"
 #include "precond/jacobi.hpp"
 #include "solve/recycling_kernels.hpp"
@@ -12,68 +13,51 @@ constexpr double least_independence = 1e-12;
 /// The entries of a scaled matrix are near 1, so a Ritz value below this is of a null space, which must not be touched.
 constexpr double null_value = 1e-14;
 
-/// A small matrix in host memory, with the spare row that SchurForm reads.
 template <class T>
-struct Small {
-    Small(int rows, int columns)
-        : entries(Index{rows + 1} * columns, T{0}), at{entries.data(), rows, columns, rows + 1} {}
-    Small(const Small&) = delete;
-    Small(Small&&) noexcept = default;
-
-    std::vector<T> entries;
-    Block<T> at;
-};
-
-/// a b or, with the `adjoint`, aᴴb.
-template <class T>
-Small<T> product(Block<T> a, Block<T> b, bool adjoint = false) {
-    Small<T> c(adjoint ? a.columns : static_cast<int>(a.rows), b.columns);
-    for (int j = 0; j < b.columns; ++j) {
-        for (int i = 0; i < c.at.rows; ++i) {
-            for (int k = 0; k < b.rows; ++k) c.at(i, j) += (adjoint ? conjugate(a(k, i)) : a(i, k)) * b(k, j);
-        }
-    }
-    return c;
+SchurForm<T> schur_form(const Communicator& ranks, SmallMatrix<T> a, bool hermitian, Which which) {
+    SchurForm<T> form(a.rows, 0);
+    form.compute(ranks, {a.entries.data(), a.rows, a.columns, a.rows}, hermitian, which);
+    return form;
 }
 
-/// Weights that make orthonormal vectors of those with this Gram matrix.
 template <class T>
-Small<T> orthonormalising(const Communicator& ranks, Block<T> gram) {
+SmallMatrix<T> small_matrix(const T* entries, int rows, int columns) {
+    SmallMatrix<T> a(rows, columns);
+    std::copy_n(entries, a.entries.size(), a.entries.begin());
+    return a;
+}
+
+/// Weights that make orthonormal vectors of those with this Gram matrix. Their number is the same on every rank.
+template <class T>
+SmallMatrix<T> orthonormalising(const Communicator& ranks, SmallMatrix<T> gram) {
     const int m = gram.columns;
     std::vector<double> scales(m);
     for (int j = 0; j < m; ++j) scales[j] = real(gram(j, j)) > 0 ? 1 / std::sqrt(real(gram(j, j))) : 0;
-    const Small<T> unit(m, m);
-    for (int k = 0; k < m * m; ++k) unit.at(k % m, k / m) = gram(k % m, k / m) * scales[k % m] * scales[k / m];
-    SchurForm<T> form(m);
-    form.compute(ranks, unit.at, true, Which::largest_real);
+    for (int k = 0; k < m * m; ++k) gram.entries[k] = gram.entries[k] * scales[k % m] * scales[k / m];
+    const SchurForm<T> form = schur_form(ranks, std::move(gram), true, Which::largest_real);
     int rank = 0;
     while (rank < m && form.value(rank).re > least_independence) ++rank;
-    Small<T> weights(m, rank);
+    SmallMatrix<T> weights(m, rank);
     for (int k = 0; k < m * rank; ++k)
-        weights.at(k % m, k / m) = form.q(rank)[k] * (scales[k % m] / std::sqrt(form.value(k / m).re));
+        weights.entries[k] = form.q(rank)[k] * (scales[k % m] / std::sqrt(form.value(k / m).re));
     return weights;
 }
 
-/// From the Gram matrix of Z and ZᴴA Z, the weights of the modes, without gaps.
+/// From the Gram matrix of Z and ZᴴA Z, the weights of the modes.
 template <class T>
-std::vector<T> rayleigh_ritz(const Communicator& ranks, Block<T> gram, Block<T> projected, bool hermitian,
-                             const std::function<int(std::span<const double>)>& choose) {
-    const Small<T> basis = orthonormalising(ranks, gram);
-    const int order = basis.at.columns;
+SmallMatrix<T> weights_of_modes(const Communicator& ranks, const SmallMatrix<T>& gram, const SmallMatrix<T>& projected,
+                                bool hermitian, const std::function<int(std::span<const double>)>& choose) {
+    const SmallMatrix<T> basis = orthonormalising(ranks, gram);
+    const int order = basis.columns;
     if (order == 0) return {};
-    SchurForm<T> form(order);
-    form.compute(ranks, product(basis.at, product(projected, basis.at).at, true).at, hermitian,
-                 Which::smallest_magnitude);
+    const SchurForm<T> form =
+        schur_form(ranks, product(basis, product(projected, basis), true), hermitian, Which::smallest_magnitude);
     std::vector<double> sizes(order);
     for (int j = 0; j < order; ++j) sizes[j] = magnitude(form.value(j));
     const auto first = static_cast<int>(std::ranges::count_if(sizes, [](double size) { return size < null_value; }));
     if (first == order) return {};
     const int end = form.whole(first + choose(std::span(sizes).subspan(first)));
-    const Block<T> vectors{const_cast<T*>(form.q(end).data()), order, end, order};
-    const Small<T> found = product(basis.at, vectors.part(first, end - first));
-    std::vector<T> weights;
-    for (int j = 0; j < end - first; ++j) std::copy_n(found.at.column(j), gram.rows, std::back_inserter(weights));
-    return weights;
+    return product(basis, small_matrix(form.q(end).data() + first * order, order, end - first));
 }
 
 }  // namespace
@@ -104,16 +88,16 @@ void find_slow_modes(Matrix<T>& a, RecycleSpace<T>& space, bool hermitian, bool 
     }
     images = {};
     context.collectives().sum(small.data(), small.size());
-    std::vector<T> forms = small.download();
+    const std::vector<T> forms = small.download();
     if (!std::ranges::all_of(forms, [](T form) { return is_finite(form); })) return;
 
-    const Block<T> both{forms.data(), m, 2 * m, m};
-    const std::vector<T> weights = rayleigh_ritz(ranks, both.part(0, m), both.part(m, m), hermitian, choose);
-    const auto count = static_cast<int>(weights.size()) / m;
+    const SmallMatrix<T> weights = weights_of_modes(ranks, small_matrix(forms.data(), m, m),
+                                                    small_matrix(forms.data() + m * m, m, m), hermitian, choose);
+    const int count = weights.columns;
     if (count == 0) return;
     Vectors<T> modes;
     ranks.agree([&] { modes = Vectors<T>(device, a.rows(), count); });
-    small.upload(weights);
+    small.upload(weights.entries);
     device.combine_columns(z.block(), small.data(), modes.block());
     space.keep(std::move(modes));
 }

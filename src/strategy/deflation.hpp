@@ -28,8 +28,8 @@ public:
 
     /// Before one right-hand side. It may take the memory of so many vectors. Unless it `may_deflate`, it only watches.
     void prepare(Iteration<T>& iteration, const StepPasses& passes, int vectors, bool may_deflate);
-    /// Whether the deflated solve has taken longer than a plain one would.
-    [[nodiscard]] bool is_overdue(const Outlook& outlook) const { return modes() > 0 && outlook.steps > most_steps_; }
+    /// Whether a deflated solve has taken longer than a plain one would.
+    [[nodiscard]] bool is_overdue(const Outlook& outlook) const { return outlook.steps > most_steps_; }
     /// After the solve has converged in the attempt that it began with, in `steps` that reduced the residual by e^gain.
     void learn(const Iteration<T>& iteration, Index steps, double gain);
     /// After a deflated solve has failed or is overdue.

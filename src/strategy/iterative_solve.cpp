@@ -193,7 +193,8 @@ private:
                 strategy_.prepare_objection(outlook);
                 objection = iteration.preconditioning().type().exact ? objection_to_factors(outlook)
                                                                      : sequence.objection(outlook);
-                if (recycling_ && recycling_->is_overdue(outlook)) objection = "deflation gained too little";
+                if (recycling_ && iteration.has_modes() && recycling_->is_overdue(outlook))
+                    objection = "deflation gained too little";
                 if (objection) return superseded;
                 return pause(capture_state);
             });

@@ -179,9 +179,11 @@ void Recycling<T>::remember(const ScaledSystem<T>& system, const Traits& traits)
 }
 
 template <Scalar T>
-void Recycling<T>::make_room() {
+void Recycling<T>::make_room(Iteration<T>* running) {
     const auto most_so_far = static_cast<double>(context_.device().peak_bytes());
-    if (has_learned_ && context_.ranks().any(free_bytes() < most_so_far)) forget();
+    if (!has_learned_ || context_.ranks().all(free_bytes() >= most_so_far)) return;
+    forget();
+    if (running != nullptr && running->has_modes()) running->deflate_by(nullptr);
 }
 
 template <Scalar T>

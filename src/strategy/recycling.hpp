@@ -30,8 +30,8 @@ public:
     /// Before the right-hand side ends. `last` is the iteration of its last attempt, or null.
     void learn(const VerifiedSolve<T>& solve, Stop stop, Iteration<T>* last, const Traits& traits);
 
-    /// Before new values come: forgets all, unless there is memory to set them up beside it.
-    void make_room();
+    /// Before new values come: forgets all, unless there is memory to set them up beside it. `running` may be null.
+    void make_room(Iteration<T>* running);
     /// Once they have, before anything is set up for them.
     void follow(const EquilibratedMatrix<T>& from, const EquilibratedMatrix<T>& to);
     /// True if that frees memory.

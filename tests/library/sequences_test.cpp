@@ -13,13 +13,17 @@ using testing::HasSubstr;
 using Doubles = TestMatrix<double>;
 
 /// Diffusion on a square with six stiff patches, each of which makes one small eigenvalue. A complex one is the same
-/// with a phase for each unknown. Without `walls` the constants are its null space.
+/// with a phase for each unknown. Without `walls` the constants are its null space. The rest of the coefficient is
+/// random, within `roughness` digits of 1.
 template <class T>
-TestMatrix<T> patches(double stiffness, double wind = 0, bool walls = true, Index edge = 24) {
+TestMatrix<T> patches(double stiffness, double wind = 0, bool walls = true, double roughness = 0) {
+    constexpr Index edge = 24;
     const auto k = [&](Index i) {
-        const Index x = i % edge * 24 / edge;
-        const Index y = i / edge * 24 / edge;
-        return x % 7 >= 3 && x % 7 < 6 && x < 21 && y % 11 >= 4 && y % 11 < 8 ? stiffness * (1 + x / 7 + y / 11) : 1.0;
+        const Index x = i % edge;
+        const Index y = i / edge;
+        return x % 7 >= 3 && x % 7 < 6 && x < 21 && y % 11 >= 4 && y % 11 < 8
+                   ? stiffness * static_cast<double>(1 + x / 7 + y / 11)
+                   : std::pow(10, roughness * noise(1, i));
     };
     const auto phase = [](Index i) { return is_complex<T> ? from_parts<T>(std::cos(i), std::sin(i)) : T{1}; };
     TestMatrix<T> a{std::vector<typename TestMatrix<T>::Row>(edge * edge)};
@@ -131,6 +135,16 @@ TYPED_TEST(AnySequence, DeflatesAFewSmallEigenvaluesAcrossUpdates) {
         EXPECT_LE(loop.unrelated_step(), first * 6 / 10) << method << " " << precision;
         EXPECT_THAT(loop.report.notes, tells_of("slow modes"));
     }
+}
+
+TEST_F(Sequence, GoesOnWithoutModesThatNoLongerFit) {
+    Loop<double> loop(patches<double>(1e4), {{"precond", "jacobi"}});
+    loop.unrelated_step();
+    loop.unrelated_step();
+    loop.update(patches<double>(1, 0, true, 4));
+    loop.unrelated_step();
+    EXPECT_THAT(loop.report.notes, tells_of("until that failed"));
+    EXPECT_EQ(loop.report.attempts.front().ending, "deflation gained too little");
 }
 
 TEST_F(Sequence, IsIndependentSolvesWhenTurnedOffAndBeginsAsThey) {

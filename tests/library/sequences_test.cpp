@@ -21,9 +21,9 @@ TestMatrix<T> patches(double stiffness, double wind = 0, bool walls = true, doub
     const auto k = [&](Index i) {
         const Index x = i % edge;
         const Index y = i / edge;
-        return x % 7 >= 3 && x % 7 < 6 && x < 21 && y % 11 >= 4 && y % 11 < 8
-                   ? stiffness * static_cast<double>(1 + x / 7 + y / 11)
-                   : std::pow(10, roughness * noise(1, i));
+        const Index patch = 1 + x / 7 + y / 11;
+        return x % 7 >= 3 && x % 7 < 6 && x < 21 && y % 11 >= 4 && y % 11 < 8 ? stiffness * static_cast<double>(patch)
+                                                                              : std::pow(10, roughness * noise(1, i));
     };
     const auto phase = [](Index i) { return is_complex<T> ? from_parts<T>(std::cos(i), std::sin(i)) : T{1}; };
     TestMatrix<T> a{std::vector<typename TestMatrix<T>::Row>(edge * edge)};

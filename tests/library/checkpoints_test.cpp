@@ -95,8 +95,8 @@ TEST(LibraryCheckpoint, ThatCannotBeKeptIsRefusedBeforeAnyWork) {
     EXPECT_THAT(create({{"checkpoint", folder.write("notes", "mine")}}), refuses("is not a checkpoint"));
     EXPECT_THAT(create({{"checkpoint-interval", "5"}}), refuses("needs --checkpoint"));
     EXPECT_THAT(
-        [] {
-            Eigensolver<double>(world().handle(), on_the_test_device({{"time-limit", "5"}}));
+        [&] {
+            Eigensolver<double>(world().handle(), on_the_test_device({{"checkpoint", folder.path("saved")}}));
         },
         refuses("linear solves"));
 }

@@ -164,6 +164,17 @@ double PairCheck<T>::relative(const PairNorms& norms, double rtol, double atol) 
     return norms.plain_residual <= atol * norms.plain_mass ? std::min(ratio, rtol) : ratio;
 }
 
+template <Scalar T>
+double PairCheck<T>::blur(std::span<const PairNorms> pairs) {
+    double largest = 0;
+    double rounding = 0;
+    for (const PairNorms& pair : pairs) {
+        raise_to(largest, pair.value);
+        raise_to(rounding, epsilon<T> * squared(pair.vector));
+    }
+    return rounding > 1e-3 * largest ? rounding : 0;
+}
+
 #define INSTANTIATE(T)           \
     template class PairCheck<T>; \
     template void apply_in_batches(Operator<T>&, Block<T>, Block<T>);

@@ -25,7 +25,7 @@ struct PairNorms {
     [[nodiscard]] double backward_error() const { return residual == 0 ? 0 : residual / vector; }
 };
 
-/// Judges eigenpairs of a x = λ m x in a norm that units cannot fool. All but `relative` is collective.
+/// Judges eigenpairs of a x = λ m x in a norm that units cannot fool. What takes vectors or operators is collective.
 template <Scalar T>
 class PairCheck {
 public:
@@ -51,6 +51,15 @@ public:
     /// What rtol bounds: the residual over the force, with an allowance for rounding that lets a zero eigenvalue pass.
     /// A pair that meets `atol`, which bounds ‖r‖ / ‖m x‖, counts as meeting rtol.
     [[nodiscard]] double relative(const PairNorms& norms, double rtol, double atol) const;
+
+    /// How far the rounding of the entries may move the values of these m-normal pairs, if that is over a thousandth of
+    /// the largest; or else 0.
+    [[nodiscard]] static double blur(std::span<const PairNorms> pairs);
+    /// Whether they are blurred by rows far stiffer than the usual, such as ties by a penalty, and by more than `atol`.
+    /// Zero modes are blurred too, but only by the rounding of usual rows.
+    [[nodiscard]] bool are_hidden(std::span<const PairNorms> pairs, double atol) const {
+        return blur(pairs) > std::max(atol, 1e-11 * typical_value_);
+    }
 
     /// Some steps of Lanczos on D op D, for a Hermitian `op`. D has the square roots of the sizes, to the `power` 1 or
     /// -1.

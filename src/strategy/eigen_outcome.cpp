@@ -31,8 +31,7 @@ std::string diagnosis_of(EigenOutcome outcome, std::optional<Which> which, doubl
                 "the residual stopped falling at {:.1e}; --rtol is below what double precision can reach here",
                 residual);
         case EigenOutcome::badly_scaled:
-            return "the matrix is badly scaled: rounding in its largest entries hides eigenvalues this small; remove "
-                   "penalty rows with their columns, or lower the penalty, or name the error that will do by --atol";
+            return badly_scaled_diagnosis;
         case EigenOutcome::ill_conditioned:
             return "the matrix is so far from normal that rounding alone moves these eigenvalues, though their "
                    "residuals are small; if its unknowns differ in scale, balance it as D^-1 A D";
@@ -113,15 +112,13 @@ std::vector<PairNorms> measure_pairs(const PairCheck<T>& check, std::span<const 
 }
 
 template <Scalar T>
-void add_pairs(Eigenpairs<T>& pairs, const Pencil<T>& pencil, const Settings& settings, int count,
+bool add_pairs(Eigenpairs<T>& pairs, const Pencil<T>& pencil, const Settings& settings, int count,
                std::vector<ComplexDouble> values, bool orthonormal) {
     const Block<T> x = pairs.vectors.block();
     std::vector<PairNorms> norms = measure_pairs(pencil.check(), values, x);
     const double atol = std::ldexp(settings.atol, -pencil.exponent());
     EigenReport& report = pairs.report;
     double before = 0;
-    double largest = 0;
-    double rounding = 0;
     for (int j = 0; j < x.columns && orthonormal; ++j) {
         double quotient = rayleigh_quotient(pencil.check(), x.part(j, 1));
         const double step = values[j].re - std::exchange(before, values[j].re);
@@ -129,10 +126,8 @@ void add_pairs(Eigenpairs<T>& pairs, const Pencil<T>& pencil, const Settings& se
         const PairNorms with_it = pencil.check().measure(quotient, x.part(j, 1));
         if (pencil.check().relative(with_it, settings.rtol, atol) <= settings.rtol)
             std::tie(values[j], norms[j]) = std::pair(quotient, with_it);
-        raise_to(largest, norms[j].value);
-        raise_to(rounding, epsilon<T> * squared(norms[j].vector));
     }
-    if (rounding > 1e-3 * largest) {
+    if (const double rounding = orthonormal ? PairCheck<T>::blur(norms) : 0; rounding > 0) {
         report.notes.push_back(
             fmt::format("warning: the rounding of the matrix's entries may move these eigenvalues by up to {:.0e}",
                         std::ldexp(rounding, pencil.exponent())));
@@ -151,6 +146,7 @@ void add_pairs(Eigenpairs<T>& pairs, const Pencil<T>& pencil, const Settings& se
         report.relative_residuals.push_back(pencil.check().relative(norms[j], settings.rtol, atol));
         raise_to(report.relative_residual, report.relative_residuals.back());
     }
+    return !orthonormal || !pencil.check().are_hidden(norms, atol);
 }
 
 void add_conditions(EigenReport& report, std::span<const double> known, std::span<const double> estimates) {
@@ -182,7 +178,7 @@ void conclude(EigenReport& report, EigenOutcome outcome, std::optional<Which> wh
 #define INSTANTIATE(T)                                                                                            \
     template Vectors<T> uploaded_start(const Pencil<T>&, const EigenRequest<T>&);                                 \
     template std::vector<PairNorms> measure_pairs(const PairCheck<T>&, std::span<const ComplexDouble>, Block<T>); \
-    template void add_pairs(Eigenpairs<T>&, const Pencil<T>&, const Settings&, int, std::vector<ComplexDouble>, bool);
+    template bool add_pairs(Eigenpairs<T>&, const Pencil<T>&, const Settings&, int, std::vector<ComplexDouble>, bool);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

@@ -11,6 +11,10 @@ namespace krylith {
 
 inline constexpr int largest_subspace = 1000;
 
+inline constexpr const char* badly_scaled_diagnosis =
+    "the matrix is badly scaled: rounding in its largest entries hides eigenvalues this small; remove "
+    "penalty rows with their columns, or lower the penalty, or name the error that will do by --atol";
+
 /// Refuses a restart length or an iteration limit that cannot serve.
 int subspace_size(const Settings& settings, int count, Index rows);
 
@@ -34,10 +38,11 @@ void add_value(EigenReport& report, ComplexDouble value, int exponent);
 template <Scalar T>
 std::vector<PairNorms> measure_pairs(const PairCheck<T>& check, std::span<const ComplexDouble> values, Block<T> x);
 /// Collective. Reports up to `count` of the values, which are in the pencil's units, and brings the vectors into the
-/// form that Eigenpairs has. They are `orthonormal` under m, or else of any length.
+/// form that Eigenpairs has. They are `orthonormal` under m, or else of any length. False if stiff rows hide the
+/// values.
 template <Scalar T>
-void add_pairs(Eigenpairs<T>& pairs, const Pencil<T>& pencil, const Settings& settings, int count,
-               std::vector<ComplexDouble> values, bool orthonormal);
+[[nodiscard]] bool add_pairs(Eigenpairs<T>& pairs, const Pencil<T>& pencil, const Settings& settings, int count,
+                             std::vector<ComplexDouble> values, bool orthonormal);
 /// For the report's values. Where the `known` ones are zero or end, it takes the estimates and says so.
 void add_conditions(EigenReport& report, std::span<const double> known, std::span<const double> estimates);
 /// Sets how a run ended that has `found` so many values, of which the report has those that were asked for. `which`

@@ -11,6 +11,7 @@
 #include "linalg/vectors.hpp"
 #include "precond/interruption.hpp"
 #include "strategy/block_inverse.hpp"
+#include "strategy/eigen_outcome.hpp"
 #include "strategy/krylov_pairs.hpp"
 
 namespace krylith {
@@ -30,7 +31,7 @@ constexpr int most_searches = 6;
 /// Steps without any gain, after which the last preconditioner is given up.
 constexpr int most_idle_steps = 300;
 
-enum class Ending { converged, stopped, iteration_limit, stagnation, missing, not_meant };
+enum class Ending { converged, stopped, iteration_limit, stagnation, badly_scaled, missing, not_meant };
 
 template <Scalar T>
 class LowModes {
@@ -313,10 +314,11 @@ private:
                 return fmt::format(
                     "the residuals stopped falling at {:.1e}; raise --rtol, or name a stronger --precond",
                     report_.relative_residual);
+            case Ending::badly_scaled:
+                return badly_scaled_diagnosis;
             case Ending::missing:
                 return "these are eigenpairs, but the inertia of the factors shows lower ones that were not found; ask "
-                       "for "
-                       "them by a --shift, or raise --count";
+                       "for them by a --shift, or raise --count";
             case Ending::stopped:
                 return "the run was stopped; these are the best pairs so far";
             default:
@@ -325,6 +327,10 @@ private:
     }
 
     Eigenpairs<T> conclude(Ending ending) {
+        if (ending == Ending::converged && check_.are_hidden(norms_, atol_)) {
+            ending = Ending::badly_scaled;
+            report_.proved_complete = false;
+        }
         std::vector<int> order(modes_.values.size());
         std::iota(order.begin(), order.end(), 0);
         if (wants_magnitudes()) std::ranges::stable_sort(order, {}, [&](int j) { return std::fabs(modes_.values[j]); });

@@ -382,7 +382,11 @@ private:
             found[j].im = 0;
         }
         transform_.clear_massless(pairs.vectors.block());
-        add_pairs(pairs, pencil_, settings_, request_.count, found, hermitian_);
+        if (!add_pairs(pairs, pencil_, settings_, request_.count, found, hermitian_) &&
+            outcome_ == EigenOutcome::converged) {
+            outcome_ = EigenOutcome::badly_scaled;
+            proved_ = false;
+        }
         if (!hermitian_ && !found.empty()) add_conditions(report, conditions_, iteration_->conditions());
         if (pole_of_run_) {
             const ComplexDouble pole =

@@ -184,6 +184,19 @@ TEST_F(ShiftedInverse, IsNotSpoiltByAPenaltyRow) {
         EXPECT_NEAR(found.values[j].real(), 2 - 2 * std::cos((j + 1) * std::numbers::pi / 60), 1e-12);
 }
 
+TEST_F(ShiftedInverse, DoesNotCallValuesConvergedThatATieHides) {
+    const auto tied = [](double penalty) {
+        const Whole a{60, [penalty, loose = chain(60, 0)](int i, int j) {
+                          const bool in_tie = (i == 10 || i == 40) && (j == 10 || j == 40);
+                          return loose.entry(i, j) + (!in_tie ? 0 : i == j ? penalty : -penalty);
+                      }};
+        const Question question{a, masses(60, 0.3), 0.0, 3};
+        return answer(question, pencil_of(question));
+    };
+    EXPECT_TRUE(tied(1e6).converged);
+    EXPECT_FALSE(tied(1e14).converged);
+}
+
 TEST_F(ShiftedInverse, GivesConjugatePairsAndTheirConditions) {
     const Question question{graded(50, 1, false, false), masses(50, 0.3), 0.1, 5};
     expect_conditions(dense_pairs(question.a, *question.m), expect_right(question));

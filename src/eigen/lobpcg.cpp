@@ -11,8 +11,6 @@
 namespace krylith {
 namespace {
 
-using namespace lobpcg;
-
 constexpr int watching_guards = 2;
 /// The residual of a locked vector adds to those of all later ones.
 constexpr double margin_for_locking = 0.1;
@@ -76,8 +74,8 @@ void Lobpcg<T>::step(const Inverse& inverse) {
         sizes.push_back(norms_[j].residual);
     }
     for (int k = 0; k < fresh_; ++k) {
-        device.run(rows.count,
-                   RandomForces<T>{pencil_.a_sizes(), pencil_.m_sizes(), rows.first, seed_++, r.column(moving() + k)});
+        device.run(rows.count, lobpcg::RandomForces<T>{pencil_.a_sizes(), pencil_.m_sizes(), rows.first, seed_++,
+                                                       r.column(moving() + k)});
         sizes.push_back(std::sqrt(static_cast<double>(rows.global)));
     }
     for (double& size : sizes) size = size > 0 ? size : 1;
@@ -116,7 +114,7 @@ void Lobpcg<T>::project_off_locked(Block<T> w) {
     device.inner_products((pencil_.has_mass() ? m_locked_ : locked_).part(0, locked()), w, parts_.data());
     workers_.sum(parts_.data(), Index{locked()} * w.columns);
     device.combine_columns(locked_.part(0, locked()), parts_.data(), along);
-    device.run(w.rows * w.columns, SubtractBlock<T>{w, along});
+    device.run(w.rows * w.columns, lobpcg::SubtractBlock<T>{w, along});
 }
 
 /// The factor by which a pair misses its aim.
@@ -224,7 +222,7 @@ Modes<T> dense_modes(const PairCheck<T>& pencil, int count, double sign) {
     const RowRange rows = pencil.range();
     const auto order = static_cast<int>(rows.global);
     RitzSpace<T> space(pencil, sign, order);
-    workers.device().run(rows.count * order, UnitVectors<T>{pencil.a_sizes(), rows.first, space.w(order)});
+    workers.device().run(rows.count * order, lobpcg::UnitVectors<T>{pencil.a_sizes(), rows.first, space.w(order)});
     space.advance(order, count);
     Modes<T> found{space.values(), workers.vectors<T>(rows.count, space.size())};
     for (int j = 0; j < space.size(); ++j)

@@ -6,9 +6,7 @@
 namespace krylith {
 namespace {
 
-using namespace pair_check;
-
-constexpr int words = Reduction<Residual<double>>::words;
+constexpr int words = Reduction<pair_check::Residual<double>>::words;
 
 // Rounding in a x does not shrink with λ. At the usual rtol, these allow for a backward error of 1e-13 and, without a
 // mass matrix, for a residual of 1e-12 of the largest row. A larger rtol does not raise them.
@@ -25,13 +23,14 @@ Buffer<double> row_sizes(Matrix<T>& a, bool has_diagonal) {
     Buffer<T> diagonal = a.diagonal();
     if (!has_diagonal) diagonal.zero();
     Buffer<double> sizes = number_for_each_row(a.context(), a.rows());
-    workers.device().run(a.rows(), FactorsOfDiagonal<T>{diagonal.data(), sizes.data()});
+    workers.device().run(a.rows(), pair_check::FactorsOfDiagonal<T>{diagonal.data(), sizes.data()});
     for (int sweep = 0; has_diagonal && sweep < most_sweeps; ++sweep) {
         const Buffer<double> coupling = off_diagonal_norms(a, diagonal.data(), sizes.data());
-        if (workers.reduce(a.rows(), BalanceRows<T>{diagonal.data(), coupling.data(), sizes.data()}) == 0) break;
+        if (workers.reduce(a.rows(), pair_check::BalanceRows<T>{diagonal.data(), coupling.data(), sizes.data()}) == 0)
+            break;
     }
     const Buffer<double> norms = off_diagonal_norms<T>(a, diagonal.data(), nullptr);
-    workers.device().run(a.rows(), SizesOfFactors{norms.data(), sizes.data()});
+    workers.device().run(a.rows(), pair_check::SizesOfFactors{norms.data(), sizes.data()});
     return sizes;
 }
 
@@ -66,10 +65,10 @@ PairCheck<T>::PairCheck(Matrix<T>& a, bool a_has_diagonal, Matrix<T>* m, bool m_
     constexpr double outlier = 1e4;
     for (int pass = 0; pass < 3; ++pass) {
         const auto sums = workers_.reduce(
-            a.rows(), SumLogRatios{a_sizes(), m_sizes(), pass > 0 ? outlier * typical_value_ : HUGE_VAL});
+            a.rows(), pair_check::SumLogRatios{a_sizes(), m_sizes(), pass > 0 ? outlier * typical_value_ : HUGE_VAL});
         if (sums.rows > 0) typical_value_ = std::exp(sums.logarithms / sums.rows);
     }
-    largest_row_ = workers_.reduce(a.rows(), FillEmptyRows{a_sizes_.data(), m_sizes(), typical_value_});
+    largest_row_ = workers_.reduce(a.rows(), pair_check::FillEmptyRows{a_sizes_.data(), m_sizes(), typical_value_});
 }
 
 template <Scalar T>
@@ -94,17 +93,17 @@ PairNorms PairCheck<T>::measure(ComplexDouble value, Block<T> x) const {
     }
     std::array<double, words> squares{};
     for (int j = 0; j < x.columns; ++j) {
-        const Residual<T> kernel{x.column(j),
-                                 ax.column(j),
-                                 mx.column(j),
-                                 ax.column(j),
-                                 from_parts<T>(value.re, value.im),
-                                 magnitude(value),
-                                 a_sizes(),
-                                 m_sizes(),
-                                 1 / typical_value_,
-                                 x.columns == 2 ? mx.column(1 - j) : nullptr,
-                                 j == 0 ? -value.im : value.im};
+        const pair_check::Residual<T> kernel{x.column(j),
+                                             ax.column(j),
+                                             mx.column(j),
+                                             ax.column(j),
+                                             from_parts<T>(value.re, value.im),
+                                             magnitude(value),
+                                             a_sizes(),
+                                             m_sizes(),
+                                             1 / typical_value_,
+                                             x.columns == 2 ? mx.column(1 - j) : nullptr,
+                                             j == 0 ? -value.im : value.im};
         const auto part = std::bit_cast<decltype(squares)>(workers_.reduce(x.rows, kernel));
         for (int k = 0; k < words; ++k) squares[k] += part[k];
     }
@@ -117,9 +116,10 @@ std::vector<PairNorms> PairCheck<T>::measure(std::span<const double> values, Blo
     const Index count = Index{words} * x.columns;
     if (sums_.size() < count) sums_ = workers_.allocate<double>(count);
     for (int j = 0; j < x.columns; ++j) {
-        const Residual<T> kernel{x.column(j),          ax.column(j), mx.column(j), r.column(j),       T{values[j]},
-                                 std::fabs(values[j]), a_sizes(),    m_sizes(),    1 / typical_value_};
-        workers_.device().run(x.rows, kernel, reinterpret_cast<ResultOf<Residual<T>>*>(sums_.data()) + j);
+        const pair_check::Residual<T> kernel{x.column(j), ax.column(j), mx.column(j),
+                                             r.column(j), T{values[j]}, std::fabs(values[j]),
+                                             a_sizes(),   m_sizes(),    1 / typical_value_};
+        workers_.device().run(x.rows, kernel, reinterpret_cast<ResultOf<pair_check::Residual<T>>*>(sums_.data()) + j);
     }
     workers_.sum(sums_.data(), count);
     const std::vector<double> squares = sums_.download(count);
@@ -135,9 +135,9 @@ RitzRange PairCheck<T>::scaled_range(const Map<T>& op, const double* sizes, int 
     const Index rows = range().count;
     const Buffer<T> scaled = workers_.allocate<T>(rows);
     const auto product = [&](const T* x, T* y) {
-        device.run(rows, ScaleByRoots<T>{x, sizes, power, scaled.data()});
+        device.run(rows, pair_check::ScaleByRoots<T>{x, sizes, power, scaled.data()});
         op(scaled.data(), y);
-        device.run(rows, ScaleByRoots<T>{y, sizes, power, y});
+        device.run(rows, pair_check::ScaleByRoots<T>{y, sizes, power, y});
     };
     return lanczos<T>(
         workers_, range(), product, [&](const T* x, T* y) { device.copy(y, x, rows * sizeof(T)); }, steps);

@@ -6,10 +6,7 @@
 
 #include "core/errors.hpp"
 #include "device/cpu/blas_threads.hpp"
-
-#define lapack_complex_float std::complex<float>
-#define lapack_complex_double std::complex<double>
-#include <lapacke.h>
+#include "eigen/lapack.hpp"
 
 namespace krylith {
 namespace {
@@ -19,12 +16,6 @@ constexpr double dependent = 1e-9;
 /// Beyond the rounding that it lets pass, as parts of the largest eigenvalue of a Gram matrix.
 constexpr double clearly_negative = -1e-4;
 constexpr double massless = 1e-14;
-
-std::complex<double>* standard(ComplexDouble* z) { return reinterpret_cast<std::complex<double>*>(z); }
-
-void check_lapack(int status, int order) {
-    if (status != 0) fail("LAPACK failed on a projected eigenproblem of order {} (status {})", order, status);
-}
 
 /// zᴴ g z
 template <class T>

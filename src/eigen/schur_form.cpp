@@ -7,21 +7,12 @@
 #include "comm/mpi_call.hpp"
 #include "core/errors.hpp"
 #include "device/cpu/blas_threads.hpp"
-
-#define lapack_complex_float std::complex<float>
-#define lapack_complex_double std::complex<double>
-#include <lapacke.h>
+#include "eigen/lapack.hpp"
 
 namespace krylith {
 namespace {
 
 constexpr int layout = LAPACK_COL_MAJOR;
-
-std::complex<double>* standard(ComplexDouble* z) { return reinterpret_cast<std::complex<double>*>(z); }
-
-void check_lapack(int status, int order) {
-    if (status != 0) fail("LAPACK failed on a projected eigenproblem of order {} (status {})", order, status);
-}
 
 /// Replaces a Hermitian matrix by its eigenvectors.
 template <class T>

@@ -7,8 +7,6 @@
 namespace krylith {
 namespace {
 
-using namespace block_inverse;
-
 // What LOBPCG spends on each pair: steps with a good preconditioner, and with factors. Beside the preconditioner, a
 // step costs about as much as so many steps of CG with Jacobi.
 constexpr double usual_steps = 22;
@@ -157,17 +155,18 @@ void BlockInverse<T>::apply_in(Operator<S>& inverse, Vectors<S>& room, Block<T> 
     const EquilibratedMatrix<T>& matrix = prepared_->scaled().matrix();
     const Equilibration<T>& scaling = matrix.equilibration();
     const double unit = type().coarsens && matrix.has_jumps() ? scaling.unit : 0;
-    const Factors rows{matrix.is_scaled() ? scaling.rows.data() : nullptr, unit};
-    const Factors columns{matrix.is_scaled() ? scaling.columns() : nullptr, unit};
+    const block_inverse::Factors rows{matrix.is_scaled() ? scaling.rows.data() : nullptr, unit};
+    const block_inverse::Factors columns{matrix.is_scaled() ? scaling.columns() : nullptr, unit};
     const T* fixed_inverse = scaling.fixed_rows > 0 ? scaling.fixed_inverse.data() : nullptr;
     for (int first = 0; first < r.columns; first += max_batch) {
         const int count = std::min(max_batch, r.columns - first);
         for (int j = 0; j < count; ++j)
-            device.run(r.rows, Enter<S>{r.column(first + j), 1 / sizes[first + j], rows, room.column(j)});
+            device.run(r.rows,
+                       block_inverse::Enter<S>{r.column(first + j), 1 / sizes[first + j], rows, room.column(j)});
         inverse.apply_to_each(room.part(0, count), room.part(max_batch, count), nullptr);
         for (int j = 0; j < count; ++j) {
-            device.run(r.rows, Leave<S>{room.column(max_batch + j), columns, r.column(first + j), 1 / sizes[first + j],
-                                        fixed_inverse, w.column(first + j)});
+            device.run(r.rows, block_inverse::Leave<S>{room.column(max_batch + j), columns, r.column(first + j),
+                                                       1 / sizes[first + j], fixed_inverse, w.column(first + j)});
         }
     }
 }
@@ -181,8 +180,9 @@ void BlockInverse<T>::apply(Block<T> r, std::span<const double> sizes, Block<T> 
     const PairCheck<T>& check = pencil_.check();
     const double* a_sizes = &type() == &diagonal_type() ? check.a_sizes() : nullptr;
     for (int j = 0; j < r.columns; ++j) {
-        pencil_.context().device().run(r.rows, DivideBySizes<T>{r.column(j), 1 / sizes[j], a_sizes, check.m_sizes(),
-                                                                std::fabs(sigma_), w.column(j)});
+        pencil_.context().device().run(
+            r.rows, block_inverse::DivideBySizes<T>{r.column(j), 1 / sizes[j], a_sizes, check.m_sizes(),
+                                                    std::fabs(sigma_), w.column(j)});
     }
 }
 
@@ -213,7 +213,8 @@ void BlockInverse<T>::settle_penalties(Block<T> x, std::span<const double> value
     const Block<T> r = products.part(0, 1);
     for (int j = 0; j < x.columns; ++j) {
         const double value = std::max(std::fabs(values[j]), check.typical_value());
-        SettlePenalties<T> settle{scaling.fixed_inverse.data(), check.m_sizes(), value, nullptr, x.column(j)};
+        block_inverse::SettlePenalties<T> settle{scaling.fixed_inverse.data(), check.m_sizes(), value, nullptr,
+                                                 x.column(j)};
         workers.device().run(x.rows, settle);
         check.apply_a(x.part(j, 1), r);
         check.apply_m(x.part(j, 1), products.part(1, 1));

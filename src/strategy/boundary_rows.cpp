@@ -7,18 +7,16 @@
 namespace krylith {
 namespace {
 
-using namespace boundary;
-
 /// An isolated row may also be an oscillator of its own. That is unlikely if there are several beside the consistent
 /// mass of a mesh, or if they hold a 1 that the other rows do not.
 template <class Sums>
-Row last_left_out(const Sums& found) {
+boundary::Row last_left_out(const Sums& found) {
     const double all = found.ones + found.unit_stiffness + found.unit_mass + found.isolated;
-    if (all >= 4 && 2 * found.consistent > found.coupled) return Row::isolated;
+    if (all >= 4 && 2 * found.consistent > found.coupled) return boundary::Row::isolated;
     const bool mass_tells = 2 * found.unit < found.coupled;
     const double telling = found.ones + found.unit_stiffness + (mass_tells ? found.unit_mass : 0);
-    if (telling < 2 && (telling < all || found.ones == 0)) return Row::unused;
-    return mass_tells ? Row::unit_mass : Row::unit_stiffness;
+    if (telling < 2 && (telling < all || found.ones == 0)) return boundary::Row::unused;
+    return mass_tells ? boundary::Row::unit_mass : boundary::Row::unit_stiffness;
 }
 
 }  // namespace
@@ -30,19 +28,20 @@ BoundaryRows find_boundary_rows(SparseMatrix<T>& a, int a_exponent, Matrix<T>* m
     const Workers workers(a.context());
     const Buffer<T> a_diagonal = a.diagonal();
     const Buffer<double> weights = number_for_each_row(a.context(), a.rows());
-    workers.device().run(a.rows(), WeighByDiagonal<T>{a_diagonal.data(), weights.data()});
+    workers.device().run(a.rows(), boundary::WeighByDiagonal<T>{a_diagonal.data(), weights.data()});
     const Buffer<double> a_others = off_diagonal_norms<T>(a, a_diagonal.data(), weights.data());
     const Buffer<T> m_diagonal = m != nullptr ? m->diagonal() : Buffer<T>();
     const Buffer<double> m_others =
         m != nullptr ? off_diagonal_norms<T>(*m, m_diagonal.data(), nullptr) : Buffer<double>();
-    const Rows<T> rows{a_diagonal.data(), weights.data(), a_others.data(), m_diagonal.data(),
-                       m_others.data(),   a_exponent,     m_exponent};
-    const auto found = workers.reduce(a.rows(), Survey<T>{rows});
+    const boundary::Rows<T> rows{a_diagonal.data(), weights.data(), a_others.data(), m_diagonal.data(),
+                                 m_others.data(),   a_exponent,     m_exponent};
+    const auto found = workers.reduce(a.rows(), boundary::Survey<T>{rows});
     if (found.coupled == 0) return {};
 
     Buffer<double> free = number_for_each_row(a.context(), a.rows());
     const double least_penalty = found.with_mass > 0 ? heavy * std::exp(found.masses / found.with_mass) : HUGE_VAL;
-    const auto marked = workers.reduce(a.rows(), Mark<T>{rows, last_left_out(found), least_penalty, free.data()});
+    const auto marked =
+        workers.reduce(a.rows(), boundary::Mark<T>{rows, last_left_out(found), least_penalty, free.data()});
     return {static_cast<Index>(marked.left_out),
             std::move(free),
             marked.with_mass > 0,

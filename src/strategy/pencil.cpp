@@ -11,8 +11,6 @@
 namespace krylith {
 namespace {
 
-using namespace pencil;
-
 template <class T>
 const SparseMatrix<T>* as_sparse(const Matrix<T>* matrix) {
     return dynamic_cast<const SparseMatrix<T>*>(matrix);
@@ -47,7 +45,8 @@ template <Scalar T>
 DistributedCsr<T> unit_rows(const Context& context, Index rows, const double* unless_filled) {
     const Workers workers(context);
     const RowPartition partition = workers.partition(rows);
-    return make_rows<T>(workers, partition, partition, UnitRows<T>{workers.own(partition).first, unless_filled});
+    return make_rows<T>(workers, partition, partition,
+                        pencil::UnitRows<T>{workers.own(partition).first, unless_filled});
 }
 
 /// With its stored values for the user's.
@@ -56,7 +55,7 @@ std::shared_ptr<Matrix<ComplexDouble>> complex_copy(Matrix<double>& real) {
     Device& device = workers.device();
     const auto widened = [&](const double* from, Index count) {
         auto to = workers.zeros<ComplexDouble>(count);
-        device.run(count, CopyParts{from, 1, reinterpret_cast<double*>(to.data()), 2});
+        device.run(count, pencil::CopyParts{from, 1, reinterpret_cast<double*>(to.data()), 2});
         return to;
     };
     if (const auto* sparse = as_sparse(&real)) {
@@ -70,9 +69,10 @@ std::shared_ptr<Matrix<ComplexDouble>> complex_copy(Matrix<double>& real) {
     const Buffer<ComplexDouble> diagonal = widened(real.diagonal().data(), real.rows());
     const auto apply = [&real, &device, parts](const ComplexDouble* x, ComplexDouble* y) {
         for (const int part : {0, 1}) {
-            device.run(real.rows(), CopyParts{reinterpret_cast<const double*>(x) + part, 2, parts->column(0), 1});
+            device.run(real.rows(),
+                       pencil::CopyParts{reinterpret_cast<const double*>(x) + part, 2, parts->column(0), 1});
             real.apply(parts->column(0), parts->column(1));
-            device.run(real.rows(), CopyParts{parts->column(1), 1, reinterpret_cast<double*>(y) + part, 2});
+            device.run(real.rows(), pencil::CopyParts{parts->column(1), 1, reinterpret_cast<double*>(y) + part, 2});
         }
     };
     return from_products<ComplexDouble>(real.context(), real.rows(), has_diagonal(&real) ? diagonal.data() : nullptr,
@@ -164,7 +164,7 @@ void Pencil<T>::take_mass(std::shared_ptr<Matrix<T>> mass, int exponent) {
     if (!has_diagonal(mass.get())) diagonal.zero();
     const Buffer<double> others = off_diagonal_norms<T>(*mass, diagonal.data(), nullptr);
     const auto survey = Workers(context()).reduce(
-        mass->rows(), SurveyMass<T>{has_diagonal(mass.get()) ? diagonal.data() : nullptr, others.data()});
+        mass->rows(), pencil::SurveyMass<T>{has_diagonal(mass.get()) ? diagonal.data() : nullptr, others.data()});
     if (survey.filled == 0) {
         refuse("the mass matrix is zero{}, so no eigenvalue is finite; give another, or none",
                note.empty() ? "" : " outside the boundary rows");
@@ -219,11 +219,11 @@ typename Pencil<T>::Shifted Pencil<T>::shifted(T sigma) const {
     }
     const Buffer<T> diagonal = a().diagonal();
     const Buffer<T> of_mass = mass_ ? mass_->diagonal() : filled(T{1});
-    device.run(rows, AddMultiple<T>{diagonal.data(), -sigma, of_mass.data(), diagonal.data()});
+    device.run(rows, pencil::AddMultiple<T>{diagonal.data(), -sigma, of_mass.data(), diagonal.data()});
     const auto apply = [&a = a(), m = mass_, sigma, mx = shared_vector<T>(context(), rows)](const T* x, T* y) {
         a.apply(x, y);
         if (m) m->apply(x, mx->data());
-        a.context().device().run(a.rows(), AddMultiple<T>{y, -sigma, m ? mx->data() : x, y});
+        a.context().device().run(a.rows(), pencil::AddMultiple<T>{y, -sigma, m ? mx->data() : x, y});
     };
     const bool hermitian = structure_.hermitian && mass_kind_ != Mass::not_hermitian && imaginary(sigma) == 0;
     const auto matrix = from_products<T>(
@@ -239,8 +239,8 @@ typename Pencil<T>::Shifted Pencil<T>::mass_system() const {
     return {system_.alike(sum(1, DistributedCsr<T>::of(*sparse), 1, ones).to_matrix())};
 }
 
-template <Scalar T>
-Pencil<ComplexDouble> Pencil<T>::as_complex() const requires(!is_complex<T>) {
+template <>
+Pencil<ComplexDouble> Pencil<double>::as_complex() const {
     Pencil<ComplexDouble> copy{System<ComplexDouble>(complex_copy(a()))};
     if (mass_) {
         const auto mass = complex_copy(*mass_);

@@ -60,9 +60,9 @@ public:
     [[nodiscard]] Shifted shifted(T sigma) const;
     /// The same for m, which must be given. Its empty rows get 1 on the diagonal.
     [[nodiscard]] Shifted mass_system() const;
-    /// a and m as a complex pencil, for a complex shift. Its exponents are its own: its user's units are this pencil's,
-    /// and its user's rows are ours as they are stored.
-    [[nodiscard]] Pencil<ComplexDouble> as_complex() const requires(!is_complex<T>);
+    /// A real a and m as a complex pencil, for a complex shift. Its exponents are its own: its user's units are this
+    /// pencil's, and its user's rows are ours as they are stored.
+    [[nodiscard]] Pencil<ComplexDouble> as_complex() const;
 
 private:
     template <Scalar>
@@ -81,6 +81,9 @@ private:
     std::vector<std::string> notes_;
     mutable std::unique_ptr<PairCheck<T>> check_;
 };
+
+template <>
+Pencil<ComplexDouble> Pencil<double>::as_complex() const;
 
 /// The settings for linear solves with a - σ m: the user's, without those that concern the eigensolver's own iteration.
 Settings linear_settings(const Settings& settings);

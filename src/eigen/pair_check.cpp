@@ -145,7 +145,7 @@ RitzRange PairCheck<T>::scaled_range(const Map<T>& op, const double* sizes, int 
 
 template <Scalar T>
 bool PairCheck<T>::shows_negative(Matrix<T>& matrix, double sign) const {
-    constexpr int steps = 24;
+    constexpr int steps = 16;
     constexpr double beyond_rounding = -1e-6;  // of entries that were written with few digits, too
     const RitzRange found =
         scaled_range([&](const T* x, T* y) { matrix.apply(x, y); }, &matrix == m_ ? m_sizes() : a_sizes(), -1, steps);

@@ -170,7 +170,7 @@ TYPED_TEST(ModesOf, ATinyPairComeFromLapackUpToTheLast) {
 }
 
 TEST(Modes, AMassFollowsTheRowsOfAMatrixThatIsStoredInAnotherOrder) {
-    const Index n = std::max(1, world().size() - 1) * least_rows_to_reorder;
+    const Index n = world().size() * least_rows_to_reorder;
     std::vector<Index> rows(n);
     std::iota(rows.begin(), rows.end(), 0);
     std::ranges::shuffle(rows, std::mt19937(1));

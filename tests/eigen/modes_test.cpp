@@ -173,7 +173,8 @@ TEST(Modes, AMassFollowsTheRowsOfAMatrixThatIsStoredInAnotherOrder) {
     const Index n = world().size() * least_rows_to_reorder;
     std::vector<Index> rows(n);
     std::iota(rows.begin(), rows.end(), 0);
-    std::ranges::shuffle(rows, std::mt19937(1));
+    for (auto part = rows.begin(); part != rows.end(); part += least_rows_to_reorder)
+        std::shuffle(part, part + least_rows_to_reorder, std::mt19937(1));
     const auto scattered = [&](Index place) { return rows[(place + n) % n]; };
     RealMatrix a = identity(n);
     for (Index place = 0; place < n; ++place) {

@@ -113,14 +113,25 @@ namespace cpu {
 template <class S>
 void slice_sums(const SellProduct<S>& product, const Slice& slice, const Operand<S>& x, Wide<S>* sums);
 
-template <class S, class Finish>
-void multiply_slice(const SellProduct<S>& product, const Slice& slice, const Operand<S>& x, const Finish& finish,
-                    ResultOf<Finish>* partial) {
-    std::array<Wide<S>, slice_rows> sums;
-    slice_sums(product, slice, x, sums.data());
+/// The product's vectors row by row, four or eight entries in each, in memory that the calling thread keeps. A column's
+/// index then serves them all. Null if that does not pay: on diagonals, or for few vectors or slices.
+template <class S>
+const Wide<S>* interleaved_vectors(Threads threads, const SellProduct<S>& product);
+/// The sums of a slice with each of them in turn, with the same bits as above.
+template <class S>
+void slice_sums_for_each(const SellProduct<S>& product, const Slice& slice, const Wide<S>* interleaved, Wide<S>* sums);
+
+template <class Sum, class Finish>
+void finish_slice(const Slice& slice, const Sum* sums, const Finish& finish, ResultOf<Finish>* partial) {
+    if (!SumKernel<Finish> && slice.lanes == ~0U) {
+        const Finish own = finish;  // which no store can change
+        for (int i = 0; i < slice_rows; ++i)
+            finish_row(own, slice.first_row + i, sums[i], own.fetch(slice.first_row + i), partial);
+        return;
+    }
     constexpr int chains = 4;  // of additions, which the processor overlaps
     std::array<ResultOf<Finish>, chains> of_slice{};
-    for (int first = 0; first < slice_rows; first += chains) {
+    for (int first = 0; first < slice_rows && slice.lanes >> first != 0; first += chains) {
         const LocalIndex row = slice.first_row + first;
         if ((slice.lanes >> first & 0xfU) == 0xfU) {  // all loads come first, so that the rows can share instructions
             const std::array fetched{finish.fetch(row), finish.fetch(row + 1), finish.fetch(row + 2),
@@ -144,16 +155,25 @@ void launch_product(Threads threads, const int* skip, const SellProduct<S>& prod
     using Each = VectorsOf<Finish>;
     if (skipped(skip)) return;
     if (result != nullptr && !product.continues_sums) *result = {};
+    const Wide<S>* interleaved = Each::most > 1 ? interleaved_vectors(threads, product) : nullptr;
     reduce_pieces(threads, Pieces(product.count, product.long_rows ? 1 : 32), finish, result,
                   [&](const Finish& own, Index first, Index end, ResultOf<Finish>& partial) {
                       // Each vector in turn takes a run of slices that stays in the cache. Slice by slice, there would
                       // be too many streams for the processor to fetch ahead.
                       constexpr Index run = 32;
+                      constexpr Index of_slice = Index{slice_rows} * Each::most;
+                      std::array<Wide<S>, (Each::most > 1 ? run : 1) * of_slice> sums;
                       for (Index start = first; start < end; start += run) {
+                          const Index count = std::min(run, end - start);
+                          for (Index s = 0; interleaved != nullptr && s < count; ++s)
+                              slice_sums_for_each(product, product.slices[start + s], interleaved, &sums[s * of_slice]);
                           for (int j = 0; j < product.x.vectors; ++j) {
-                              for (Index s = start; s < std::min(end, start + run); ++s) {
-                                  multiply_slice(product, Slice(product.slices[s]), product.x.vector(j),
-                                                 Each::finish(own, j), Each::sums(&partial, j));
+                              for (Index s = 0; s < count; ++s) {
+                                  const Slice slice = product.slices[start + s];
+                                  if (interleaved == nullptr)
+                                      slice_sums(product, slice, product.x.vector(j), sums.data());
+                                  finish_slice(slice, &sums[interleaved != nullptr ? s * of_slice + j * slice_rows : 0],
+                                               Each::finish(own, j), Each::sums(&partial, j));
                               }
                           }
                       }

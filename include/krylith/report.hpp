@@ -100,7 +100,7 @@ struct Status {
     std::int64_t iterations = 0;
     double relative_residual = 0;
     double seconds_left = 0;  ///< for this right-hand side, at the rate so far; infinite if there is no progress
-    /// The attempt that is running, named as in Report::Attempt. Both are empty for an Eigensolver.
+    /// The attempt that is running, named as in Report::Attempt.
     std::string method{};
     std::string preconditioner{};
 };

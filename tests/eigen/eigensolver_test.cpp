@@ -16,7 +16,7 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 
 /// Also expects a unit vector.
-double true_residual(const Whole& a, const EigenSolution& found, int j) {
+double true_residual(const Entrywise& a, const EigenSolution& found, int j) {
     const std::vector<Number> x = whole_vector(found, a.n, j);
     double length = 0;
     double residual = 0;
@@ -41,7 +41,7 @@ EigenSolution solve(const System<T>& system, int count, Which which, Options opt
 }
 
 /// `score` is larger for an eigenvalue that is wanted more.
-void expect_best(const Whole& a, const EigenSolution& found, const std::function<double(Number)>& score) {
+void expect_best(const Entrywise& a, const EigenSolution& found, const std::function<double(Number)>& score) {
     EXPECT_TRUE(found.converged);
     EXPECT_LE(found.relative_residual, 1e-8);
     std::vector<Number> expected = dense_pairs(a).values;
@@ -57,7 +57,7 @@ void expect_best(const Whole& a, const EigenSolution& found, const std::function
 }
 
 template <class T>
-EigenSolution expect_largest(const Whole& a, int count, const Options& options = {}) {
+EigenSolution expect_largest(const Entrywise& a, int count, const Options& options = {}) {
     EigenSolution found = solve(distribute<T>(a), count, Which::largest_magnitude, options);
     EXPECT_EQ(std::ssize(found.values), count);
     expect_best(a, found, [](Number z) { return std::abs(z); });
@@ -75,7 +75,7 @@ TEST_P(EigensolverOnBasis, KeepsConjugatePairsWholeThroughRestarts) {
 }
 
 TEST_P(EigensolverOnBasis, GoesOnWhereTheKrylovSpaceCloses) {
-    const Whole a = diagonal({1, 3, 1, 1, 3, 1, 1, 1, 3, 1, 1, 1, 1, 1});
+    const Entrywise a = diagonal({1, 3, 1, 1, 3, 1, 1, 1, 3, 1, 1, 1, 1, 1});
     expect_largest<double>(a, 4, {{"basis", GetParam()}, {"restart", "9"}});
 }
 
@@ -99,8 +99,8 @@ TEST(Eigensolver, SolvesAComplexMatrixWithoutSymmetry) {
 }
 
 TEST(Eigensolver, RanksEigenvaluesInEachOfTheSixWays) {
-    const Whole complex = graded(5, 1, true, false);
-    const Whole real = rotations(6);
+    const Entrywise complex = graded(5, 1, true, false);
+    const Entrywise real = rotations(6);
     const auto check = [&](Which which, const std::function<double(Number)>& score) {
         expect_best(complex, solve(distribute<ComplexDouble>(complex), 2, which, {}), score);
         expect_best(real, solve(distribute<double>(real), 4, which, {}), [&](Number z) {
@@ -116,14 +116,14 @@ TEST(Eigensolver, RanksEigenvaluesInEachOfTheSixWays) {
 }
 
 /// Rounding cannot bring out the copies of its largest eigenvalue before the next ones converge.
-Whole with_triple_eigenvalue() {
+Entrywise with_triple_eigenvalue() {
     std::vector<double> values{1, 1, 1, 0.99, 0.98, 0.97};
     for (int i = 0; i < 30; ++i) values.push_back(0.01 * noise(4, i));
     return diagonal(values);
 }
 
 TEST(Eigensolver, FindsEachCopyOfARepeatedEigenvalueWithOrthogonalVectors) {
-    const Whole a = with_triple_eigenvalue();
+    const Entrywise a = with_triple_eigenvalue();
     const EigenSolution found = expect_largest<double>(a, 4);
     for (int j = 0; j < 3; ++j) {
         const std::vector<Number> x = whole_vector(found, a.n, j);
@@ -149,13 +149,13 @@ TEST(Eigensolver, AcceptsTheZeroMatrix) {
 
 TEST(Eigensolver, IsIndifferentToUnits) {
     for (const double unit : {1e-200, 1e200}) {
-        const Whole plain = graded(6, 0.1, false, false);
+        const Entrywise plain = graded(6, 0.1, false, false);
         expect_largest<double>({6, [&](int i, int j) { return unit * plain.entry(i, j); }}, 2);
     }
 }
 
 TEST(Eigensolver, GivesVectorsInTheUsersRowOrderAfterRowsHaveMoved) {
-    const Whole a = rotations(8);
+    const Entrywise a = rotations(8);
     std::vector<int> owners(distribute<double>(a).user_rows());
     for (int i = 0; i < std::ssize(owners); ++i) owners[i] = (world().rank() + 1 + i) % world().size();
     const System<double> system = distribute<double>(a, {.owners = owners});
@@ -163,7 +163,7 @@ TEST(Eigensolver, GivesVectorsInTheUsersRowOrderAfterRowsHaveMoved) {
 }
 
 TEST(Eigensolver, ReturnsItsBestPairsWithTrueResidualsAtTheLimit) {
-    const Whole a = graded(40, 1, false, false);
+    const Entrywise a = graded(40, 1, false, false);
     const EigenSolution found = solve(distribute<double>(a), 2, Which::largest_real, {{"max-iterations", "20"}});
     EXPECT_EQ(found.reason, "iteration_limit");
     EXPECT_LE(found.iterations, 20);
@@ -222,7 +222,7 @@ TEST(Eigensolver, FindsTheOtherEndWhereAnIsolatedValueConvergesFirst) {
 
 TEST(Eigensolver, WidensItsSubspaceToAllRowsOfASmallMatrixWhoseInsideIsWanted) {
     if (messages_are_slow()) GTEST_SKIP() << "too slow on ranks that take turns on a GPU";
-    const Whole a = graded(90, 1, false, false);
+    const Entrywise a = graded(90, 1, false, false);
     const auto pairs = pairs_by_krylov_schur<double>(
         Pencil(distribute<double>(a)), Settings(Options{{"max-iterations", "360"}}), {1, Which::smallest_magnitude});
     EXPECT_TRUE(pairs.report.converged);
@@ -232,7 +232,7 @@ TEST(Eigensolver, WidensItsSubspaceToAllRowsOfASmallMatrixWhoseInsideIsWanted) {
 }
 
 TEST(Eigensolver, FindsConditionsFromLeftVectorsWhereTheMatrixIsFarFromNormal) {
-    const Whole a = chain(30, 0, 1e4);
+    const Entrywise a = chain(30, 0, 1e4);
     const auto found = solve(distribute<double>(a), 2, Which::largest_magnitude, {{"restart", "20"}});
     EXPECT_TRUE(found.converged);
     expect_conditions(dense_pairs(a), found);

@@ -13,8 +13,8 @@ using testing::Contains;
 using testing::HasSubstr;
 
 struct Question {
-    Whole a;
-    std::optional<Whole> m{};
+    Entrywise a;
+    std::optional<Entrywise> m{};
     std::optional<Number> shift{};
     int count = 4;
     Which which = Which::largest_magnitude;
@@ -42,7 +42,7 @@ EigenSolution answer(const Question& question, const Pencil<T>& pencil, EigenReq
     return found;
 }
 
-std::vector<Number> times(const Whole& a, const std::vector<Number>& x) {
+std::vector<Number> times(const Entrywise& a, const std::vector<Number>& x) {
     std::vector<Number> y(a.n);
     for (int k = 0; k < a.n * a.n; ++k) y[k % a.n] += a.entry(k % a.n, k / a.n) * x[k / a.n];
     return y;
@@ -59,7 +59,7 @@ EigenSolution expect_right(const Question& question, const Pencil<T>& pencil) {
     EigenSolution found = answer(question, pencil);
     EXPECT_TRUE(found.converged) << found.diagnosis;
     EXPECT_EQ(std::ssize(found.values), question.count);
-    const Whole m = question.m.value_or(identity(question.a.n));
+    const Entrywise m = question.m.value_or(identity(question.a.n));
     std::vector<Number> expected = dense_pairs(question.a, m).values;
     const auto size = [&](Number z) { return std::abs(z - question.shift.value_or(0)); };
     std::ranges::sort(expected, std::greater{}, [&](Number z) {
@@ -87,7 +87,7 @@ EigenSolution expect_right(const Question& question) {
 }
 
 /// Uncoupled copies of a chain of springs, whose ends are `free` or held.
-Whole chains(int copies, int length, bool free) {
+Entrywise chains(int copies, int length, bool free) {
     return {copies * length, [=](int i, int j) {
                 const bool at_an_end = i % length == 0 || i % length == length - 1;
                 return Number(i == j                                             ? (free && at_an_end ? 1 : 2)
@@ -96,13 +96,13 @@ Whole chains(int copies, int length, bool free) {
             }};
 }
 
-Whole masses(int n, double skew = 0) {
+Entrywise masses(int n, double skew = 0) {
     return {n, [=](int i, int j) {
                 return Number(i == j ? 3 + noise(6, i) : std::abs(i - j) == 1 ? 0.5 + skew * (i - j) : 0);
             }};
 }
 
-Whole convection(int n, double peclet) {
+Entrywise convection(int n, double peclet) {
     return {n, [=](int i, int j) { return Number(i == j ? 2 : std::abs(i - j) == 1 ? -1 + peclet * (j - i) : 0); }};
 }
 
@@ -137,7 +137,7 @@ TEST_F(ShiftedInverse, FindsTheZerosOfASingularMatrixAndTheValuesAfterThem) {
 }
 
 TEST_F(ShiftedInverse, LeavesAnEigenvalueAtTheShiftOutOfThoseAboveIt) {
-    for (const std::optional<Whole>& mass : {std::optional<Whole>(), std::optional(masses(65))}) {
+    for (const std::optional<Entrywise>& mass : {std::optional<Entrywise>(), std::optional(masses(65))}) {
         Question question{chains(5, 13, true), mass, 0.0, 6, Which::largest_real};
         const EigenSolution found = answer(question, pencil_of(question));
         EXPECT_TRUE(found.converged);
@@ -157,23 +157,23 @@ TEST_F(ShiftedInverse, TakesAShiftThatIsAnEigenvalue) {
 }
 
 TEST_F(ShiftedInverse, GivesTheFiniteValuesOfASingularMass) {
-    const Whole lumped{60, [](int i, int j) { return Number(i == j && i % 5 == 0); }};
+    const Entrywise lumped{60, [](int i, int j) { return Number(i == j && i % 5 == 0); }};
     EXPECT_TRUE(expect_right({chain(60, 0), lumped, 0.3}).proved_complete);
-    const Whole in_pairs{60, [](int i, int j) { return Number(i / 2 == j / 2); }};
+    const Entrywise in_pairs{60, [](int i, int j) { return Number(i / 2 == j / 2); }};
     expect_right({chain(60, 0), in_pairs, 0.3});
     expect_right({convection(60, 0.05), lumped, 0.3});
 }
 
 TEST_F(ShiftedInverse, CountsBesideConstraints) {
-    const Whole springs = chain(60, 0);
-    const Whole tied{63, [=](int i, int j) {
-                         const int row = std::max(i, j);
-                         const int column = std::min(i, j);
-                         return row < 60 ? springs.entry(i, j)
-                                         : Number((column == 17 * (row - 60)) - (column == 17 * (row - 60) + 9));
-                     }};
-    EXPECT_TRUE(
-        expect_right({tied, Whole{63, [](int i, int j) { return Number(i == j && i < 60); }}, 0.0}).proved_complete);
+    const Entrywise springs = chain(60, 0);
+    const Entrywise tied{63, [=](int i, int j) {
+                             const int row = std::max(i, j);
+                             const int column = std::min(i, j);
+                             return row < 60 ? springs.entry(i, j)
+                                             : Number((column == 17 * (row - 60)) - (column == 17 * (row - 60) + 9));
+                         }};
+    EXPECT_TRUE(expect_right({tied, Entrywise{63, [](int i, int j) { return Number(i == j && i < 60); }}, 0.0})
+                    .proved_complete);
 }
 
 TEST_F(ShiftedInverse, IsNotSpoiltByAPenaltyRow) {
@@ -186,10 +186,10 @@ TEST_F(ShiftedInverse, IsNotSpoiltByAPenaltyRow) {
 
 TEST_F(ShiftedInverse, DoesNotCallValuesConvergedThatATieHides) {
     const auto tied = [](double penalty) {
-        const Whole a{60, [penalty, loose = chain(60, 0)](int i, int j) {
-                          const bool in_tie = (i == 10 || i == 40) && (j == 10 || j == 40);
-                          return loose.entry(i, j) + (!in_tie ? 0 : i == j ? penalty : -penalty);
-                      }};
+        const Entrywise a{60, [penalty, loose = chain(60, 0)](int i, int j) {
+                              const bool in_tie = (i == 10 || i == 40) && (j == 10 || j == 40);
+                              return loose.entry(i, j) + (!in_tie ? 0 : i == j ? penalty : -penalty);
+                          }};
         const Question question{a, masses(60, 0.3), 0.0, 3};
         return answer(question, pencil_of(question));
     };
@@ -204,7 +204,7 @@ TEST_F(ShiftedInverse, GivesConjugatePairsAndTheirConditions) {
 
 TEST_F(ShiftedInverse, GivesTheLoadsOfAnIndefiniteMass) {
     const auto coupled = [](double diagonal) {
-        return Whole{50, [=](int i, int j) { return Number(i == j ? diagonal : std::abs(i - j) == 1 ? 1 : 0); }};
+        return Entrywise{50, [=](int i, int j) { return Number(i == j ? diagonal : std::abs(i - j) == 1 ? 1 : 0); }};
     };
     expect_right({chain(50, 0), coupled(-0.5), 0.0, 3});
     const Question hidden{chain(50, 0), coupled(1.996), -2e4, 1};
@@ -250,14 +250,14 @@ TEST_F(ShiftedInverse, FactorsASmallOperator) {
     };
     const Pencil<double> pencil{System<double>(
         std::make_unique<CallbackMatrix<double>>(context(), LinearOperator<double>{sparse.user_rows(), apply}, "A"))};
-    const Whole stored{
+    const Entrywise stored{
         50, [&](int i, int j) { return std::ldexp(1.0, -sparse.matrix().exponent()) * chain(50, 0).entry(i, j); }};
     EXPECT_TRUE(expect_right({stored, {}, 0.7}, pencil).proved_complete);
 }
 
 TEST_F(ShiftedInverse, InvertsTheMassForTheOutsideOfTheSpectrum) {
     expect_right({graded(50, 0.01, false, false), masses(50, 0.3), {}, 3});
-    const Whole lumped{50, [](int i, int j) { return Number(i == j && i % 5 == 0); }};
+    const Entrywise lumped{50, [](int i, int j) { return Number(i == j && i % 5 == 0); }};
     EXPECT_THAT(
         [&] {
             expect_right({convection(50, 0.1), lumped});

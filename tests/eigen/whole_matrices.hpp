@@ -18,13 +18,13 @@ namespace krylith::test {
 using Number = std::complex<double>;
 
 /// A whole matrix, which every rank can evaluate.
-struct Whole {
+struct Entrywise {
     int n;
     std::function<Number(int, int)> entry;
 };
 
 /// A diagonal that falls off fast, so that few iterations are needed, plus random entries of a given size.
-inline Whole graded(int n, double coupling, bool complex, bool hermitian) {
+inline Entrywise graded(int n, double coupling, bool complex, bool hermitian) {
     return {n, [=](int i, int j) {
                 const auto random = [&](int row, int column) {
                     return Number(noise(1, row * n + column), complex ? noise(2, row * n + column) : 0);
@@ -35,7 +35,7 @@ inline Whole graded(int n, double coupling, bool complex, bool hermitian) {
 }
 
 /// Real, with eigenvalues near 0.6^k exp(±i (k + 1)).
-inline Whole rotations(int n) {
+inline Entrywise rotations(int n) {
     return {n, [=](int i, int j) {
                 const int k = i / 2;
                 const Number z = std::polar(std::pow(0.6, k), k + 1.0);
@@ -44,12 +44,12 @@ inline Whole rotations(int n) {
             }};
 }
 
-inline Whole diagonal(const std::vector<double>& values) {
+inline Entrywise diagonal(const std::vector<double>& values) {
     return {static_cast<int>(values.size()), [=](int i, int j) { return Number(i == j ? values[i] : 0); }};
 }
 
 template <class T>
-CsrBlock<T> own_rows(const Whole& a) {
+CsrBlock<T> own_rows(const Entrywise& a) {
     const RowPartition rows = RowPartition::even(a.n, world().size());
     CsrBlock<T> block;
     block.global_rows = block.global_columns = a.n;
@@ -67,7 +67,7 @@ CsrBlock<T> own_rows(const Whole& a) {
 }
 
 template <class T>
-System<T> distribute(const Whole& a, const RowLayout& layout = {}) {
+System<T> distribute(const Entrywise& a, const RowLayout& layout = {}) {
     return System<T>::from_rows(context(), own_rows<T>(a), layout);
 }
 
@@ -86,7 +86,7 @@ inline std::vector<Number> whole_vector(const EigenSolution& found, int n, int j
 }
 
 /// The second difference, with `penalty` added to its first diagonal entry, as D A D⁻¹ for a D that spans `imbalance`.
-inline Whole chain(int n, double penalty, double imbalance = 1) {
+inline Entrywise chain(int n, double penalty, double imbalance = 1) {
     return {n, [=](int i, int j) {
                 const double plain = i == j ? 2 + (i == 0 ? penalty : 0) : std::abs(i - j) == 1 ? -1 : 0;
                 return Number(plain * std::pow(imbalance, (noise(5, i) - noise(5, j)) / 2));
@@ -98,7 +98,7 @@ struct DensePairs {
     std::vector<double> conditions;
 };
 
-inline DensePairs dense_pairs(const Whole& a, const Whole& m) {
+inline DensePairs dense_pairs(const Entrywise& a, const Entrywise& m) {
     const int n = a.n;
     std::vector<Number> of_a(n * n);
     std::vector<Number> of_m(n * n);
@@ -132,9 +132,9 @@ inline DensePairs dense_pairs(const Whole& a, const Whole& m) {
     return pairs;
 }
 
-inline Whole identity(int n) { return diagonal(std::vector(n, 1.0)); }
+inline Entrywise identity(int n) { return diagonal(std::vector(n, 1.0)); }
 
-inline DensePairs dense_pairs(const Whole& a) { return dense_pairs(a, identity(a.n)); }
+inline DensePairs dense_pairs(const Entrywise& a) { return dense_pairs(a, identity(a.n)); }
 
 inline void expect_conditions(const DensePairs& expected, const EigenReport& found) {
     ASSERT_EQ(found.conditions.size(), found.values.size());

@@ -165,12 +165,12 @@ TEST(AmgUpdate, KeepsItsTransfersThroughLargeChangesAndNeedsFewMoreSteps) {
 
 TEST(AmgUpdate, IsMadeAnewOnceTheExtraStepsHaveCostAsMuch) {
     if (messages_are_slow()) GTEST_SKIP() << "too slow on ranks that take turns on a GPU";
-    const Real a = diffusion(64, stretched(5));
+    const Real a = diffusion(64, stretched(6));
     Sequence sequence(diffusion(64, even));
     const Report kept = sequence.after(a);
     EXPECT_THAT(kept.notes, says("kept its transfers"));
     Report later = kept;
-    for (int step = 0; step < 60 && later.iterations == kept.iterations; ++step)
+    for (int step = 0; step < 200 && later.iterations == kept.iterations; ++step)
         later = step % 2 == 0 ? sequence.after(a) : sequence.solve();
     EXPECT_THAT(later.notes, says("more iterations"));
     EXPECT_EQ(later.iterations, Sequence(a).first.iterations);

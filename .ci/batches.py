@@ -19,6 +19,7 @@ INCLUDE = re.compile(r'^#include ["<](.*)[">]', re.MULTILINE)
 NOT_CODE = re.compile(r'//.*|/\*(?s:.*?)\*/|R"\((?s:.*?)\)"|"(?:\\.|[^"\\\n])*"|^#include.*', re.MULTILINE)
 UNQUALIFIED = re.compile(r"(?<![\w.])(?<!->)(?<!std::)[A-Za-z_]\w*")
 TYPE = re.compile(r"(?:struct|class|union|enum(?: class)?|concept) (\w+)(?!\w|::)|(?:using|namespace) (\w+) =")
+USING_OURS = re.compile(r"using (?!std::|testing::)[\w:]+::(\w+);")
 FUNCTION_OR_VARIABLE = re.compile(r"[\w:][\w:&* ]*[ &*](\w+)(\(| =|\{|\[|;)")
 ANONYMOUS = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.MULTILINE | re.DOTALL)
 ENUMERATORS = re.compile(r"^enum (?!class)[^{;]*\{([^}]*)\}", re.MULTILINE)
@@ -48,6 +49,8 @@ def declarations(text: str) -> tuple[frozenset[str], frozenset[str]]:
     for line in map(without_brackets, re.findall(r"^[\w\[].*", code, re.MULTILINE)):
         if found := TYPE.match(line):
             others.add(found[1] or found[2])
+        elif found := USING_OURS.match(line):
+            others.add(found[1])
         elif not line.startswith(("using ", "namespace ")) and (found := FUNCTION_OR_VARIABLE.match(line)):
             (others if found[2] == "(" else variables).add(found[1])
     return frozenset(others | variables), frozenset(variables)

@@ -12,7 +12,7 @@ declare -A groups=(
     [slurm]="slurm-wlm munge iproute2"
     [package]="dpkg-dev file"
     [packaging-test]="ccache git"
-    [lint]="clang-format-14 clang-tidy-14 libomp-14-dev libclang-rt-14-dev shellcheck"
+    [lint]="clang-14 clang-format-14 clang-tidy-14 libomp-14-dev libclang-rt-14-dev shellcheck"
 )
 
 if ! command -v apt-get >/dev/null; then

@@ -25,7 +25,7 @@ set(serial BlockCyclic Diagnostics Dissection GemmPlan GemmShape HeartbeatRoutes
            TallProducts/* Tiling LivenessCheck)
 list(JOIN serial ".*:" serial)
 
-# Three ranks have one without rows, and four a square grid. Two and six add only other grids, for the dense code.
+# Three ranks have one without rows. Two, four and six add other grids, and on four multigrid's ranks merge twice.
 set(on_grids "*Gemm*.*:Lu*.*:Dense*.*:*Multiplier.*")
 
 set(launch ${CMAKE_CURRENT_SOURCE_DIR}/support/launch.sh)
@@ -36,9 +36,10 @@ function(krylith_add_suite device ranks filter)
     set_tests_properties(${device}_${ranks}_ranks PROPERTIES LABELS ${device} COST ${ranks} PROCESSORS ${ranks}
                                                              TIMEOUT 1200 ${ARGN})
 endfunction()
-foreach(ranks 1 3 4)
+foreach(ranks 1 3)
     krylith_add_suite(cpu ${ranks} *)
 endforeach()
+krylith_add_suite(cpu 4 "${on_grids}:AmgR*.*:*Partition*.*:Halo.*:Distributed*.*")
 foreach(ranks 2 6)
     krylith_add_suite(cpu ${ranks} ${on_grids})
 endforeach()

@@ -1,66 +1,43 @@
-# Compiles the targets of KRYLITH_BATCHED in the batches of batches.py, and the files that only name kernels in a few
-# batches too. Give this file as CMAKE_PROJECT_Krylith_INCLUDE.
+# Compiles the library, the command and the tests in the batches of batches.py. Give this file as
+# CMAKE_PROJECT_Krylith_INCLUDE.
 
-# A source's macros end with it.
-function(krylith_undefine result)
-    set(macros "")
-    foreach(source IN LISTS ARGN)
-        file(READ ${source} text)
-        string(REGEX MATCHALL "\n#define [A-Za-z0-9_]+" definitions "${text}")
-        list(APPEND macros ${definitions})
-    endforeach()
-    list(REMOVE_DUPLICATES macros)
-    list(TRANSFORM macros REPLACE "#define" "#undef")
-    list(JOIN macros "" macros)
-    set(${result} "${macros}" PARENT_SCOPE)
-endfunction()
+set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_CURRENT_LIST_DIR}/compile)
+set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CURRENT_LIST_DIR}/compile)
+# By default GCC spends up to a fifth of its time on collecting garbage.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=1000000>)
 
 function(krylith_batch target)
     get_target_property(folder ${target} SOURCE_DIR)
     get_target_property(sources ${target} SOURCES)
-    list(TRANSFORM sources PREPEND ${folder}/ REGEX "^[^/]")
-    execute_process(COMMAND ${KRYLITH_PYTHON} -B ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/batches.py ${sources}
+    list(TRANSFORM sources PREPEND ${folder}/ REGEX "^[^/$]")
+
+    # Of the CUDA files, those that only name kernels are batched. A source with flags of its own stays alone.
+    set(batched ${sources})
+    list(FILTER batched INCLUDE REGEX "\\.cpp$|kernels\\.cu$")
+    foreach(source IN LISTS sources)
+        foreach(property COMPILE_DEFINITIONS COMPILE_OPTIONS INCLUDE_DIRECTORIES)
+            get_source_file_property(own ${source} TARGET_DIRECTORY ${target} ${property})
+            if(own)
+                list(REMOVE_ITEM batched ${source})
+            endif()
+        endforeach()
+    endforeach()
+    list(REMOVE_ITEM sources ${batched})
+
+    execute_process(COMMAND ${KRYLITH_PYTHON} -B ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/batches.py
+                            ${PROJECT_BINARY_DIR}/batches/${target} ${batched}
                     OUTPUT_VARIABLE batches OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
     string(REPLACE "\n" ";" batches "${batches}")
-    foreach(batch IN LISTS batches)
-        string(REPLACE "\t" ";" batch "${batch}")
-        math(EXPR number "${number} + 1")
-        set_source_files_properties(${batch} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${number})
-    endforeach()
-
-    krylith_undefine(macros ${sources})
-    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
-                                               UNITY_BUILD_CODE_AFTER_INCLUDE "${macros}")
-    # GCC takes an included source for a header, in which anonymous namespaces are suspect.
-    target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
-endfunction()
-
-# nvcc takes seconds for a file however small it is, and CMake has no unity builds for it.
-function(krylith_batch_kernels)
-    get_target_property(sources krylith_internal SOURCES)
-    set(kernels ${sources})
-    list(FILTER kernels INCLUDE REGEX "kernels\\.cu$")
-    list(FILTER sources EXCLUDE REGEX "kernels\\.cu$")
-    set(count 0)
-    foreach(source IN LISTS kernels)
-        krylith_undefine(macros ${PROJECT_SOURCE_DIR}/src/${source})
-        math(EXPR number "${count} / 8")
-        math(EXPR count "${count} + 1")
-        string(APPEND text${number} "#include \"${source}\"${macros}\n")
-        list(APPEND numbers ${number})
-    endforeach()
-    list(REMOVE_DUPLICATES numbers)
-    foreach(number IN LISTS numbers)
-        file(CONFIGURE OUTPUT kernels${number}.cu CONTENT "${text${number}}" @ONLY)
-        list(APPEND sources ${PROJECT_BINARY_DIR}/kernels${number}.cu)
-    endforeach()
-    set_target_properties(krylith_internal PROPERTIES SOURCES "${sources}")
+    list(PREPEND sources ${batches})
+    set_target_properties(${target} PROPERTIES SOURCES "${sources}")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${batched})
 endfunction()
 
 function(krylith_batch_all)
-    foreach(target IN LISTS KRYLITH_BATCHED)
-        krylith_batch(${target})
+    foreach(target krylith_internal krylith krylith_tests)
+        if(TARGET ${target})
+            krylith_batch(${target})
+        endif()
     endforeach()
-    krylith_batch_kernels()
 endfunction()
 cmake_language(DEFER CALL krylith_batch_all)

@@ -1,8 +1,8 @@
-"""batches.py SOURCE...: prints, one on each line, batches of these C++ sources that can be compiled as one file.
+"""batches.py FOLDER SOURCE...: pastes the sources into a few files in FOLDER, and prints the files to compile.
 
-Most of the time that a compiler or linter spends on a source goes to the headers, which a batch parses only once. A
-source joins a batch only if the names that are private to the others cannot change its meaning. The names are read from
-the layout that clang-format gives: a declaration at namespace scope starts in the first column.
+Much of the time that a compiler or linter spends on a source goes to headers and their templates, which a batch takes
+only once. A source joins a batch only if the names that are private to the others cannot change its meaning. The names
+are read from the layout that clang-format gives: a declaration at namespace scope starts in the first column.
 """
 
 import re
@@ -13,7 +13,8 @@ from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-LARGEST_BATCH = 24  # A larger one saves little more, and leaves a core idle at the end.
+# Larger batches save little more, and leave a core idle at the end.
+LARGEST_BATCH = {".cpp": 48, ".cu": 8}
 
 INCLUDE = re.compile(r'^#include ["<](.*)[">]', re.MULTILINE)
 NOT_CODE = re.compile(r'//.*|/\*(?s:.*?)\*/|R"\((?s:.*?)\)"|"(?:\\.|[^"\\\n])*"|^#include.*', re.MULTILINE)
@@ -23,6 +24,12 @@ USING_OURS = re.compile(r"using (?!std::|testing::)[\w:]+::(\w+);")
 FUNCTION_OR_VARIABLE = re.compile(r"[\w:][\w:&* ]*[ &*](\w+)(\(| =|\{|\[|;)")
 ANONYMOUS = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.MULTILINE | re.DOTALL)
 ENUMERATORS = re.compile(r"^enum (?!class)[^{;]*\{([^}]*)\}", re.MULTILINE)
+# A test that declares everything in one anonymous namespace can be given a named one around that.
+ENCLOSED_TEST = re.compile(
+    r"(?:(?:#|//).*\n|\n)*namespace krylith::test \{\nnamespace \{\n(?:(?!\}  // namespace$).*\n)*"
+    r"\}  // namespace\n\}  // namespace krylith::test\n",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,8 @@ def declarations(text: str) -> tuple[frozenset[str], frozenset[str]]:
 @cache
 def names(path: Path) -> Names:
     text = path.read_text("utf-8")
+    if ENCLOSED_TEST.fullmatch(text):
+        text = ""
     declared, variables = declarations(text)
     anonymous, _ = declarations("\n".join(ANONYMOUS.findall(text)))
     used = frozenset(UNQUALIFIED.findall(NOT_CODE.sub("", text)))
@@ -101,7 +110,7 @@ def batches(sources: Iterable[Path]) -> list[list[Path]]:
     found: list[list[Path]] = []
     for source in sources:
         for batch in found:
-            if len(batch) < LARGEST_BATCH and all(can_follow(earlier, source) for earlier in batch):
+            if len(batch) < LARGEST_BATCH[source.suffix] and all(can_follow(earlier, source) for earlier in batch):
                 batch.append(source)
                 break
         else:
@@ -109,6 +118,36 @@ def batches(sources: Iterable[Path]) -> list[list[Path]]:
     return found
 
 
+def pasted(sources: list[Path]) -> str:
+    """The text of a batch. It is pasted, not included, since some warnings and checks are for the main file alone."""
+    parts = []
+    for number, source in enumerate(sources):
+        text = source.read_text("utf-8")
+        if ENCLOSED_TEST.fullmatch(text):
+            text = text.replace("namespace krylith::test {", f"namespace krylith::test::source_{number} {{")
+        for name in INCLUDE.findall(text):
+            if (source.parent / name).is_file():
+                text = text.replace(f'#include "{name}"', f'#include "{source.parent / name}"')
+        # A source's macros end with it. Any #undef also makes readability-duplicate-include forget the includes so far.
+        macros = ["KRYLITH_END_OF_SOURCE", *re.findall(r"^#define (\w+)", text, re.MULTILINE)]
+        parts += [f"#define {macros[0]}", f'#line 1 "{source}"', text, *(f"#undef {name}" for name in macros)]
+    return "\n".join(parts) + "\n"
+
+
+def members(file: Path) -> list[Path]:
+    """The sources of a batch, or the file itself if it is none."""
+    return list(map(Path, re.findall(r'^#line 1 "(.*)"$', file.read_text("utf-8"), re.MULTILINE))) or [file]
+
+
+def main(folder: Path, *sources: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for suffix in LARGEST_BATCH:
+        for number, batch in enumerate(batches(source for source in sources if source.suffix == suffix)):
+            file, text = folder / f"batch_{number}{suffix}", pasted(batch)
+            if not file.exists() or file.read_text("utf-8") != text:  # or it would be compiled again
+                file.write_text(text, "utf-8")
+            print(file)
+
+
 if __name__ == "__main__":
-    for members in batches(map(Path, sys.argv[1:])):
-        print(*members, sep="\t")
+    main(*map(Path, sys.argv[1:]))

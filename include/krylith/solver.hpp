@@ -80,6 +80,9 @@ public:
     void update(const CsrRows<T>& matrix);
     void update(const CsrRows<T, std::int32_t>& matrix);
 
+    /// Collective. Replaces the options "rtol", "atol" and "max-iterations" for later solves, and keeps the set-up.
+    void set_tolerances(double rtol, double atol, std::int64_t max_iterations);
+
     /// `b` and `x` hold this rank's rows of each right-hand side in turn, and do not overlap. `x` comes as the initial
     /// guess, and leaves as the best finite iterate. It resumes from the file of the option "checkpoint", if there is
     /// one, and removes that once it has converged.

@@ -210,6 +210,12 @@ void Delegation<T>::remove_checkpoint() {
 }
 
 template <class T>
+void Delegation<T>::set_tolerances() {
+    const Settings& now = session_.settings();
+    on_workers([&](Solver<T>& solver) { solver.set_tolerances(now.rtol, now.atol, now.max_iterations); });
+}
+
+template <class T>
 auto Delegation<T>::announce(Event event) const -> Event {
     broadcast_to_idlers(ranks_, &event, sizeof event, !solver_);
     return event;

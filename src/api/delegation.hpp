@@ -19,6 +19,8 @@ public:
     [[nodiscard]] bool on_gpu() const { return on_gpu_; }
     void require_fit(SystemSize size);
     void remove_checkpoint();
+    /// Hands on those of the session.
+    void set_tolerances();
 
     void forget_matrix() { owners_.reset(); }
     void setup(DeviceCsr<Inner> rows, const std::optional<std::vector<int>>& owners, const KeptHints<T>& hints,

@@ -56,6 +56,17 @@ Session::Session(MPI_Comm communicator, const Options& options, const std::strin
                                          settings_.share_gpu);
 }
 
+void Session::set_tolerances(double rtol, double atol, Index max_iterations) {
+    Options options = settings_.options;
+    ranks().agree(
+        [&] { options.set("rtol", rtol).set("atol", atol).set("max-iterations", std::to_string(max_iterations)); });
+    ranks().require_same(fmt::format("{} {} {}", rtol, atol, max_iterations), "other tolerances");
+    settings_.options = std::move(options);
+    settings_.rtol = rtol;
+    settings_.atol = atol;
+    settings_.max_iterations = max_iterations;
+}
+
 void Session::enter(const char* name) const {
     require_mpi();
     std::string first = name;

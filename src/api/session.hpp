@@ -51,6 +51,9 @@ public:
     [[nodiscard]] CudaStream stream() const { return stream_; }
     void set_stream(CudaStream stream) { stream_ = stream; }
 
+    /// Collective. Whatever refers to the settings sees the new values. If it refuses them, nothing changes.
+    void set_tolerances(double rtol, double atol, Index max_iterations);
+
     /// Collective. Runs a member of a public class, with the GPU current, if all ranks are in the one called `name`.
     template <class Work>
     auto call(const char* name, const Work& work) {

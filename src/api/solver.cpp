@@ -224,6 +224,8 @@ struct Solver<T>::State {
                                : solve_iteratively(*iterative, as_inner(b.data()), as_inner(x.data()), right_hand_sides,
                                                    &checkpointer);
         checkpointer.explain(report);
+        for (const char* name : {"rtol", "atol", "max-iterations"})  // they may be newer than the strategy
+            report.settings.set(name, session.settings().options.get(name));
         note_transposition(report, transposition_of(session));
         if (checkpoint && report.converged && !session.settings().keeps_checkpoint) checkpoint->remove();
         report.seconds.upload += setup_seconds.upload;
@@ -368,6 +370,15 @@ void Solver<T>::update(const CsrRows<T>& matrix) {
 template <class T>
 void Solver<T>::update(const CsrRows<T, std::int32_t>& matrix) {
     state_of(state_).update(matrix);
+}
+
+template <class T>
+void Solver<T>::set_tolerances(double rtol, double atol, std::int64_t max_iterations) {
+    State& state = state_of(state_);
+    state.session.call("set_tolerances", [&] {
+        state.session.set_tolerances(rtol, atol, max_iterations);
+        if (state.delegation) state.delegation->set_tolerances();
+    });
 }
 
 template <class T>

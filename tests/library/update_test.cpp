@@ -24,6 +24,30 @@ TYPED_TEST(LibraryUpdate, SolvesWithTheNewValuesUnderEveryPreconditioner) {
     }
 }
 
+TEST(LibraryUpdates, NewTolerancesServeTheLaterSolves) {
+    const auto a = TestMatrix<double>::grid(20, 30, 0);
+    const CsrBlock<double> given = a.local_rows();
+    const std::vector<double> b(given.rows(), 1.0);
+    for (const char* working : {"auto", "1"}) {
+        Solver<double> solver(MPI_COMM_WORLD, on_the_test_device({{"precond", "none"}, {"working-ranks", working}}));
+        solver.setup(CsrRows<double>{given.offsets, given.columns, given.values});
+        const auto solve = [&](double rtol, double atol, Index limit) {
+            std::vector<double> x(b.size());
+            solver.set_tolerances(rtol, atol, limit);
+            return solver.solve(b, x);
+        };
+        const Report loose = solve(1e-2, 0, 1000);
+        const Report tight = solve(1e-12, 0, 1000);
+        EXPECT_TRUE(loose.converged && tight.converged);
+        EXPECT_LT(loose.iterations, tight.iterations);
+        EXPECT_LE(tight.relative_residual, 1e-12);
+        EXPECT_EQ(tight.settings.get("rtol"), "1e-12");
+        EXPECT_EQ(solve(1e-12, 0, 2).reason, "iteration_limit");
+        EXPECT_EQ(solve(1e-12, 1e3, 1000).iterations, 0);
+        EXPECT_THAT([&] { solver.set_tolerances(-1, 0, 10); }, refuses("--rtol"));
+    }
+}
+
 /// With a repeated entry and a far one, whose value may be zero.
 TestMatrix<double> untidy(double shift, double far) {
     auto a = TestMatrix<double>::grid(8, shift, 0.5);

@@ -4,7 +4,7 @@ JOBS ?= $(shell nproc)
 INSTALL_CUDSS = cmake/install-cudss.sh || echo "Without cuDSS, MUMPS factors on the hosts: see docs/direct.md."
 MAKEFLAGS += --no-print-directory
 
-.PHONY: build run test test-gpu test-faults test-slurm test-packaging package format lint clean
+.PHONY: build run petsc test test-gpu test-faults test-slurm test-packaging package format lint clean
 
 build:
 	cmake --preset default
@@ -15,6 +15,11 @@ run:
 	$(INSTALL_CUDSS)
 	$(MAKE) build TARGET=krylith
 	tests/support/launch.sh 2 build/bin/krylith solve inputs/diffusion.h5 --share-gpu -o build/x.h5
+
+petsc:
+	cmake/install-packages.sh build petsc
+	$(INSTALL_CUDSS)
+	$(MAKE) build TARGET=krylith_petsc
 
 test:
 	cmake/install-packages.sh build python test
@@ -43,7 +48,7 @@ test-packaging:
 	JOBS=$(JOBS) tests/packaging/check.sh
 
 package:
-	cmake/install-packages.sh build package
+	cmake/install-packages.sh build petsc package
 	$(MAKE) build
 	cpack --config build/CPackConfig.cmake
 

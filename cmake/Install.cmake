@@ -39,5 +39,7 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
     # Beside the libraries: mpirun, and the mpi.h that our headers include.
     set(CPACK_DEBIAN_PACKAGE_DEPENDS "openmpi-bin, libopenmpi-dev")
+    set(CPACK_DEBIAN_PACKAGE_SUGGESTS libpetsc-real-dev)
+    set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/cmake/Packaging.cmake)
     include(CPack)
 endif()

@@ -39,6 +39,7 @@ LIBRARIES = {
     r"(cub|thrust|nvtx3|cuda)/.*|(cusolver\w*|cooperative_groups|library_types)\.h": ("src/device/", "apps/examples/"),
     r"(cuda|cublas|cusparse)\w*\.h": ("src/device/", "src/comm/nccl/", "src/bench/cuda/"),
     r"nccl\.h": ("src/comm/nccl/",),
+    r"petsc.*\.h": ("src/bindings/petsc/",),
     r"zoltan\.h": ("src/partition/",),
     r"[sdcz]mumps_c\.h": ("src/precond/direct/mumps_factors.cpp",),
     r"hdf5\.h|zlib\.h|matio\.h|lzf\.h": ("src/io/",),

@@ -1,0 +1,78 @@
+#include "idle_pc.hpp"
+
+namespace krylith::petsc {
+namespace {
+
+constexpr const char* keeper_key = "krylith_idle";
+
+PetscErrorCode view_as_idle(PC, PetscViewer viewer) {
+    return boundary(viewer, [&] {
+        if (has_type(viewer, {PETSCVIEWERASCII}))
+            check(PetscViewerASCIIPrintf(viewer, "  not used: Krylith has its own preconditioners\n"));
+    });
+}
+
+}  // namespace
+
+IdlePc& IdlePc::of(PC pc) {
+    void* keeper = nullptr;
+    check(PetscContainerGetPointer(composed_with<PetscContainer>(pc, keeper_key), &keeper));
+    return *static_cast<IdlePc*>(keeper);
+}
+
+PetscErrorCode IdlePc::skip_set_up(PC pc) {
+    return boundary(pc, [&] {
+        if (!pc->setupcalled) of(pc).is_set_up_ = false;  // it may have been reset
+    });
+}
+
+template <auto Apply>
+PetscErrorCode IdlePc::wake_and(PC pc, Vec r, Vec y) {
+    return boundary(pc, [&] {
+        of(pc).wake();
+        check(Apply(pc, r, y));
+    });
+}
+
+void IdlePc::rest(PC pc) {
+    if (pc->ops->setup == skip_set_up) return;
+    wake();
+    if (PetscObject(pc)->type_name == nullptr) check(PCSetType(pc, PCNONE));
+    if (has_type(pc, {PCNONE})) return;
+    // A program may ask these for their inner solvers, which their first set-up makes but does not set up.
+    if (!pc->setupcalled && has_type(pc, {PCBJACOBI, PCASM, PCGASM, PCFIELDSPLIT})) check(PCSetUp(pc));
+
+    Owned<PetscContainer> keeper;
+    check(PetscContainerCreate(communicator_of(pc), keeper.place()));
+    check(PetscContainerSetPointer(keeper, this));
+    check(PetscObjectCompose(PetscObject(pc), keeper_key, PetscObject(PetscContainer(keeper))));
+    pc_ = Owned(pc);
+    own_ = *pc->ops;
+    is_set_up_ = pc->setupcalled;
+    _PCOps idle{};
+    idle.setup = skip_set_up;
+    idle.apply = wake_and<PCApply>;
+    idle.applytranspose = wake_and<PCApplyTranspose>;
+    idle.view = view_as_idle;
+    idle.setfromoptions = own_.setfromoptions;
+    idle.getfactoredmatrix = own_.getfactoredmatrix;
+    idle.reset = own_.reset;
+    idle.destroy = own_.destroy;
+    *pc->ops = idle;
+}
+
+void IdlePc::wake() {
+    const Owned<PC> held = std::move(pc_);
+    PC pc = held;
+    if (pc == nullptr || pc->ops->setup != skip_set_up || &of(pc) != this) return;  // it has got another type
+    check(PetscObjectCompose(PetscObject(pc), keeper_key, nullptr));
+    // Options that were read meanwhile may have chosen another variant.
+    if (pc->ops->apply != wake_and<PCApply>) own_.apply = pc->ops->apply;
+    if (pc->ops->applytranspose != wake_and<PCApplyTranspose>) own_.applytranspose = pc->ops->applytranspose;
+    if (pc->ops->view != view_as_idle) own_.view = pc->ops->view;
+    *pc->ops = own_;
+    if (!is_set_up_) pc->setupcalled = PETSC_FALSE;
+    pc->matstate = pc->matnonzerostate = -1;
+}
+
+}  // namespace krylith::petsc

@@ -177,7 +177,7 @@ TEST(HostGemm, OperandsThatFitStayOnTheDevices) {
 TEST(Tiling, KeepsWithinItsMemoryAndHidesTransfers) {
     const MatrixView<double> square{nullptr, 32768, 32768, 32768};
     const Tiling tiling = Tiling::fitting({square, square, square}, 4096, 8'000'000'000);
-    EXPECT_LE(8 * (2 * tiling.rows * tiling.columns + 3 * tiling.depth * (tiling.rows + tiling.columns)), 8e9);
+    EXPECT_LE(8 * tiling.entries(), 8e9);
     EXPECT_EQ(std::min(tiling.rows, tiling.columns), 16384);
     EXPECT_THROW((void)Tiling::fitting({square, square, square}, 4096, 10), MachineError);
 }

@@ -13,6 +13,7 @@
 #include "device/cuda/sorting.hpp"
 #include "device/cuda/wait.hpp"
 #include "device/interop.hpp"
+#include "device/spare_memory.hpp"
 
 namespace krylith::cuda {
 namespace {
@@ -125,6 +126,13 @@ public:
         poll([&] { return cudaEventQuery(event); }, operation);
     }
 
+    void release_spare_memory(std::size_t kept_bytes) {
+        if (pool_bytes(cudaMemPoolAttrReservedMemCurrent) <= kept_bytes) return;
+        // The pool gives up only what the host has seen to be free, and a query does not show it that.
+        check(cudaStreamSynchronize(stream_), "releasing memory");
+        check(cudaMemPoolTrimTo(pool_.get(), kept_bytes), "releasing memory");
+    }
+
     void forgo_graphs() { records_ = false; }
 
     std::unique_ptr<Graph> record(const std::function<void()>& enqueue) override {
@@ -219,6 +227,10 @@ void wait_for(Device& gpu, cudaEvent_t event, const char* operation) {
 }
 
 void forgo_graphs(Device& gpu) { static_cast<GpuDevice&>(gpu).forgo_graphs(); }
+
+void release_spare_memory(Device& gpu, std::size_t kept_bytes) {
+    static_cast<GpuDevice&>(gpu).release_spare_memory(kept_bytes);
+}
 
 void select(int ordinal) noexcept { cudaSetDevice(ordinal); }
 

@@ -154,7 +154,7 @@ public:
     }
 
     void upload(AnyMatrix to, AnyMatrix from) override {
-        if (to.empty() || !is_pageable(from.data)) return copy(to, from);
+        if (to.empty() || !is_pageable(from.data) || !has_stages()) return copy(to, from);
         for (const Portion& portion : portions(to, from)) {
             Stage& stage = idle_stage();
             copy_on_host(stage.view(portion.from), portion.from);
@@ -164,7 +164,7 @@ public:
     }
 
     void download(AnyMatrix to, AnyMatrix from) override {
-        if (to.empty() || !is_pageable(to.data)) return copy(to, from);
+        if (to.empty() || !is_pageable(to.data) || !has_stages()) return copy(to, from);
         const std::vector<Portion> all = portions(to, from);
         const auto fetch = [&](const Portion& portion) {
             Stage& stage = idle_stage();
@@ -187,16 +187,16 @@ public:
     }
 
 private:
-    static constexpr Index stage_bytes = Index{16} << 20U;
+    static constexpr Index stage_bytes = Index{8} << 20U;
     static constexpr Index longest_pitch = std::numeric_limits<int>::max();
 
     /// A pinned buffer between pageable memory and the GPU.
     struct Stage {
-        Owned<void*, cudaFreeHost> memory;
+        char* memory = nullptr;
         OwnedEvent idle;
 
         [[nodiscard]] AnyMatrix view(AnyMatrix like) const {
-            like.data = memory.get();
+            like.data = memory;
             like.stride = like.rows;
             return like;
         }
@@ -224,13 +224,23 @@ private:
         return all;
     }
 
+    /// Pins them on first use. If the host has no memory to pin, the driver's slower copy still works.
+    bool has_stages() {
+        if (pinned_) return true;
+        for (Stage& stage : stages_) stage.idle = create_event();
+        void* memory = nullptr;
+        if (cudaMallocHost(&memory, stages_.size() * stage_bytes) != cudaSuccess) {
+            cudaGetLastError();
+            return false;
+        }
+        pinned_.reset(memory);
+        for (std::size_t i = 0; i < stages_.size(); ++i)
+            stages_[i].memory = static_cast<char*>(memory) + i * stage_bytes;
+        return true;
+    }
+
     Stage& idle_stage() {
         Stage& stage = stages_[next_stage_++ % stages_.size()];
-        if (!stage.memory) {
-            void* memory = nullptr;
-            check(cudaMallocHost(&memory, stage_bytes), "pinning host memory");
-            stage = {Owned<void*, cudaFreeHost>(memory), create_event()};
-        }
         wait_for(device(), stage.idle.get(), "a transfer");
         return stage;
     }
@@ -247,6 +257,7 @@ private:
     LtProducts products_;
     Workspace workspace_;
     std::vector<char> host_workspace_;
+    Owned<void*, cudaFreeHost> pinned_;
     std::array<Stage, 3> stages_;
     std::size_t next_stage_ = 0;
     Blas blas_;

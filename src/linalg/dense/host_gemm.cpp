@@ -1,5 +1,7 @@
 #include "linalg/dense/host_gemm.hpp"
 
+#include "device/spare_memory.hpp"
+
 namespace krylith {
 namespace {
 
@@ -11,14 +13,15 @@ GemmSettings with_wider_panels(GemmSettings settings, Index panel) {
 
 }  // namespace
 
-HostGemm::HostGemm(const Context& context, const Context& host, GemmSettings settings, std::size_t memory_limit)
+HostGemm::HostGemm(const Context& context, const Context& host, GemmSettings settings, std::size_t memory_limit,
+                   StreamedProduct::Rescue rescue)
     : context_(context),
       memory_limit_(memory_limit),
       stream_(Stream::make(context.device(), Stream::Kind::main)),
       streamer_(context.device(), memory_limit, settings.panel),
       resident_(context, settings),
       streamed_(host, with_wider_panels(settings, resident_.panel()),
-                [this](const Product& product) { streamer_.multiply(product); }) {}
+                [this, rescue = std::move(rescue)](const Product& product) { streamer_.multiply(product, rescue); }) {}
 
 bool HostGemm::fits(const GemmPlan& plan, Index own_entries, std::size_t entry_bytes) const {
     const auto longest = [&](Dimension d) { return plan.axes[d].count(0); };
@@ -33,7 +36,7 @@ bool HostGemm::fits(const GemmPlan& plan, Index own_entries, std::size_t entry_b
         entries += 3 * longest(divided == down ? across : down) * std::min(block(), longest(divided));
         if (operand == plan.stationary()) entries += longest(down) * longest(across);
     }
-    return entries * entry_bytes <= std::min(memory_limit_, context_.device().free_bytes() / 10 * 9);
+    return entries * entry_bytes <= std::min(memory_limit_, room_for_matrices(context_.device()));
 }
 
 template <Scalar T>

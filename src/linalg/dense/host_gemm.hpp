@@ -15,7 +15,9 @@ public:
     static constexpr std::size_t no_limit = std::numeric_limits<std::size_t>::max();
 
     /// `host` has the same ranks as `context`, on the CPU. `memory_limit` caps the bytes taken on each device.
-    HostGemm(const Context& context, const Context& host, GemmSettings settings, std::size_t memory_limit = no_limit);
+    /// `rescue` finishes the streamed products that a device fails to.
+    HostGemm(const Context& context, const Context& host, GemmSettings settings, std::size_t memory_limit = no_limit,
+             StreamedProduct::Rescue rescue = {});
 
     /// The longest block that suits the device.
     [[nodiscard]] Index block() const { return resident_.panel(); }

@@ -15,6 +15,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 # Larger batches save little more, and leave a core idle at the end.
 LARGEST_BATCH = {".cpp": 48, ".cu": 8}
+# The BLAS library's local engine links these, and a batch with any other source would make it load MPI.
+WITHOUT_MPI = re.compile(r"/src/(core/|device/|comm/(launcher|own_cores)\.|linalg/dense/streamed_product\.)(?!.*\.cu$)")
 
 INCLUDE = re.compile(r'^#include ["<](.*)[">]', re.MULTILINE)
 NOT_CODE = re.compile(r'//.*|/\*(?s:.*?)\*/|R"\((?s:.*?)\)"|"(?:\\.|[^"\\\n])*"|^#include.*', re.MULTILINE)
@@ -96,6 +98,8 @@ def private_names(source: Path) -> frozenset[str]:
 
 
 def can_follow(earlier: Path, later: Path) -> bool:
+    if bool(WITHOUT_MPI.search(str(earlier))) != bool(WITHOUT_MPI.search(str(later))):
+        return False
     first = names(earlier)
     if first.opens_namespace or names(later).opens_namespace or private_names(earlier) & names(later).used:
         return False

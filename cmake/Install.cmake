@@ -5,6 +5,8 @@ include(CMakePackageConfigHelpers)
 
 install(TARGETS krylith)
 install(TARGETS krylith_library EXPORT KrylithTargets)
+install(TARGETS krylith_blas EXPORT KrylithTargets)
+install(TARGETS krylith_blas_local krylith_blas_distributed LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY include/krylith TYPE INCLUDE)
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/Krylith)

@@ -1,7 +1,7 @@
 # Every source below this folder belongs to the library. Those that need the CUDA toolkit are the
 # .cu files and whatever lies in a folder named cuda or nccl.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp *.cu)
-list(FILTER sources EXCLUDE REGEX "^bindings/petsc/") # a library of its own
+list(FILTER sources EXCLUDE REGEX "^bindings/(blas|petsc)/") # libraries of their own
 if(NOT KRYLITH_WITH_CUDA)
     list(FILTER sources EXCLUDE REGEX "\\.cu$|/(cuda|nccl)/")
 endif()

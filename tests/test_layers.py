@@ -28,7 +28,7 @@ LAYERS = [
 ]
 HEIGHT = {folder: height for height, folder in enumerate(LAYERS)}
 
-POSIX = r"(sys/\w+|unistd|fcntl|sched|strings|dlfcn|link|glob)\.h"
+POSIX = r"(sys/\w+|unistd|fcntl|sched|strings|pthread|dlfcn|link|glob)\.h"
 LIBRARIES = {
     rf"fmt/.*|{POSIX}": ("src/", "apps/"),
     r"std(int|io|lib)\.h": ("include/krylith/krylith.h", "apps/examples/"),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 namespace krylith {
 
@@ -13,6 +14,20 @@ int tasks_launched() {
         if (const char* count = std::getenv(name)) return std::max(1, std::atoi(count));
     }
     return 1;
+}
+
+PlaceOnNode place_on_node() {
+    // Slurm lists the tasks of all nodes, as in "4(x2),3", and the first count serves for each.
+    for (const auto& [task, tasks] : {std::pair{"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+                                      {"MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
+                                      {"PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"},
+                                      {"SLURM_LOCALID", "SLURM_STEP_TASKS_PER_NODE"}}) {
+        const char* place = std::getenv(task);
+        const char* count = std::getenv(tasks);
+        if (place != nullptr)
+            return {std::max(0, std::atoi(place)), count != nullptr ? std::max(1, std::atoi(count)) : 1};
+    }
+    return {};
 }
 
 }  // namespace krylith

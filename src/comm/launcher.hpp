@@ -6,4 +6,12 @@ namespace krylith {
 /// one. An MPI that does not speak the launcher's protocol makes each of them a job of one rank, and says nothing.
 int tasks_launched();
 
+struct PlaceOnNode {
+    int task = 0;
+    int tasks = 1;
+};
+
+/// From the same variables, for code that cannot ask MPI.
+PlaceOnNode place_on_node();
+
 }  // namespace krylith

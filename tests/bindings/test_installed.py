@@ -66,6 +66,14 @@ def test_nothing_leads_back_to_the_build(prefix, library):
     assert not [text for text in [sections, *texts] if f"{ROOT}/" in text or f"{BUILD}/" in text]
 
 
+def test_the_blas_library_finds_its_engine(library, tmp_path):
+    run("cc", ROOT / "tests/blas/program.c", "-o", tmp_path / "program", "-l:libopenblas.so.0")
+    settings = {"KRYLITH_BLAS_DEVICE": "cpu", "KRYLITH_BLAS_THRESHOLD": "40"}
+    environment = os.environ | settings | {"LD_PRELOAD": str(library.with_name("libkrylith_blas.so"))}
+    assert "order 40 gives 161, with an engine" in run(tmp_path / "program", env=environment)
+    assert library.with_name("libkrylith_blas_distributed.so").exists()
+
+
 def test_the_command_solves(prefix):
     assert "converged in" in run(
         LAUNCH, "2", prefix / "bin/krylith", "solve", ROOT / "inputs/poisson.h5", "--share-gpu"

@@ -308,13 +308,9 @@ PYBIND11_MODULE(_core, module) {
     module.attr("version") = KRYLITH_VERSION;
     py::register_local_exception<MachineError>(module, "MachineError", PyExc_RuntimeError).doc() =
         "Memory, a GPU, the network or a disk failed.";
-    py::register_local_exception_translator([](std::exception_ptr thrown) {
-        try {
-            if (thrown) std::rethrow_exception(thrown);
-        } catch (const InputError& error) {
-            PyErr_SetString(PyExc_ValueError, error.what());
-        }
-    });
+    py::register_local_exception<InputError>(module, "InputError", PyExc_ValueError);
+    module.def("start", [] { communicator_of({}); });
+    module.def("default_of", [](const std::string& option) { return Options().get(option); });
     module.def("check_options", [](const Texts& options) { options_of(options); });
     module.def("save", save_objects).def("load", load_objects);
     py::class_<Buffer>(module, "Buffer", py::buffer_protocol()).def_buffer([](const Buffer& buffer) {

@@ -1,130 +1,125 @@
-"""NumPy's and CuPy's arrays and matrices, in the forms that the library takes.
+"""The caller's arrays and matrices, of any kind, in the forms that the library takes.
 
-CuPy is never imported here: whoever passes one of its objects has imported it.
+Only NumPy and SciPy are imported beforehand: whoever passes an object of another package has imported that.
 """
 
-import copy
-import ctypes
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
-REAL = np.dtype(np.float64)
-COMPLEX = np.dtype(np.complex128)
+from ._kind import Csr, Kind, unknown_type, wide_type
+from ._memory import Packed
 
-
-def on_gpu(value: object) -> bool:
-    return any(kind.__module__.partition(".")[0] in ("cupy", "cupyx") for kind in type(value).__mro__)
+HOST = Kind()
+_GPU_IN_DLPACK = 2
 
 
-def namespace(gpu: bool) -> Any:
-    return sys.modules["cupy"] if gpu else np
+class _InPlace(Kind):
+    """That of an array which is packed already."""
+
+    def __init__(self, packed: Packed) -> None:
+        self.gpu = packed.gpu
+
+    def dense(self, name: str, value: Any) -> Any:
+        return value
+
+    def pack(self, array: Any, dtype: np.dtype[Any], *, fresh: bool = False) -> Packed:
+        packed: Packed = array
+        return packed
 
 
-def on_host(value: Any) -> Any:
-    return value.get() if on_gpu(value) else value
+def packages_of(value: object) -> set[str]:
+    return {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
 
 
-def is_sparse(value: object) -> bool:
-    return hasattr(value, "tocsr")
+def kind_of(value: Any) -> Kind:
+    """Of an array, a matrix or an operator. An operator of no known package may name a `device` of PyTorch or JAX."""
+    if isinstance(value, Csr):
+        return kind_of(value.values)
+    if isinstance(value, Packed):
+        return _InPlace(value)
+    is_operator = hasattr(value, "matvec")
+    device = getattr(value, "device", None) if is_operator else None
+    packages = packages_of(value) & {"cupy", "cupyx"} or packages_of(device if is_operator else value)
+    if packages & {"cupy", "cupyx"}:
+        from ._cupy_kind import CuPy
+
+        return CuPy()
+    if "torch" in packages:
+        from ._torch_kind import Torch
+
+        return Torch.of(value)
+    if packages & {"jax", "jaxlib"}:
+        from ._jax_kind import Jax
+
+        return Jax.of(device if is_operator else value)
+    if "petsc4py" in packages:
+        from ._petsc_kind import Petsc
+
+        return Petsc(value)
+    if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] == _GPU_IN_DLPACK:
+        raise unknown_type("an array on a GPU", value)
+    return HOST
 
 
-def as_array(value: Any) -> Any:
+def is_sparse(value: Any) -> bool:
+    return isinstance(value, Csr) or kind_of(value).is_sparse(value)
+
+
+def as_array(name: str, value: Any) -> Any:
     """A dense array, where it already lies."""
-    if is_sparse(value):
-        return value.toarray()
-    if isinstance(value, np.ma.MaskedArray) and value.mask.any():
-        raise ValueError("an array has masked entries; fill them first")
-    return value if on_gpu(value) else np.asarray(value)
+    return kind_of(value).dense(name, value)
 
 
-def wide_type(name: str, dtype: Any) -> np.dtype[Any]:
-    """The one of the library's two scalars that holds `dtype`."""
-    for wide in (REAL, COMPLEX):
-        if np.can_cast(dtype, wide):
-            return wide
-    raise TypeError(f"{name} has the dtype {dtype}, which does not fit float64 or complex128")
+def on_host(array: Any) -> Any:
+    return kind_of(array).to_host(array)
 
 
-def rows_of(name: str, matrix: Any) -> Any:
-    """A sparse or dense matrix as CSR, where it already lies. The caller's own is never changed."""
-    if not is_sparse(matrix):
-        matrix = as_array(matrix)
-    wide = wide_type(name, matrix.dtype)
-    if len(matrix.shape) != 2:
-        raise ValueError(f"{name} has the shape {matrix.shape}, but must be a matrix")
-    if not is_sparse(matrix):
-        if not on_gpu(matrix):
-            return scipy.sparse.csr_matrix(matrix.astype(wide, copy=False))
-        import cupyx.scipy.sparse
-
-        return cupyx.scipy.sparse.csr_matrix(matrix.astype(wide, copy=False))
-    return _in_native_order(matrix).tocsr()
+def moved(array: Any, kind: Kind) -> Any:
+    """As an array of that kind. It goes through the host only from one package to another."""
+    return kind.adopt(array if type(kind_of(array)) is type(kind) else on_host(array))
 
 
-def _in_native_order(matrix: Any) -> Any:
-    """SciPy keeps arrays that come big-endian from a file as they are, but cannot convert or compute with them."""
-    swapped = {
-        name: array.astype(array.dtype.newbyteorder("="))
-        for name, array in getattr(matrix, "__dict__", {}).items()
-        if isinstance(array, np.ndarray) and not array.dtype.isnative
-    }
-    if not swapped:
-        return matrix
-    native = copy.copy(matrix)
-    vars(native).update(swapped)
-    return native
+def dtype_of(array: Any) -> np.dtype[Any]:
+    return kind_of(array).dtype(array)
 
 
-def packed(name: str, array: Any, dtype: np.dtype[Any]) -> Any:
-    """The array with this dtype, column after column in memory. It is copied only if it must be."""
-    if not np.can_cast(wide_type(name, array.dtype), dtype) and dtype.kind != "i":
+def rows_of(name: str, matrix: Any) -> Csr:
+    return matrix if isinstance(matrix, Csr) else kind_of(matrix).rows(name, matrix)
+
+
+def packed(name: str, array: Any, dtype: np.dtype[Any], *, fresh: bool = False) -> Packed:
+    if not np.can_cast(wide_type(name, dtype_of(array)), dtype) and dtype.kind != "i":
         raise TypeError(f"{name} is complex, but the solver is real; create it with dtype=complex")
-    array = namespace(on_gpu(array)).asarray(array, dtype, order="F")
-    return array if span(array)[0] % dtype.itemsize == 0 else array.copy(order="F")
+    return kind_of(array).pack(array, dtype, fresh=fresh)
 
 
-def vectors(name: str, value: Any, rows: int, dtype: np.dtype[Any]) -> Any:
-    """One vector, or a column for each, packed."""
-    array = as_array(value)
+def has_wide_indices(csr: Csr) -> bool:
+    return dtype_of(csr.offsets) != np.int32 or dtype_of(csr.columns) != np.int32
+
+
+def packed_rows(name: str, csr: Csr, wide: bool, dtype: np.dtype[Any]) -> Csr:
+    index = np.dtype(np.int64 if wide else np.int32)
+    parts = (
+        packed("offsets", csr.offsets, index),
+        packed("columns", csr.columns, index),
+        packed(name, csr.values, dtype),
+    )
+    return Csr(csr.shape, *parts)
+
+
+def spans(rows: Csr) -> tuple[tuple[int, int], tuple[int, int], tuple[int, int], bool]:
+    """Of packed rows, with whether their indices have 64 bits."""
+    return rows.offsets.span, rows.columns.span, rows.values.span, has_wide_indices(rows)
+
+
+def as_vectors(name: str, value: Any, rows: int) -> Any:
+    """An array with one vector, or a column for each."""
+    array = as_array(name, value)
     if array.ndim not in (1, 2) or array.shape[0] != rows:
-        raise ValueError(f"{name} has the shape {array.shape}, but A has {rows} rows; it must be (n,) or (n, k)")
-    return packed(name, array, dtype)
+        raise ValueError(f"{name} has the shape {tuple(array.shape)}, but A has {rows} rows; it must be (n,) or (n, k)")
+    return array
 
 
-def columns(array: Any) -> int:
-    return 1 if array.ndim == 1 else int(array.shape[1])
-
-
-def span(array: Any) -> tuple[int, int]:
-    """The address and length of a packed array, which the caller must keep alive."""
-    return array.data.ptr if on_gpu(array) else array.ctypes.data, array.size
-
-
-def current_stream(gpu: bool) -> int:
-    return int(namespace(gpu).cuda.get_current_stream().ptr) if gpu else 0
-
-
-def borrowed(address: int, length: int, dtype: np.dtype[Any], gpu: bool) -> Any:
-    """The library's memory, seen as an array."""
-    size = length * dtype.itemsize
-    if size == 0:
-        return namespace(gpu).empty(0, dtype)
-    if not gpu:
-        return np.frombuffer(memoryview((ctypes.c_char * size).from_address(address)), dtype)
-    cupy = namespace(gpu)
-    memory = cupy.cuda.UnownedMemory(address, size, None, cupy.cuda.Device().id)
-    return cupy.ndarray(length, dtype, cupy.cuda.MemoryPointer(memory, 0))
-
-
-@contextmanager
-def on_stream(stream: int, gpu: bool) -> Iterator[None]:
-    if not gpu:
-        yield
-        return
-    with namespace(gpu).cuda.ExternalStream(stream):
-        yield
+def vectors(name: str, value: Any, rows: int, dtype: np.dtype[Any]) -> Packed:
+    return packed(name, as_vectors(name, value, rows), dtype)

@@ -2,46 +2,31 @@
 
 import cmath
 import operator
-import re
-from functools import partial
 from typing import Any, Literal, overload
 
 import numpy as np
 import scipy.sparse
-from numpy.typing import NDArray
 
 from . import _arrays as arrays
 from . import _core
 from ._hints import Hints
-from ._matrix import TURN, Matrix
+from ._kind import COMPLEX, REAL
+from ._matrix import TURN, Matrix, tolerance_for
+from ._memory import Packed
+from ._progress import Progress
 from ._ranks import Ranks
-from ._report import Callback, EigenReport, NoConvergence, report_from, wants_to_stop, warn_of
+from ._report import EigenReport, report_from, verified
+from ._spelling import EIGS, WHICH
 
-_WHICH = {
-    "LM": "largest-magnitude",
-    "SM": "smallest-magnitude",
-    "LR": "largest-real",
-    "SR": "smallest-real",
-    "LA": "largest-real",
-    "SA": "smallest-real",
-    "LI": "largest-imaginary",
-    "SI": "smallest-imaginary",
-}
 _BESIDE_SIGMA = {"LM": "nearest", "LR": "above", "LA": "above", "SR": "below", "SA": "below"}
 _MOST = 500
 # What SciPy needs for its inverses, and the value that asks for nothing.
 _SCIPYS_OWN = {"Minv": None, "OPinv": None, "OPpart": None, "mode": "normal"}
-_ARGUMENTS = {"count": "k", "shift": "sigma", "restart": "ncv", "max-iterations": "maxiter", "rtol": "tol"}
 _SPARE_STEPS = 5
 
 
-def _in_pythons_words(message: str) -> str:
-    """The library names the command's options."""
-    return re.sub(r"--([a-z][\w-]*)", lambda found: _ARGUMENTS.get(found[1], found[1].replace("-", "_")), message)
-
-
 def _word_for(which: str, sigma: complex | None) -> str:
-    words = _WHICH if sigma is None else _BESIDE_SIGMA
+    words = WHICH if sigma is None else _BESIDE_SIGMA
     if which in words or which in words.values():
         return words.get(which, which)
     if sigma is None:
@@ -52,20 +37,20 @@ def _word_for(which: str, sigma: complex | None) -> str:
 def _mass(given: Any, ranks: Ranks) -> Matrix:
     """A vector is the diagonal."""
     with ranks.agreement():
-        has_entries = not hasattr(given, "matvec")
-        given = arrays.as_array(given) if has_entries and not arrays.is_sparse(given) else given
-    lengths = ranks.gather(len(given) if has_entries and given.ndim == 1 else -1)
+        arrays.kind_of(given).require_constant("M", given)
+        array = None if hasattr(given, "matvec") or arrays.is_sparse(given) else arrays.as_array("M", given)
+    lengths = ranks.gather(-1 if array is None or array.ndim != 1 else len(array))
     if min(lengths) >= 0:
-        rows = np.arange(len(given) + 1)
-        entries = (arrays.on_host(given), rows[:-1] + sum(lengths[: ranks.rank]), rows)
-        given = scipy.sparse.csr_matrix(entries, (len(given), sum(lengths)))
+        rows = np.arange(lengths[ranks.rank] + 1)
+        entries = (arrays.on_host(array), rows[:-1] + sum(lengths[: ranks.rank]), rows)
+        given = scipy.sparse.csr_matrix(entries, (lengths[ranks.rank], sum(lengths)))
     return Matrix(given, ranks, name="M")
 
 
-def _start(given: Any, matrix: Matrix) -> Any:
+def _start(given: Any, matrix: Matrix) -> Packed:
     """For a real problem a complex vector gives the sum of its parts, and so a conjugate pair its real subspace."""
-    given = arrays.as_array(given)
-    if matrix.dtype == arrays.REAL and given.dtype.kind == "c":
+    given = arrays.as_array("v0", given)
+    if matrix.dtype == REAL and arrays.dtype_of(given).kind == "c":
         given = given.real + given.imag
     return arrays.vectors("v0", given, matrix.rows, matrix.dtype)
 
@@ -73,10 +58,15 @@ def _start(given: Any, matrix: Matrix) -> Any:
 def _find(
     A: Any, k: int, M: Any, sigma: Any, which: str, v0: Any, options: dict[str, Any], *, only_hermitian: bool
 ) -> Any:
-    ranks = Ranks(options.pop("comm"))
+    ranks = Ranks(options.pop("comm"), A)
     wants_vectors, wants_report = bool(options.pop("return_eigenvectors")), options.pop("return_report", False)
-    callback: Callback | None = options.pop("callback", None)
+    progress = Progress(options.pop("verbose", False) and ranks.rank == 0)
     with ranks.agreement():
+        monitor = progress.monitor(options.pop("callback", None), 1)
+        kind = arrays.kind_of(A)
+        kind.require_constant("A", A)
+        options["rtol"] = tolerance_for(kind, options["rtol"])
+        options |= {name: value for name, value in kind.attached().items() if name not in {"null_space", *options}}
         if not 1 <= operator.index(k) <= _MOST:
             raise ValueError(f"k is {k}, but must be from 1 to {_MOST}")
         shift = None if sigma is None else complex(sigma)
@@ -93,7 +83,7 @@ def _find(
     matrix = Matrix(A, ranks, mass.dtype if mass else None)
     known = [options.pop(name, None) for name in ("near_null", "fields", "coordinates", "gradient")]
     hints = Hints(matrix, ranks, *known)
-    with ranks.agreement():
+    with ranks.agreement(), EIGS.errors():
         if mass and mass.rows != matrix.rows:
             raise ValueError(f"M has {mass.rows} rows, but A has {matrix.rows}")
         start = None if v0 is None else _start(v0, matrix)
@@ -101,46 +91,39 @@ def _find(
             raise ValueError("transpose does not go with M and an operator A; pass the transposes of both")
         texts = matrix.options(options, mass.operator if mass else None)
 
-    xp = arrays.namespace(matrix.gpu)
-    with TURN:
-        core = (_core.RealEigensolver if matrix.dtype == arrays.REAL else _core.ComplexEigensolver)(ranks.handle, texts)
-        hints.give(core)
-        matrix.set_up(core)
-        if mass:
-            mass.dtype = matrix.dtype
-            mass.set_as_mass(core)
+    for each in filter(None, (matrix, mass)):
+        each.pack(matrix.dtype)
+
+    with TURN, EIGS.errors():
+        with progress.timing(f"set-up of {matrix}"):
+            core = (_core.RealEigensolver if matrix.dtype == REAL else _core.ComplexEigensolver)(ranks.handle, texts)
+            hints.give(core)
+            matrix.set_up(core)
+            if mass:
+                mass.set_as_mass(core)
         if start is not None:
-            core.set_stream(arrays.current_stream(arrays.on_gpu(start)))
-            core.set_start(arrays.span(start), arrays.columns(start))
+            core.set_stream(start.stream)
+            core.set_start(start.span, start.columns)
         hermitian = core.hermitian()
         if only_hermitian and not hermitian:
             raise ValueError(f"{'A or M' if mass else 'A'} is not symmetric or Hermitian; use eigs")
-        dtype = matrix.dtype if hermitian else arrays.COMPLEX
+        dtype = matrix.dtype if hermitian else COMPLEX
         with ranks.agreement():
-            vectors = xp.empty((matrix.rows, k), dtype, order="F") if wants_vectors else None
-        place = None if vectors is None else arrays.span(vectors)
-        stop = None if callback is None else partial(wants_to_stop, callback)
-        core.set_stream(arrays.current_stream(matrix.gpu))
-        try:
-            found, outcome = core.solve(operator.index(k), word, shift, place, dtype == arrays.REAL, stop)
-        except ValueError as error:
-            if type(error) is ValueError:
-                error.args = (_in_pythons_words(str(error)),)
-            raise
+            vectors = kind.zeros((matrix.rows, operator.index(k)), dtype) if wants_vectors else None
+        core.set_stream(vectors.stream if vectors else 0)
+        place = vectors.span if vectors else None
+        found, outcome = core.solve(operator.index(k), word, shift, place, dtype == REAL, monitor)
 
-    outcome["diagnosis"] = _in_pythons_words(outcome["diagnosis"])
     order: Any = np.argsort(np.real(found), kind="stable") if only_hermitian else slice(len(found))
     for key in ("residuals", "relative_residuals", "conditions"):
         outcome[key] = np.array(outcome[key])[order] if outcome[key] else np.empty(0)
-    report = report_from(outcome, EigenReport)
-    parts = [xp.array(np.real(found)[order] if hermitian else found)]
-    parts += [vectors[:, order]] if vectors is not None else []
+    report = report_from(outcome, EigenReport, EIGS)
+    progress.conclude(report)
+    values = np.real(found)[order] if hermitian else np.array(found, COMPLEX)
+    parts = [kind.unpack(kind.pack(kind.adopt(values), values.dtype))]
+    parts += [kind.result(kind.unpack(vectors)[:, order])] if vectors else []
     parts += [report] if wants_report else []
-    result = tuple(parts) if len(parts) > 1 else parts[0]
-    if not report.converged:
-        raise NoConvergence(report, result)
-    warn_of(report)
-    return result
+    return verified(report, tuple(parts) if len(parts) > 1 else parts[0])
 
 
 @overload
@@ -164,11 +147,11 @@ def eigs(
     *,
     return_eigenvectors: Literal[False],
     **options: Any,
-) -> NDArray[Any]: ...
+) -> Any: ...
 @overload
 def eigs(
     A: Any, k: int = ..., M: Any = ..., sigma: complex | None = ..., which: str = ..., v0: Any = ..., **options: Any
-) -> tuple[NDArray[Any], NDArray[Any]]: ...
+) -> tuple[Any, Any]: ...
 def eigs(
     A: Any,
     k: int = 6,
@@ -187,8 +170,8 @@ def eigs(
     """Returns k eigenvalues of A x = w M x, the most wanted first, and their eigenvectors as columns.
 
     The values are real if the problem is Hermitian, and the vectors are then M-orthonormal, and real if it is real too.
-    They are CuPy arrays if A is CuPy's. A, `comm` and `options` are as for `Solver`, with `coordinates`, `gradient`,
-    `near_null` and `fields`. For the lowest modes of a structure, pass M and which="SA".
+    They are of A's kind and on its device. A, `comm`, `verbose` and `options` are as for `Solver`, with `coordinates`,
+    `gradient`, `near_null` and `fields`. For the lowest modes of a structure, pass M and which="SA".
 
     Args:
         M: a matrix or an operator with the rows of A, or a vector of its diagonal. It may be singular.
@@ -200,7 +183,7 @@ def eigs(
         ncv: the size of a Krylov subspace.
         maxiter: the most steps of the basis, or of LOBPCG; 10000 by default.
         tol: converged means norm(A @ v - w * M @ v) <= tol * norm(w * M @ v) for each pair, up to rounding; 1e-8 by
-            default.
+            default, and 1e-6 if A is of PyTorch or JAX and has less than double precision.
         callback: gets a Status after each cycle or block iteration, and ends the solve by raising StopIteration.
         return_report: whether an EigenReport comes last in the result.
 

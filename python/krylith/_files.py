@@ -12,7 +12,8 @@ import numpy as np
 import scipy.sparse
 
 from . import _core
-from ._arrays import is_sparse, on_host, rows_of, span, wide_type
+from ._arrays import as_array, is_sparse, on_host, rows_of
+from ._kind import Csr, wide_type
 from ._matrix import TURN
 from ._ranks import Ranks
 
@@ -32,9 +33,9 @@ def save(file: FileName, A: Any = None, b: Any = None, *, comm: Any = None, **ot
     A name that ends in .mtx or .mtx.gz takes one of them, as Matrix Market. An earlier file is replaced only once the
     new one is whole. With `comm`, each rank passes its rows.
     """
-    ranks = Ranks(comm)
+    given = {"A": A, "b": b, **others}
+    ranks = Ranks(comm, *given.values())
     with ranks.agreement():
-        given = {"A": A, "b": b, **others}
         objects = {name: _storable(name, value) for name, value in given.items() if value is not None}
         if not Path(file).parent.is_dir():
             raise FileNotFoundError(f"cannot write {file}: there is no folder {Path(file).parent}")
@@ -43,7 +44,7 @@ def save(file: FileName, A: Any = None, b: Any = None, *, comm: Any = None, **ot
     with ranks.agreement():
         arrays = {name: _arrays_of(value, types[name]) for name, value in objects.items()}
     described = [
-        (name, value.shape, _TYPES.index(types[name]), [span(array) for array in arrays[name]])
+        (name, value.shape, _TYPES.index(types[name]), [(array.ctypes.data, array.size) for array in arrays[name]])
         for name, value in objects.items()
     ]
     try:
@@ -52,7 +53,7 @@ def save(file: FileName, A: Any = None, b: Any = None, *, comm: Any = None, **ot
     except _core.MachineError as error:
         raise DiskError(str(error)) if "cannot write" in str(error) else error from None
     except ValueError as error:
-        raise OSError(str(error)) if str(error).startswith("cannot write") else error from None
+        raise (OSError if str(error).startswith("cannot write") else ValueError)(str(error)) from None
 
 
 def load(file: FileName, *, comm: Any = None) -> dict[str, Any]:
@@ -70,9 +71,8 @@ def load(file: FileName, *, comm: Any = None) -> dict[str, Any]:
         with _turn():
             objects = _core.load(ranks.handle, os.fsencode(name))
     except ValueError as error:
-        if " --" in str(error):
-            raise ValueError(f"{error}. With that flag, krylith convert makes a native file of it") from None
-        raise
+        advice = ". With that flag, krylith convert makes a native file of it" if " --" in str(error) else ""
+        raise ValueError(f"{error}{advice}") from None
     with ranks.agreement():
         return {os.fsdecode(key): _loaded(shape, _TYPES[kind], *buffers) for key, shape, kind, *buffers in objects}
 
@@ -86,8 +86,9 @@ def _turn() -> Iterator[None]:
 
 def _storable(name: str, value: Any) -> Any:
     if is_sparse(value):
-        return on_host(rows_of(name, value))
-    array = np.asarray(on_host(value))
+        shape, *parts = rows_of(name, value)
+        return Csr(shape, *map(on_host, parts))
+    array = on_host(as_array(name, value))
     wide_type(name, array.dtype)
     if array.ndim not in (1, 2):
         raise ValueError(f"{name} has {array.ndim} dimensions, but must have 1 or 2")
@@ -95,7 +96,7 @@ def _storable(name: str, value: Any) -> Any:
 
 
 def _stored_type(name: str, value: Any) -> np.dtype[Any]:
-    dtype: np.dtype[Any] = value.dtype.newbyteorder("=")
+    dtype: np.dtype[Any] = (value.values if is_sparse(value) else value).dtype.newbyteorder("=")
     if is_sparse(value) or (dtype not in _TYPES and dtype.kind not in "iu"):
         return wide_type(name, dtype)
     return dtype if dtype in _TYPES else np.dtype(np.int64)
@@ -103,7 +104,7 @@ def _stored_type(name: str, value: Any) -> np.dtype[Any]:
 
 def _arrays_of(value: Any, dtype: np.dtype[Any]) -> list[Any]:
     """Offsets, columns and values."""
-    parts = (value.indptr, value.indices[: value.nnz], value.data[: value.nnz]) if is_sparse(value) else ((), (), value)
+    parts = value[1:] if is_sparse(value) else ((), (), value)
     kinds = (np.dtype(np.int64), np.dtype(np.int64), dtype)
     return [np.require(part, kind, ["F", "A"]) for part, kind in zip(parts, kinds, strict=True)]
 

@@ -21,17 +21,18 @@ class Hints:
             if near_null is not None:
                 near_null = arrays.vectors("near_null", near_null, matrix.rows, matrix.dtype)
             if fields is not None:
-                fields = arrays.on_host(arrays.as_array(fields))
+                fields = arrays.on_host(arrays.as_array("fields", fields))
                 if fields.dtype.kind not in "biu" or fields.shape != (matrix.rows,):
                     raise ValueError(f"fields must be {matrix.rows} integers, one for each row")
                 fields = np.clip(fields, -1, np.iinfo(np.intc).max).astype(np.intc)
+                fields = arrays.HOST.pack(fields, fields.dtype)
         self._near_null, self._fields = near_null, fields
         self._mesh = Mesh(coordinates, gradient, ranks)
 
     def give(self, solver: "_core._Common") -> None:
         if self._near_null is not None:
-            solver.set_stream(arrays.current_stream(arrays.on_gpu(self._near_null)))
-            solver.set_near_null(arrays.span(self._near_null), arrays.columns(self._near_null))
+            solver.set_stream(self._near_null.stream)
+            solver.set_near_null(self._near_null.span, self._near_null.columns)
         if self._fields is not None:
-            solver.set_fields(arrays.span(self._fields))
+            solver.set_fields(self._fields.span)
         self._mesh.give(solver)

@@ -4,29 +4,37 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from ._arrays import packages_of
+
 T = TypeVar("T")
 
 
 class Ranks:
-    """All but `rank`, `size` and `handle` is collective."""
+    """All but `comm`, `rank`, `size` and `handle` is collective."""
 
-    def __init__(self, comm: Any) -> None:
+    def __init__(self, comm: Any, *given: object) -> None:
+        """Without `comm`, the first of PETSc's objects that is `given` tells the ranks."""
+        owners = [value for value in (given if comm is None else [comm]) if "petsc4py" in packages_of(value)]
+        if owners:
+            from ._petsc_kind import communicator_of
+
+            comm = communicator_of(owners[0])
         if comm is not None and not hasattr(comm, "py2f"):
             raise TypeError(f"comm must be an mpi4py communicator or None, not {type(comm).__name__}")
         if comm is not None and (not comm or comm.Is_inter()):
             raise ValueError("comm is MPI.COMM_NULL or an intercommunicator")
-        self._comm: Any = comm
+        self.comm: Any = comm
         self.rank: int = 0 if comm is None else comm.Get_rank()
         self.size: int = 1 if comm is None else comm.Get_size()
 
     @property
     def handle(self) -> int | None:
         """The communicator as Fortran's integer."""
-        return None if self._comm is None else int(self._comm.py2f())
+        return None if self.comm is None else int(self.comm.py2f())
 
     def gather(self, value: T) -> list[T]:
         """Every rank's value, in rank order."""
-        return [value] if self.size == 1 else list(self._comm.allgather(value))
+        return [value] if self.size == 1 else list(self.comm.allgather(value))
 
     def require_same(self, what: str, value: object) -> None:
         values = self.gather(value)
@@ -41,7 +49,7 @@ class Ranks:
             yield
         except BaseException as error:
             # A user's own class may not be known to the other ranks.
-            kinds = (KeyboardInterrupt, MemoryError, OSError, TypeError, ValueError)
+            kinds = (KeyboardInterrupt, MemoryError, OSError, OverflowError, TypeError, ValueError)
             self.gather((next((kind for kind in kinds if isinstance(error, kind)), RuntimeError), str(error)))
             raise
         for rank, failure in enumerate(self.gather(None)):

@@ -1,5 +1,6 @@
 """How a solve is going, and how it ended."""
 
+import inspect
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,6 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ._spelling import Spelling
 
 
 class Status(NamedTuple):
@@ -21,14 +24,6 @@ class Status(NamedTuple):
 
 
 Callback = Callable[[Status], object]
-
-
-def wants_to_stop(callback: Callback, *status: Any) -> bool:
-    try:
-        callback(Status(*status))
-    except StopIteration:
-        return True
-    return False
 
 
 class Attempt(NamedTuple):
@@ -82,16 +77,19 @@ class EigenReport(Report):
     proved_complete: bool
 
 
+T = TypeVar("T")
 AnyReport = TypeVar("AnyReport", bound=Report)
 
 
-def report_from(values: dict[str, Any], kind: type[AnyReport]) -> AnyReport:
+def report_from(values: dict[str, Any], kind: type[AnyReport], spelling: Spelling) -> AnyReport:
     fields: dict[str, Any] = {}
     for key, value in values.items():
         group, _, member = key.partition(".")
         fields[group] = {**fields.get(group, {}), member: value} if member else value
     fields["residual_history"] = np.array(fields["residual_history"], np.float64)
-    fields["attempts"] = [Attempt(**attempt) for attempt in fields["attempts"]]
+    fields["attempts"] = [Attempt(**{**each, "ending": spelling(each["ending"])}) for each in fields["attempts"]]
+    fields["notes"] = [spelling(note) for note in fields["notes"]]
+    fields["diagnosis"], fields["choice"] = spelling(fields["diagnosis"]), spelling(fields["choice"])
     return kind(**fields)
 
 
@@ -99,11 +97,17 @@ class AccuracyWarning(RuntimeWarning):
     """The tolerance was met, but the system is so ill-conditioned that x may have few correct digits."""
 
 
-def warn_of(report: Report) -> None:
-    """For a function that a public one calls."""
+def verified(report: Report, result: T) -> T:
+    """Raises unless the solve has converged. A warning is for the first line outside this package."""
+    if not report.converged:
+        raise NoConvergence(report, result)
+    level, frame = 1, inspect.currentframe()
+    while frame is not None and frame.f_globals.get("__package__") == __package__:
+        level, frame = level + 1, frame.f_back
     for note in report.notes:
         if note.startswith("warning: "):
-            warnings.warn(note.removeprefix("warning: "), AccuracyWarning, stacklevel=4)
+            warnings.warn(note.removeprefix("warning: "), AccuracyWarning, stacklevel=level)
+    return result
 
 
 class NoConvergence(RuntimeError):

@@ -19,6 +19,23 @@ def grid(edge, wind=0.0):
     return sp.csr_matrix(sp.kronsum(line, line))
 
 
+_SKEW = sp.triu(grid(2), 1) - sp.tril(grid(2), -1)
+# One for each way to the transposed solve.
+MATRICES = {
+    "symmetric": grid(2),
+    "general": grid(2, wind=0.3),
+    "hermitian": grid(2) + 0.3j * _SKEW,
+    "complex symmetric": grid(2) + 1j * sp.identity(4),
+    "complex": grid(2, wind=0.3) + 0.2j * _SKEW + 1j * sp.identity(4),
+}
+
+
+def set_ups(capsys):
+    """How many set-ups and how many updates `verbose` has shown."""
+    shown = capsys.readouterr().out
+    return shown.count("krylith: set-up"), shown.count("krylith: update")
+
+
 def noise(*shape):
     return np.random.default_rng(1).standard_normal(shape)
 

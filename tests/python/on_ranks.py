@@ -57,12 +57,12 @@ def fails_on_all_ranks_if_one_is_wrong():
     for wrong, error, words in [
         ({"b": b}, ValueError, "b has the shape"),
         ({"b": noise(70, 2)}, ValueError, "right-hand sides"),
-        ({"A": "matrix"}, TypeError, "dtype"),
+        ({"A": "matrix"}, TypeError, "A is a str"),
         ({"A": A[:70, :90]}, ValueError, "90 columns"),
         ({"A": sla.aslinearoperator(A[:70, :70])}, ValueError, "disagree on the kind of A"),
         ({"rtoll": 1}, ValueError, "no option"),
         ({"rtol": 0.1}, ValueError, "other options"),
-        ({"null_space": np.ones(70)}, ValueError, "null-space"),
+        ({"null_space": np.ones(70)}, ValueError, "null.space"),
         ({"M": A[:70, :70]}, ValueError, "other options|preconditioner"),
         ({"callback": lambda _: 1 / 0}, (ZeroDivisionError, RuntimeError), "division by zero"),
     ]:

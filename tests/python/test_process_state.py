@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 PROGRAM = """
-import ctypes, re, scipy.sparse, h5py
+import ctypes, re, sys, scipy.sparse, h5py
 
 def state():
     entries = ctypes.POINTER(ctypes.c_char_p).in_dll(ctypes.CDLL(None), "environ")
@@ -17,6 +17,7 @@ before = state()
 import krylith
 krylith.solve(scipy.sparse.eye(3, format="csr"), [1, 2, 3], device="cpu")
 assert state() == before, (set(state()[0]) ^ set(before[0]), state()[1], before[1])
+assert not {"torch", "jax", "cupy", "petsc4py"} & sys.modules.keys()
 """
 
 

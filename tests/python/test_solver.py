@@ -19,6 +19,16 @@ B = noise(N)
 ENDLESS = {"method": "gmres", "restart": 1, "precond": "none", "rtol": 1e-14, "maxiter": 10**12, "device": "cpu"}
 
 
+class Endless:
+    """Like a foreign matrix, it has a length, and items that are of its own kind."""
+
+    def __len__(self):
+        return N
+
+    def __getitem__(self, index):
+        raise AssertionError("an unknown object was read item by item")
+
+
 @pytest.mark.parametrize("form", ["csr", "csc", "coo", "bsr", "lil", "dok", "dia"])
 def test_every_sparse_format_is_solved(form):
     assert residual(A, krylith.solve(A.asformat(form), B), B) <= 1e-8
@@ -182,8 +192,11 @@ def test_ctrl_c_ends_a_long_call_and_the_package_and_mpirun_work_on(call):
         ((A, noise(N, 0)), {}, ValueError, "at least one"),
         ((A[1:], B[1:]), {}, ValueError, "must be square"),
         ((B, B), {}, ValueError, "must be a matrix"),
-        ((None, B), {}, TypeError, "dtype object"),
-        ((A, None), {}, ValueError, "b has the shape"),
+        ((None, B), {}, TypeError, "A is a NoneType, but must be"),
+        ((A, None), {}, TypeError, "b is a NoneType"),
+        ((Endless(), B), {}, TypeError, "A is a test_solver.Endless"),
+        ((A, [Endless()]), {}, TypeError, r"b\[0\] is a"),
+        ((A, B), {"M": Endless()}, TypeError, "M is a"),
         ((A, ["one"] * N), {}, TypeError, "b has the dtype"),
         ((A * np.nan, B), {}, ValueError, "finite|NaN"),
         ((A, B), {"tolerance": 1}, ValueError, "no option 'tolerance'"),

@@ -1,0 +1,153 @@
+"""The set-ups of differentiable solves, kept for the backward pass and for the next step of a loop.
+
+A matrix is known by its fingerprints, since JAX hands nothing but arrays from one solve to the next.
+"""
+
+import copy
+import numbers
+import os
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from . import _core
+from ._kind import Kind
+from ._matrix import TURN, option_texts, tolerance_for
+from ._memory import Packed
+from ._progress import Progress
+from ._report import Report
+from ._solver import Solver
+from ._spelling import SOLVE
+
+_MOST_MATRICES = 6
+_MOST_VALUES = 2**25  # of all kept matrices, unless the latest alone has more
+HINTS = ("null_space", "near_null", "fields", "coordinates", "gradient", "precond_matrix")
+_REFUSED = {
+    "M": "its transpose is not known; name a precond, or pass precond_matrix",
+    "comm": "it works in one process; krylith.solve takes ranks, without derivatives",
+    "transpose": "pass the transpose as A",
+    "dtype": "x has the dtype of A and b",
+}
+
+
+def _identity(value: Any) -> object:
+    """Arrays are known by what object they are, and PyTorch's also by their count of changes."""
+    if value is None or isinstance(value, str | numbers.Number | os.PathLike):
+        return value
+    return id(value), getattr(value, "_version", None)
+
+
+class Settings:
+    """The arguments of a differentiable solve that are not differentiated. It is hashable, for jit."""
+
+    def __init__(self, kind: Kind, arguments: dict[str, Any]) -> None:
+        given = {name: value for name, value in arguments.items() if value is not None}
+        for name in _REFUSED.keys() & given.keys():
+            raise TypeError(f"a differentiable solve takes no {name}: {_REFUSED[name]}")
+        self.verbose, self.callback = bool(given.pop("verbose", False)), given.pop("callback", None)
+        Progress(False).monitor(self.callback, 1)
+        # Without recycling, a backward pass gives the same bits each time.
+        self.options = {"recycle": "off", **given, "rtol": tolerance_for(kind, given.get("rtol"))}
+        with SOLVE.errors():
+            named = {"max_iterations" if name == "maxiter" else name: value for name, value in self.options.items()}
+            option_texts({name: value for name, value in named.items() if name not in HINTS})
+        self._given = given  # whose identities must stay taken
+        self.key = tuple(sorted((name, _identity(value)) for name, value in self.options.items()))
+
+    def with_copies(self, hints: dict[str, Any]) -> "Settings":
+        """The same settings, in which these stand in for the hints of their names."""
+        other = copy.copy(self)
+        other.options = {**self.options, **hints}
+        return other
+
+    def __hash__(self) -> int:
+        return hash((self.key, self.verbose, id(self.callback)))
+
+    def __eq__(self, other: object) -> bool:
+        mine = self.key, self.verbose, self.callback
+        return isinstance(other, Settings) and mine == (other.key, other.verbose, other.callback)
+
+
+class System(NamedTuple):
+    """A matrix, which is asked for only if no set-up has it."""
+
+    pattern: Hashable  # with its shape, dtype and device
+    values: int  # their fingerprint
+    size: int  # their number
+    matrix: Callable[[], Any]  # gives packed rows, or a packed array
+
+
+@dataclass(eq=False)
+class _Kept:
+    """The solvers of one matrix: for itself and, unless it is symmetric or Hermitian, for its transpose."""
+
+    settings: Settings
+    system: System
+    solvers: dict[bool, tuple[Solver, int]] = field(default_factory=dict)  # with the values that each has
+    spent: bool = False  # its backward pass has run
+    lasting: bool = False  # a forward solve has come back to it after that
+
+
+_kept: list[_Kept] = []  # the latest comes last
+
+
+def clear_cache() -> None:
+    """Frees the set-ups that `krylith.torch.solve` and `krylith.jax.solve` have kept. Later calls make them again."""
+    with TURN:
+        _kept.clear()
+
+
+def _find(settings: Settings, system: System, backward: bool) -> _Kept:
+    """That of this matrix, or else one on its pattern that is not likely to be needed again, or else a new one."""
+    alike = [each for each in _kept if each.settings.key == settings.key and each.system.pattern == system.pattern]
+    found = next((each for each in alike if each.system.values == system.values), None)
+    if found:
+        found.lasting |= found.spent and not backward
+    else:
+        # A backward pass runs in reverse, so the last to be spent came first, as this one does.
+        done = [each for each in reversed(alike) if each.spent and not each.lasting]
+        found = next(iter(done or (alike if not _has_room(system) else [])), None)
+        while not found and _kept and not _has_room(system):
+            del _kept[0]
+        found = found or _Kept(settings, system)
+        found.lasting = found.spent = False
+    found.system = system._replace(matrix=lambda: None)
+    found.spent |= backward
+    if found in _kept:
+        _kept.remove(found)
+    return found
+
+
+def _has_room(system: System) -> bool:
+    return len(_kept) < _MOST_MATRICES and sum(each.system.size for each in _kept) + system.size <= _MOST_VALUES
+
+
+def _solver(kept: _Kept, settings: Settings, system: System, transposed: bool) -> Solver:
+    solver, values = kept.solvers.pop(transposed, (None, None))
+    if solver is None:
+        options = {**settings.options, "transpose": "t" if transposed else None}
+        solver = Solver(system.matrix(), verbose=settings.verbose, **options)
+    elif values != system.values:
+        solver._progress = Progress(settings.verbose)
+        solver.update(system.matrix())
+    kept.solvers[transposed] = solver, system.values
+    return solver
+
+
+def solve_packed(
+    settings: Settings, system: System, b: Packed, x: Packed, *, backward: bool, transposed: bool
+) -> Report:
+    """Solves with the matrix or, if `transposed`, with its transpose. x comes as the guess."""
+    with TURN:
+        kept = _find(settings, system, backward)
+        try:
+            solver = _solver(kept, settings, system, transposed)
+        except _core.MachineError:
+            if not _kept and not kept.solvers:
+                raise
+            _kept.clear()  # to make room
+            kept.solvers.clear()
+            solver = _solver(kept, settings, system, transposed)
+        report = solver._solve_packed(b, x, settings.callback, Progress(settings.verbose))
+        _kept.append(kept)
+        return report

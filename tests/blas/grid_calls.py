@@ -190,6 +190,20 @@ def short_leading_dimension():
     return on_each_grid(check_short_leading_dimension, 1)
 
 
+def check_unlike_beta(grid, random, letter, _):
+    """ScaLAPACK forbids this, but programs get away with it: each process scales its own entries."""
+    a = noise(random, (20, 20), letter)
+    given = [Matrix(grid, values, [0, 0], [4, 4], [0, 0]) for values in (a, np.eye(20, dtype=a.dtype), a)]
+    alpha, beta = np.ones(1, a.dtype), np.array(2.0 ** sum(grid.place), a.dtype)
+    call("psgemm", "N", "N", *[20] * 3, alpha, *given[0].arguments, *given[1].arguments, beta, *given[2].arguments)
+    assert given[2].error(a + beta * a) <= tolerance(letter, 20)
+    return 0
+
+
+def unlike_beta():
+    return on_each_grid(check_unlike_beta, 1)
+
+
 def check_large(grid, random, letter, _):
     """Above the usual threshold, with one block for each rank."""
     a = noise(random, (510, 510), "c")

@@ -15,6 +15,7 @@ LIBRARY = Path(os.environ.get("KRYLITH_BLAS", HERE.parents[1] / "build/lib/libkr
 DEVICE = os.environ.get("KRYLITH_BLAS_DEVICE", "cpu")
 THREADS = 1 if DEVICE == "cpu" else 2
 TESTERS = Path(os.environ.get("SCALAPACK_TESTERS", next(Path("/usr/lib").glob("*/scalapack"), "/")))
+LU_PASSES = r"[1-9]\d* tests completed and passed.*\s+0 tests completed and failed"
 
 if DEVICE == "gpu" and not shutil.which("nvidia-smi") and "KRYLITH_REQUIRE_GPU" not in os.environ:
     pytest.skip("there is no GPU", allow_module_level=True)
@@ -123,7 +124,7 @@ def test_the_preloaded_library_needs_only_the_c_library():
     ids=["alone", "all work", "one works", "two work"],
 )
 def test_scalapack_calls_are_taken_on_any_grid(ranks, settings):
-    cases = ("gemm", "gesv", "singular", "short_leading_dimension")
+    cases = ("gemm", "gesv", "singular", "short_leading_dimension", "unlike_beta")
     done = run([LAUNCH, str(ranks), *with_settings(*script("grid_calls.py", *cases), **settings)])
     assert taken(done, "p[sdcz]ge(mm|sv)") >= int(re.search(r"(\d+) calls", done.stdout)[1]) > 0
     assert re.search(r"psgesv of order 90 is left to ScaLAPACK: .*pivot", done.stderr)
@@ -161,8 +162,15 @@ def test_debians_pblas_testers_pass(tmp_path, letter):
     assert taken(done, f"p{letter}gemm") == 16
 
 
+@pytest.mark.skipif(not (TESTERS / "mpich-tests").exists(), reason="needs scalapack-mpi-test")
+def test_a_program_on_another_mpi_keeps_its_scalapack(tmp_path):
+    done = run_tester(tmp_path, TESTERS / "mpich-tests/xdlu", "LU.dat", ranks=0, threshold=13, verbose=0)
+    assert re.search(LU_PASSES, done.stdout)
+    assert "the program has another MPI than Krylith was built with" in done.stderr
+
+
 @needs_testers
 def test_debians_lu_tester_passes(tmp_path):
     done = run_tester(tmp_path, TESTERS / "openmpi-tests/xdlu", "LU.dat", threshold=13)
-    assert re.search(r"[1-9]\d* tests completed and passed.*\s+0 tests completed and failed", done.stdout)
+    assert re.search(LU_PASSES, done.stdout)
     assert taken(done, "pdgetrf") > 0

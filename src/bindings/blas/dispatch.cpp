@@ -122,8 +122,7 @@ void* Engine::find(const char* name) {
         Path path{};
         void* opened = dlopen(find_beside_us(file_, path) ? path.data() : file_, RTLD_NOW | RTLD_LOCAL);
         if (opened == nullptr) {
-            if (!retired_.exchange(true)) std::fprintf(stderr, "krylith: %s\n", dlerror());
-            retire("a part of Krylith cannot be loaded");
+            retire(dlerror(), true);
             return nullptr;
         }
         library_ = opened;
@@ -131,12 +130,12 @@ void* Engine::find(const char* name) {
     return dlsym(library_, name);
 }
 
-void Engine::retire(const char* why) {
+void Engine::retire(const char* why, bool unexpected) {
     if (settings().device == DeviceSetting::gpu) {
         std::fprintf(stderr, "krylith: KRYLITH_BLAS_DEVICE is gpu, but %s; set it to auto to go on without one\n", why);
         std::exit(1);
     }
-    if (!retired_.exchange(true) && settings().verbose)
+    if (!retired_.exchange(true) && (unexpected || settings().verbose))
         std::fprintf(stderr, "krylith: large calls go to the library behind, because %s\n", why);
 }
 

@@ -47,8 +47,9 @@ public:
 
     /// Null if this process is not to use it: on a machine without a GPU, or in the child of a process that has.
     [[nodiscard]] void* find(const char* name);
-    /// For the rest of the process. It ends that if the settings insist on a GPU.
-    void retire(const char* why);
+    /// For the rest of the process. It ends that if the settings insist on a GPU. Only a reason that the user would not
+    /// expect is printed unasked.
+    void retire(const char* why, bool unexpected = false);
 
 private:
     const char* file_;

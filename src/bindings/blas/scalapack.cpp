@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <cstddef>
 #include <optional>
 
@@ -12,6 +13,7 @@ namespace krylith::blas {
 namespace {
 
 constinit Engine engine("libkrylith_blas_distributed.so");
+constexpr const char* engine_lu = "krylith_distributed_lu";
 
 constinit Behind grid_info("Cblacs_gridinfo");
 constinit Behind grid_property("Cblacs_get");
@@ -29,6 +31,8 @@ struct Argument {
     [[nodiscard]] int context() const { return descriptor[1]; }
     /// ScaLAPACK's kind has nine entries. PBLAS also takes one of eleven, with a first block of another size.
     [[nodiscard]] bool is_plain() const { return descriptor[0] == 1; }
+    /// With 64-bit integers, the place of the count of columns holds the upper half of the context.
+    [[nodiscard]] bool has_short_integers() const { return descriptor[3] > 0; }
 };
 
 /// Nothing if this process is not in the grid, or the BLACS lacks a function that we need.
@@ -43,7 +47,7 @@ std::optional<Grid> grid_of(int context, const void* caller) {
     return grid;
 }
 
-/// Nothing if PBLAS would refuse it on all processes.
+/// Nothing if PBLAS would refuse it on this process.
 std::optional<Submatrix> submatrix(const Argument& argument, Index rows, Index columns, const Grid& grid) {
     const int* d = argument.descriptor;
     if ((!argument.is_plain() && d[0] != 2) || argument.context() != grid.context) return {};
@@ -53,66 +57,96 @@ std::optional<Submatrix> submatrix(const Argument& argument, Index rows, Index c
                            {Index{argument.column} - 1, columns, d[5], blocks[1], blocks[3], grid.columns},
                            blocks[4]};
     const auto is_valid = [](const Dealing& range, int whole) {
-        return range.first >= 0 && range.first + range.length <= whole &&
+        return std::min(range.first, range.length) >= 0 && range.first + range.length <= whole &&
                std::min(range.first_block, range.block) > 0 && range.first_part >= Dealing::all_parts &&
                range.first_part < range.parts;
     };
     if (!is_valid(matrix.rows, d[2]) || !is_valid(matrix.columns, d[3])) return {};
+    const bool has_columns = matrix.columns.count_before(grid.column, d[3]) > 0;
+    if (matrix.stride < 1 || (has_columns && matrix.stride < matrix.rows.count_before(grid.row, d[2]))) return {};
     return matrix;
 }
 
-/// The leading dimension is the one argument that may be wrong on some processes alone. One that has no columns may
-/// give any.
-bool holds_its_rows(const Submatrix& matrix, const Argument& argument, const Grid& grid) {
-    const bool has_columns = matrix.columns.count_before(grid.column, argument.descriptor[3]) > 0;
-    return matrix.stride >=
-           std::max<Index>(1, has_columns ? matrix.rows.count_before(grid.row, argument.descriptor[2]) : 0);
-}
+/// Of the arguments that should be the same on all processes.
+class Checksum {
+public:
+    explicit Checksum(const GemmCall<Submatrix>& call) {
+        add({call.type, call.op_a, call.op_b});
+        for (const Submatrix& matrix : {call.a, call.b, call.c}) add(matrix);
+        const int bytes = call.type == 's' ? 4 : (call.type == 'z' ? 16 : 8);
+        for (int i = 0; i < bytes; ++i)
+            add({static_cast<const char*>(call.alpha)[i], static_cast<const char*>(call.beta)[i]});
+    }
+    explicit Checksum(const LuCall& call) {
+        add({call.type});
+        add(call.a);
+        add(call.b);
+    }
+
+    /// Not negative.
+    [[nodiscard]] int value() const { return static_cast<int>(state_ >> 33U); }
+
+private:
+    void add(std::initializer_list<Index> values) {
+        for (const Index next : values) state_ = scramble(state_ + static_cast<std::uint64_t>(next));
+    }
+    void add(const Submatrix& matrix) {
+        for (const Dealing& range : {matrix.rows, matrix.columns})
+            add({range.first, range.length, range.first_block, range.block, range.first_part});
+    }
+
+    std::uint64_t state_ = 0;
+};
 
 /// A call on a grid. A small one passes on without a message. On a large one the processes vote, since they may differ
-/// in their GPUs, their settings and their leading dimensions.
+/// in their GPUs, their settings and their arguments.
 class Ballot {
 public:
-    Ballot(const void* caller, int context, char type, int m, int n, int k) : caller_(caller) {
+    Ballot(const void* caller, const Argument& first, char type, Index m, Index n, Index k) : caller_(caller) {
         if (std::min({m, n, k}) <= 0 || !reaches(std::min(settings().threshold, usual_threshold), type, m, n, k) ||
-            Exemption::holds()) {
+            Exemption::holds() || !first.has_short_integers()) {
             return;
         }
-        grid_ = grid_of(context, caller);
+        grid_ = grid_of(first.context(), caller);
         large_ = reaches(settings().threshold, type, m, n, k);
     }
 
     /// Nothing if there is no vote.
     [[nodiscard]] const std::optional<Grid>& grid() const { return grid_; }
 
-    /// Collective. Tells whether the engine's function of this name has done the call.
+    /// Collective. Tells whether the engine's function of this name has done the call. A process that has found fault
+    /// with its arguments has none.
     template <class Call>
-    bool take(const char* name, const Call& call, bool valid_here) {
+    bool take(const char* name, const std::optional<Call>& call) {
+        using Function = Outcome(const Settings&, const Grid&, const Call&);
         const Exemption exemption;
-        void* function = large_ && valid_here ? engine.find(name) : nullptr;
-        // The engine can only talk on the program's communicators if both have the same MPI.
-        if (function != nullptr && engine.find("PMPI_Comm_rank") != any_of_mpi.find(grid_->to_communicator)) {
-            engine.retire("the program has another MPI library than Krylith was built with");
-            function = nullptr;
-        }
-        if (!all_vote_for(function != nullptr) || function == nullptr) return false;
+        auto* function = reinterpret_cast<Function*>(large_ && call ? find_in_engine(name) : nullptr);
+        if (!unanimous(function != nullptr, call ? Checksum(*call).value() : 0) || function == nullptr) return false;
         constexpr int handle_of_grid = 10;
-        grid_property.get<void(int, int, int*)>(caller_)(grid_->context, handle_of_grid, &grid_->system_handle);
-        const Outcome outcome = reinterpret_cast<Outcome (*)(const Settings&, const Grid&, const Call&)>(function)(
-            settings(), *grid_, call);
+        grid_property.call(caller_, grid_->context, handle_of_grid, &grid_->system_handle);
+        const Outcome outcome = function(settings(), *grid_, *call);
         if (outcome == Outcome::no_gpu && settings().device == DeviceSetting::gpu)
             engine.retire("the grid has no GPUs to work on");
         return outcome == Outcome::done;
     }
 
 private:
-    [[nodiscard]] bool all_vote_for(bool own) const {
+    /// The engine can only talk on the program's communicators if both have the same MPI.
+    [[nodiscard]] void* find_in_engine(const char* name) const {
+        const void* our_mpi = engine.find("PMPI_Comm_rank");
+        if (our_mpi != nullptr && our_mpi != any_of_mpi.find(grid_->to_communicator))
+            engine.retire("the program has another MPI than Krylith was built with", grid_->row + grid_->column == 0);
+        return engine.find(name);
+    }
+
+    [[nodiscard]] bool unanimous(bool willing, int checksum) const {
         constexpr int nobody_asks_where = -1;
         constexpr int to_all = -1;
-        int vote = own ? 1 : 0;
-        least_on_grid.get<void(int, const char*, const char*, int, int, int*, int, int*, int*, int, int, int)>(caller_)(
-            grid_->context, "All", " ", 1, 1, &vote, 1, nullptr, nullptr, nobody_asks_where, to_all, to_all);
-        return vote != 0;
+        int* const nowhere = nullptr;
+        std::array least{willing ? 1 : 0, checksum, INT_MAX - checksum};
+        least_on_grid.call(caller_, grid_->context, "All", " ", 3, 1, least.data(), 3, nowhere, nowhere,
+                           nobody_asks_where, to_all, to_all);
+        return least[0] != 0 && least[1] == INT_MAX - least[2];
     }
 
     const void* caller_;
@@ -120,47 +154,32 @@ private:
     bool large_ = false;
 };
 
-bool take_gemm(const void* caller, const GemmCall<Argument>& given) {
-    Ballot ballot(caller, given.a.context(), given.type, static_cast<int>(given.m), static_cast<int>(given.n),
-                  static_cast<int>(given.k));
-    if (!ballot.grid() || given.op_a == '\0' || given.op_b == '\0' || is_zero(given.type, given.alpha)) return false;
-    const Grid& grid = *ballot.grid();
+std::optional<GemmCall<Submatrix>> checked_gemm(const GemmCall<Argument>& given, const Grid& grid) {
     const auto [type, op_a, op_b, m, n, k, alpha, given_a, given_b, beta, given_c] = given;
     const auto a = op_a == 'n' ? submatrix(given_a, m, k, grid) : submatrix(given_a, k, m, grid);
     const auto b = op_b == 'n' ? submatrix(given_b, k, n, grid) : submatrix(given_b, n, k, grid);
     const auto c = submatrix(given_c, m, n, grid);
-    if (!a || !b || !c) return false;
-    return ballot.take(
-        "krylith_distributed_gemm", GemmCall<Submatrix>{type, op_a, op_b, m, n, k, alpha, *a, *b, beta, *c},
-        holds_its_rows(*a, given_a, grid) && holds_its_rows(*b, given_b, grid) && holds_its_rows(*c, given_c, grid));
+    if (op_a == '\0' || op_b == '\0' || is_zero(type, alpha) || !a || !b || !c) return {};
+    return {{type, op_a, op_b, m, n, k, alpha, *a, *b, beta, *c}};
 }
 
-/// What LU asks beyond PBLAS: plain descriptors, square blocks, and rows of B that lie with those of A.
-std::optional<Submatrix> lu_operand(const Argument& argument, int n, int columns, const Argument& a, const Grid& grid) {
-    const std::optional<Submatrix> matrix = argument.is_plain() ? submatrix(argument, n, columns, grid) : std::nullopt;
-    if (!matrix || std::min(matrix->rows.first_part, matrix->columns.first_part) < 0) return {};
-    const int block = a.descriptor[5];
-    if (matrix->rows.block != block || matrix->rows.first % block != 0) return {};
-    return matrix;
-}
-
-/// Without `given_b`, it only factors.
-bool take_lu(Ballot& ballot, char type, int n, const Argument& given_a, int* pivots, int sides,
-             const Argument* given_b) {
-    if (!ballot.grid() || sides < 0) return false;
-    const Grid& grid = *ballot.grid();
-    const std::optional<Submatrix> a = lu_operand(given_a, n, n, given_a, grid);
-    if (!a || a->columns.first % a->columns.block != 0) return false;
-    LuCall call{given_b != nullptr ? "gesv" : "getrf", type, *a, *a, pivots};
-    call.b.columns.length = 0;
-    bool valid_here = holds_its_rows(*a, given_a, grid);
-    if (given_b != nullptr) {
-        const std::optional<Submatrix> b = lu_operand(*given_b, n, sides, given_a, grid);
-        if (!b || b->rows.run_at(0).part != a->rows.run_at(0).part) return false;
-        call.b = *b;
-        valid_here = valid_here && holds_its_rows(*b, *given_b, grid);
-    }
-    return ballot.take("krylith_distributed_lu", call, valid_here);
+/// LU asks more than PBLAS: plain descriptors, square blocks, and rows of B that lie with those of A. Without
+/// `given_b`, the call only factors.
+std::optional<LuCall> checked_lu(char type, int n, const Argument& given_a, int* pivots, int sides,
+                                 const Argument* given_b, const Grid& grid) {
+    const int block = given_a.descriptor[5];
+    const auto aligned = [&](const Argument& argument, int columns) -> std::optional<Submatrix> {
+        const std::optional<Submatrix> matrix = submatrix(argument, n, columns, grid);
+        if (!matrix || !argument.is_plain() || std::min(matrix->rows.first_part, matrix->columns.first_part) < 0 ||
+            matrix->rows.block != block || matrix->rows.first % block != 0) {
+            return {};
+        }
+        return matrix;
+    };
+    const std::optional<Submatrix> a = aligned(given_a, n);
+    const std::optional<Submatrix> b = aligned(given_b != nullptr ? *given_b : given_a, sides);
+    if (!a || !b || a->columns.first % block != 0 || b->rows.run_at(0).part != a->rows.run_at(0).part) return {};
+    return {{given_b != nullptr ? "gesv" : "getrf", type, *a, *b, pivots}};
 }
 
 using Int = const int*;
@@ -168,19 +187,19 @@ using Int = const int*;
 void gemm(Behind& behind, const void* caller, char type, const char* op_a, const char* op_b, Int m, Int n, Int k,
           const void* alpha, const void* a, Int ia, Int ja, Int a_descriptor, const void* b, Int ib, Int jb,
           Int b_descriptor, const void* beta, void* c, Int ic, Int jc, Int c_descriptor) {
-    if (take_gemm(caller, {type,
-                           op_named(*op_a),
-                           op_named(*op_b),
-                           *m,
-                           *n,
-                           *k,
-                           alpha,
-                           {a, *ia, *ja, a_descriptor},
-                           {b, *ib, *jb, b_descriptor},
-                           beta,
-                           {c, *ic, *jc, c_descriptor}})) {
-        return;
-    }
+    const GemmCall<Argument> given{type,
+                                   op_named(*op_a),
+                                   op_named(*op_b),
+                                   *m,
+                                   *n,
+                                   *k,
+                                   alpha,
+                                   {a, *ia, *ja, a_descriptor},
+                                   {b, *ib, *jb, b_descriptor},
+                                   beta,
+                                   {c, *ic, *jc, c_descriptor}};
+    Ballot ballot(caller, given.a, type, *m, *n, *k);
+    if (ballot.grid() && ballot.take("krylith_distributed_gemm", checked_gemm(given, *ballot.grid()))) return;
     behind.call(caller, op_a, op_b, m, n, k, alpha, a, ia, ja, a_descriptor, b, ib, jb, b_descriptor, beta, c, ic, jc,
                 c_descriptor, std::size_t{1}, std::size_t{1});
 }
@@ -190,9 +209,11 @@ void gesv(Behind& behind, const void* caller, char type, Int n, Int sides, void*
           int* pivots, void* b, Int ib, Int jb, Int b_descriptor, int* info) {
     const Argument given_a{a, *ia, *ja, a_descriptor};
     const Argument given_b{b, *ib, *jb, b_descriptor};
-    Ballot ballot(caller, given_a.context(), type, *n, *n, *n);
+    Ballot ballot(caller, given_a, type, *n, *n, *n);
     *info = 0;
-    if (take_lu(ballot, type, *n, given_a, pivots, *sides, &given_b)) return;
+    if (ballot.grid() &&
+        ballot.take(engine_lu, checked_lu(type, *n, given_a, pivots, *sides, &given_b, *ballot.grid())))
+        return;
     const Exemption exemption;  // its p?getrf would only try again
     behind.call(caller, n, sides, a, ia, ja, a_descriptor, pivots, b, ib, jb, b_descriptor, info);
 }
@@ -200,9 +221,11 @@ void gesv(Behind& behind, const void* caller, char type, Int n, Int sides, void*
 void getrf(Behind& behind, const void* caller, char type, Int m, Int n, void* a, Int ia, Int ja, Int descriptor,
            int* pivots, int* info) {
     const Argument given{a, *ia, *ja, descriptor};
-    Ballot ballot(caller, given.context(), type, *m, *n, *n);
+    Ballot ballot(caller, given, type, *m, *n, *n);
     *info = 0;
-    if (*m == *n && take_lu(ballot, type, *n, given, pivots, 0, nullptr)) return;
+    if (*m == *n && ballot.grid() &&
+        ballot.take(engine_lu, checked_lu(type, *n, given, pivots, 0, nullptr, *ballot.grid())))
+        return;
     behind.call(caller, m, n, a, ia, ja, descriptor, pivots, info);
 }
 

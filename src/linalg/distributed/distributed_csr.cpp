@@ -6,6 +6,7 @@
 #include "linalg/csr/csr_algebra.hpp"
 #include "linalg/distributed/kernels.hpp"
 #include "linalg/distributed/make_rows.hpp"
+#include "linalg/numbering_kernels.hpp"
 
 namespace krylith {
 namespace {
@@ -190,7 +191,7 @@ Selection Selection::of(const Workers& workers, Buffer<Index> marks) {
     workers.ranks().agree([&] { count = workers.device().scan(marks.data(), rows); });
     Selection made{workers.partition(count), workers.allocate<LocalIndex>(count), workers.allocate<LocalIndex>(rows)};
     require_narrow(made.partition.global_rows());
-    workers.device().run(rows, distributed::NumberMarked{marks.data(), workers.own(made.partition).first,
+    workers.device().run(rows, NumberMembers<LocalIndex>{marks.data(), workers.own(made.partition).first,
                                                          made.members.data(), made.numbers.data()});
     return made;
 }

@@ -1,12 +1,13 @@
 #include "device/cuda/launch.cuh"
 #include "linalg/distributed/kernels.hpp"
+#include "linalg/numbering_kernels.hpp"
 
 namespace krylith {
 
 KRYLITH_KERNEL(distributed::PackWords)
 KRYLITH_KERNEL(distributed::CountFrom)
 KRYLITH_KERNEL(distributed::LookUpColumns)
-KRYLITH_KERNEL(distributed::NumberMarked)
+KRYLITH_KERNEL(NumberMembers<LocalIndex>)
 KRYLITH_KERNEL(distributed::ScaleEntries<ComplexDouble, double>)
 
 #define INSTANTIATE(T)                                         \

@@ -58,19 +58,6 @@ struct ScaleEntries {
     }
 };
 
-/// Over rows.
-struct NumberMarked {
-    const Index* before;
-    Index first;
-    LocalIndex* members;
-    LocalIndex* numbers;
-    KRYLITH_HD void operator()(Index i) const {
-        const bool member = before[i + 1] > before[i];
-        numbers[i] = member ? static_cast<LocalIndex>(first + before[i]) : -1;
-        if (member) members[before[i]] = static_cast<LocalIndex>(i);
-    }
-};
-
 /// The members' rows, in the columns that have a number.
 template <class T>
 struct BlockRows {

@@ -1,5 +1,6 @@
 #include "linalg/sparse/submatrix.hpp"
 
+#include "linalg/numbering_kernels.hpp"
 #include "linalg/sparse/row_norms.hpp"
 #include "linalg/sparse/submatrix_kernels.hpp"
 
@@ -35,7 +36,7 @@ IndexSet IndexSet::of(const SparseMatrix<T>& a, const T* labels, int lowest, int
     });
     set.range = {context.ranks().sum_before(set.rows.size()), set.rows.size(), context.ranks().sum(set.rows.size())};
     const Buffer<double> own = number_for_each_row(context, a.rows());
-    device.run(a.rows(), submatrix::NumberMembers{before.data(), set.range.first, set.rows.data(), own.data()});
+    device.run(a.rows(), NumberMembers<double>{before.data(), set.range.first, set.rows.data(), own.data()});
     set.numbers = with_ghosts(context, a.distribution().halo, own.data(), a.rows());
     return set;
 }

@@ -15,18 +15,6 @@ struct MarkMembers {
     }
 };
 
-struct NumberMembers {
-    const Index* before;
-    Index first;
-    LocalIndex* rows;
-    double* numbers;
-    KRYLITH_HD void operator()(Index i) const {
-        const bool member = before[i + 1] > before[i];
-        numbers[i] = member ? static_cast<double>(first + before[i]) : -1;
-        if (member) rows[before[i]] = static_cast<LocalIndex>(i);
-    }
-};
-
 /// Over the chosen rows: copies their nonzeros in the chosen columns. While it has no values, only gives the lengths.
 template <class T>
 struct CopyEntries {

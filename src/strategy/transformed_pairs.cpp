@@ -1,5 +1,4 @@
-// The pole of the shifted inverse starts at the user's shift, the target. It moves away if that is an eigenvalue, or so
-// near to one that the others are lost in rounding. The values are always ranked from the target.
+// Finds eigenpairs by Krylov-Schur on a spectral transform, and makes sure that they are the wanted ones.
 #include "strategy/transformed_pairs.hpp"
 
 #include "core/errors.hpp"
@@ -9,6 +8,7 @@
 #include "linalg/vectors.hpp"
 #include "strategy/eigen_outcome.hpp"
 #include "strategy/inertia_proof.hpp"
+#include "strategy/pole.hpp"
 
 namespace krylith {
 namespace {
@@ -17,9 +17,6 @@ namespace {
 constexpr double lopsided = 1e3;
 constexpr int most_rounds = 6;
 constexpr std::uint64_t seeds_of_a_run = 1U << 20U;
-
-/// Thrown on every rank.
-struct NoRegularPole {};
 
 [[noreturn]] void refuse_complex_values() {
     refuse(
@@ -37,23 +34,23 @@ public:
           request_(request),
           check_(pencil.check()),
           typical_(check_.typical_value()),
-          target_(times_power_of_two(request.shift.value_or(0), -pencil.exponent())),
           atol_(std::ldexp(settings.atol, -pencil.exponent())),
           size_(subspace_size(settings, request.count, pencil.a().range().global)),
           hermitian_(pencil.hermitian()),
-          transform_(pencil, settings, request) {
-        if (!(magnitude(target_) < 1e100)) refuse("--shift is too large beside the entries of the matrix");
-        if (!hermitian_ || target_.im == 0) return;
-        if (request.which != Which::largest_magnitude)
-            refuse("the eigenvalues are real, so only a real --shift has them above or below it");
-        target_.im = 0;
-    }
+          transform_(pencil, settings, request),
+          pole_(pencil, transform_, times_power_of_two(request.shift.value_or(0), -pencil.exponent()),
+                request.shift ? side_of(request.which) : 0) {}
 
     Eigenpairs<T> run() && {
         const MessageCounts before = context_.collectives().counts();
         try {
             outcome_ = solve(uploaded_start(pencil_, request_));
             if (outcome_ == EigenOutcome::converged && !hermitian_) outcome_ = confirm();
+            if (outcome_ == EigenOutcome::stagnation && pole_is_far()) {
+                diagnosis_ =
+                    "--shift is so far from the eigenvalues that its rounding hides them; give a nearer one, or ask "
+                    "for an end of the spectrum with --which";
+            }
         } catch (const Interrupted&) {
             give_up(EigenOutcome::stopped);
         } catch (const TooSlow& error) {
@@ -75,8 +72,9 @@ private:
     // Converging.
 
     EigenOutcome solve(Vectors<T> start) {
-        request_.shift ? place_pole(0) : transform_.invert_mass();
-        if (side() != 0) leave_out_the_target();
+        request_.shift ? pole_.place(0) : transform_.invert_mass();
+        if (pole_.side() != 0 && pole_.leave_out_the_target())
+            notes_.emplace_back("the shift is an eigenvalue, which lies on neither side of it");
         require_enough_on_one_side();
         for (int round = 1;; ++round) {
             EigenOutcome outcome = EigenOutcome::stagnation;
@@ -86,7 +84,7 @@ private:
                 if (outcome == EigenOutcome::converged && std::ssize(values()) >= request_.count) outcome = complete();
             } catch (const InnerSolveFailed&) {
                 if (!request_.shift || round > 2) throw;
-                place_pole(-std::max(1e-5 * typical_, 100 * magnitude(offset())));
+                pole_.place(-std::max(1e-5 * typical_, 100 * magnitude(pole_.offset())));
                 continue;
             }
             if (hermitian_ && iteration_->is_indefinite()) {
@@ -104,12 +102,9 @@ private:
 
             const double least = magnitude(std::ranges::min(iteration_->values(), {}, magnitude<ComplexDouble>));
             if (request_.shift && iteration_->spectral_radius() > lopsided * least && moves_++ < 3) {
-                move_pole();
-            } else if (const double nearest = values().front().re;
-                       request_.shift &&
-                       std::fabs(real(*pole_of_run_) - nearest) > 10 * (typical_ + std::fabs(nearest))) {
-                // From afar, the shift rounds away the values' last digits.
-                place_pole(nearest + std::copysign(typical_, target_.re - nearest) - target_.re);
+                pole_.move_clear_of(values());
+            } else if (pole_is_far()) {
+                pole_.approach(*pole_of_run_, values());
             } else if (!transform_.inverse()->sharpen()) {
                 return outcome;
             }
@@ -117,53 +112,20 @@ private:
         }
     }
 
-    /// 1 above the target, -1 below it, or 0.
-    [[nodiscard]] double side() const { return request_.shift ? side_of(request_.which) : 0; }
-
-    /// An eigenvalue at the target would count as above or below it by the sign of its rounding error.
-    void leave_out_the_target() {
-        const double unit = typical_ + magnitude(target_);
-        if (offset() == 0.0 && transform_.growth() < 1e13 / unit) return;
-        notes_.emplace_back("the shift is an eigenvalue, which lies on neither side of it");
-        target_.re += side() * 1e-13 * unit;
-        place_pole(side() * 1e-10 * unit);
+    [[nodiscard]] bool pole_is_far() const {
+        return request_.shift && pole_of_run_ && pole_.is_far(*pole_of_run_, values());
     }
 
     /// The pivots of constraints count on both sides, so these are upper bounds.
     void require_enough_on_one_side() {
-        if (!hermitian_ || side() == 0 || offset() != 0.0) return;
+        if (!hermitian_ || pole_.side() == 0 || pole_.offset() != 0.0) return;
         const std::optional<Index> negative = transform_.inverse()->negative_eigenvalues();
         if (!negative) return;
-        const bool below = side() < 0;
+        const bool below = pole_.side() < 0;
         const Index most = below ? *negative : transform_.range().global - *negative;
         if (most < request_.count)
             refuse("--count is {}, but at most {} eigenvalues lie {} the shift; ask for fewer, or for the nearest",
                    request_.count, most, below ? "below" : "above");
-    }
-
-    /// So far from the target, or further if that is an eigenvalue.
-    void place_pole(double distance) {
-        const double least = 1e-9 * (typical_ + magnitude(target_));
-        for (int tries = 1; !transform_.place_pole(from_parts<T>(target_.re + distance, target_.im)); ++tries) {
-            if (tries == 4 && pencil_.rows_with_mass() < transform_.range().global)
-                refuse(
-                    "A - s M is singular for every s, so every number is an eigenvalue; remove the unknowns that "
-                    "neither matrix acts on");
-            if (tries == 4) throw NoRegularPole();
-            distance = distance == 0 ? -least : 97 * distance;
-        }
-    }
-
-    /// A small part of the way to the last value, and as far from all as that allows.
-    void move_pole() {
-        const double reach = std::max({0.05 * this->reach(), 3 * magnitude(offset()), 1e-10 * typical_});
-        const auto clearance = [&](double distance) {
-            double least = HUGE_VAL;
-            for (const ComplexDouble value : values()) least = std::min(least, magnitude(value - target_ - distance));
-            return least;
-        };
-        place_pole(side() != 0 ? side() * reach
-                               : std::ranges::max(std::array{-reach, reach, -0.6 * reach, 0.6 * reach}, {}, clearance));
     }
 
     [[nodiscard]] BandTask<T> task() {
@@ -178,7 +140,7 @@ private:
             size_ = static_cast<int>(std::min<Index>(rows, size_ + 8 * width));
         return {.count = request_.count,
                 .which = request_.which,
-                .offset = offset(),
+                .offset = pole_.offset(),
                 .hermitian = hermitian_,
                 .purifies = request_.shift.has_value(),
                 .size = size_,
@@ -258,14 +220,14 @@ private:
 
         notes_.emplace_back(
             "these eigenvalues are sensitive, so a second run with other rounding errors checked the first");
-        if (request_.shift) move_pole();
+        if (request_.shift) pole_.move_clear_of(values());
         begin(second_, transform_, task(), {});
         EigenOutcome outcome = second_->converge();
         if (outcome == EigenOutcome::converged) outcome = second_->search();
         if (outcome == EigenOutcome::stagnation) return EigenOutcome::ill_conditioned;
         const std::vector<ComplexDouble> others = eigenvalues_for(transform_.pole(), second_->values());
         for (int j = 0; j < request_.count && outcome == EigenOutcome::converged; ++j) {
-            double gap = std::fabs(magnitude(others[j] - target_) - magnitude(found[j] - target_));
+            double gap = std::fabs(magnitude(others[j] - pole_.target()) - magnitude(found[j] - pole_.target()));
             for (const ComplexDouble other : others) gap = std::min(gap, magnitude(other - found[j]));
             if (gap > accuracy(j)) outcome = EigenOutcome::ill_conditioned;
         }
@@ -305,31 +267,20 @@ private:
 
     // Judging.
 
-    [[nodiscard]] ComplexDouble offset() const {
-        const std::optional<T>& pole = transform_.pole();
-        return pole ? target_ - ComplexDouble{real(*pole), imaginary(*pole)} : 0;
-    }
-
     [[nodiscard]] Resolution resolution() const {
-        return {request_.shift ? std::optional(target_) : std::nullopt, offset(), typical_, settings_.rtol};
+        return {request_.shift ? std::optional(pole_.target()) : std::nullopt, pole_.offset(), typical_,
+                settings_.rtol};
     }
 
     [[nodiscard]] std::vector<ComplexDouble> values() const {
         return iteration_ ? eigenvalues_for(pole_of_run_, iteration_->values()) : std::vector<ComplexDouble>();
     }
 
-    /// From the target to the furthest value.
-    [[nodiscard]] double reach() const {
-        double furthest = 0;
-        for (const ComplexDouble value : values()) raise_to(furthest, magnitude(value - target_));
-        return furthest;
-    }
-
     /// How far a value may lie from an eigenvalue. Rounding splits a zero that lacks an eigenvector by its square root.
     [[nodiscard]] double accuracy(int j) const {
         const double size = magnitude(values()[j]);
         const bool split_zero = size < 1e-7 * typical_ && iteration_->conditions()[j] > 1e6;
-        return std::max({std::max(1e-6, 10 * settings_.rtol) * std::max(size, 0.01 * reach()), 10 * atol_,
+        return std::max({std::max(1e-6, 10 * settings_.rtol) * std::max(size, 0.01 * pole_.reach(values())), 10 * atol_,
                          (split_zero ? 1e-7 : 1e-12) * typical_});
     }
 
@@ -389,13 +340,13 @@ private:
         }
         if (!hermitian_ && !found.empty()) add_conditions(report, conditions_, iteration_->conditions());
         if (pole_of_run_) {
-            const ComplexDouble pole =
-                times_power_of_two(ComplexDouble{real(*pole_of_run_), imaginary(*pole_of_run_)}, pencil_.exponent());
+            const ComplexDouble pole = times_power_of_two(Pole<T>::as_complex(*pole_of_run_), pencil_.exponent());
             report.shift = {pole.re, pole.im};
-            if (real(*pole_of_run_) != target_.re)
+            if (const ComplexDouble shift{request_.shift->re, pencil_.hermitian() ? 0 : request_.shift->im};
+                pole != shift)
                 report.notes.push_back(
                     fmt::format("the pole was moved from the shift by {:.1e}, since rounding spoilt the inverse there",
-                                pole.re - request_.shift->re));
+                                magnitude(pole - shift)));
         }
         report.iterations = steps();
         report.method = method();
@@ -414,11 +365,11 @@ private:
     const EigenRequest<T>& request_;
     PairCheck<T>& check_;
     double typical_;
-    ComplexDouble target_;
     double atol_;
     int size_;
     bool hermitian_;
     SpectralTransform<T> transform_;
+    Pole<T> pole_;
     std::optional<BandKrylovSchur<T>> iteration_;
     std::optional<T> pole_of_run_;
     std::optional<BandKrylovSchur<T>> second_;  ///< on the adjoint, or to confirm the first

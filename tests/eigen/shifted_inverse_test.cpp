@@ -223,6 +223,26 @@ TEST_F(ShiftedInverse, TakesAComplexShift) {
     expect_right<ComplexDouble>({graded(50, 1, true, true), masses(50), Number(0.2, 0.3), 3});
 }
 
+/// Seen from so far, the nearest values are those that reach furthest towards the shift.
+template <class T = double>
+void expect_outermost(const Question& question) {
+    SCOPED_TRACE(*question.shift);
+    const EigenSolution found = answer(question, pencil_of<T>(question));
+    EXPECT_TRUE(found.converged) << found.diagnosis;
+    EXPECT_EQ(std::ssize(found.values), question.count);
+    const auto reach = [&](Number z) { return (z * std::conj(*question.shift)).real() / std::abs(*question.shift); };
+    std::vector<Number> expected = dense_pairs(question.a, question.m.value_or(identity(question.a.n))).values;
+    std::ranges::sort(expected, std::greater{}, reach);
+    for (int j = 0; j < std::ssize(found.values); ++j)
+        EXPECT_NEAR(reach(found.values[j]), reach(expected[j]), 1e-6) << j;
+}
+
+TEST_F(ShiftedInverse, RanksTheValuesFromAShiftFarBeyondThem) {
+    for (const double shift : {4e9, -4e12, 1e18}) expect_outermost({chain(70, 0), masses(70), shift, 3});
+    expect_outermost({convection(50, 0.01), {}, 1e18, 2});
+    expect_outermost<ComplexDouble>({graded(50, 1, true, false), {}, Number(1e9, -3e9), 2});
+}
+
 TEST_F(ShiftedInverse, GivesNoValueThatRoundingHasMoved) {
     for (const double peclet : {0.1, 0.3, 0.6, 0.9}) {
         const Question question{convection(80, peclet), {}, 1.9, 2};

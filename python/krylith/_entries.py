@@ -44,8 +44,11 @@ class Framework(Kind, ABC):
         """Of real numbers in double precision, as int64."""
 
     @abstractmethod
-    def sum_by(self, places: Any, values: Any, count: int) -> Any:
-        """For each of `count` places, the sum of the rows of `values` that name it."""
+    def sum_by(self, places: Any, values: Any, count: int, repeatable: bool) -> Any:
+        """For each of `count` places, the sum of the rows of `values` that name it.
+
+        A GPU sums faster in any order, so the last bits are the same each time only if they are to be `repeatable`.
+        """
 
     def own(self, array: Any) -> Any:
         """One of NumPy's as the program itself would convert it, on this device."""
@@ -61,13 +64,10 @@ class Framework(Kind, ABC):
         self.check(name, entries, matrix.shape[0])
         return self.compress(entries, tuple(matrix.shape))
 
-    def without_padding(self, entries: Entries, shape: tuple[int, ...]) -> Entries:
-        return entries
-
     def check(self, name: str, entries: Entries, count: int) -> None:
         """Refuses rows that the matrix does not have. The library checks offsets and columns."""
-        if entries.rows is not None and ((entries.rows < 0) | (entries.rows >= count)).any():
-            raise ValueError(f"{name} has an entry outside its {count} rows, which count from 0")
+        if has_stray_rows(entries, count):
+            raise stray_rows(name, count)
 
     def compress(self, entries: Entries, shape: tuple[int, ...]) -> Csr:
         if entries.offsets is not None:
@@ -83,14 +83,14 @@ class Framework(Kind, ABC):
     def row_of_each(self, entries: Entries) -> Any:
         return entries.rows if entries.offsets is None else self.expand(entries.offsets, len(entries.values))
 
-    def product(self, entries: Entries, x: Any, *, transposed: bool = False) -> Any:
+    def product(self, entries: Entries, x: Any, *, transposed: bool = False, repeatable: bool = True) -> Any:
         """A x or Aᵀ x, for a square A and an x of shape (n, k)."""
         if entries.columns is None:
             return (entries.values.T if transposed else entries.values) @ x
         rows, columns = self.row_of_each(entries), entries.columns
         if transposed:
             rows, columns = columns, rows
-        return self.sum_by(rows, entries.values[:, None] * x[columns], len(x))
+        return self.sum_by(rows, entries.values[:, None] * x[columns], len(x), repeatable)
 
     def multiplier(self, name: str, matrix: Any) -> Function:
         entries = self.entries(name, matrix) if self.is_sparse(matrix) else Entries(matrix)
@@ -107,6 +107,14 @@ class Framework(Kind, ABC):
         memory.copy(argument.address, x.address, x.nbytes, x.stream if self.gpu else None)
         product = self.pack(function(argument.array), y.dtype)
         memory.copy(y.address, product.address, y.nbytes, product.stream if self.gpu else None)
+
+
+def has_stray_rows(entries: Entries, count: int) -> Any:
+    return entries.rows is not None and ((entries.rows < 0) | (entries.rows >= count)).any()
+
+
+def stray_rows(name: str, count: int) -> ValueError:
+    return ValueError(f"{name} has an entry outside its {count} rows, which count from 0")
 
 
 def overflow(dtype: object) -> OverflowError:

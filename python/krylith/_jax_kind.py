@@ -1,6 +1,7 @@
 """JAX's arrays, and the sparse matrices of jax.experimental.sparse."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -72,19 +73,15 @@ class Jax(Framework):
         if isinstance(matrix, sparse.BCOO):
             if matrix.n_sparse != 2:
                 matrix = sparse.bcoo_update_layout(matrix, n_batch=0, n_dense=0, on_inefficient=None)
-            return self.without_padding(Entries(matrix.data, matrix.indices[:, 1], matrix.indices[:, 0]), matrix.shape)
+            return _without_padding(Entries(matrix.data, matrix.indices[:, 1], matrix.indices[:, 0]), matrix.shape)
         if isinstance(matrix, sparse.BCSR | sparse.CSR):
-            return self.without_padding(Entries(matrix.data, matrix.indices, offsets=matrix.indptr), matrix.shape)
+            return _without_padding(Entries(matrix.data, matrix.indices, offsets=matrix.indptr), matrix.shape)
         if isinstance(matrix, sparse.COO):
-            return self.without_padding(Entries(matrix.data, matrix.col, matrix.row), matrix.shape)
+            return _without_padding(Entries(matrix.data, matrix.col, matrix.row), matrix.shape)
         if isinstance(matrix, sparse.CSC):
             columns = self.expand(matrix.indptr, len(matrix.data))
-            return self.without_padding(Entries(matrix.data, columns, matrix.indices), matrix.shape)
+            return _without_padding(Entries(matrix.data, columns, matrix.indices), matrix.shape)
         raise unknown_type(name, matrix)
-
-    def without_padding(self, entries: Entries, shape: tuple[int, ...]) -> Entries:
-        padless: Entries = _without_padding(entries, tuple(shape))
-        return padless
 
     def compress(self, entries: Entries, shape: tuple[int, ...]) -> Csr:
         if entries.offsets is not None:
@@ -96,7 +93,7 @@ class Jax(Framework):
         return entries
 
     def check(self, name: str, entries: Entries, count: int) -> None:
-        """Whatever lies outside is padding."""
+        """Whatever lies outside a matrix of JAX is padding."""
 
     def arange(self, count: int, dtype: np.dtype[Any]) -> Any:
         return jnp.arange(count, dtype=dtype)
@@ -108,7 +105,8 @@ class Jax(Framework):
     def bits(self, values: Any) -> Any:
         return jax.lax.bitcast_convert_type(values, np.int64)
 
-    def sum_by(self, places: Any, values: Any, count: int) -> Any:
+    def sum_by(self, places: Any, values: Any, count: int, repeatable: bool) -> Any:
+        """JAX has one flag for that, which is the program's to set."""
         return jax.ops.segment_sum(values, places, count)
 
     def to_host(self, array: Any) -> Any:
@@ -180,7 +178,7 @@ def _narrow(rows: Any, dtype: Any) -> tuple[Any, Any]:
 
 # Outside jit, JAX would compile each of their operations by itself.
 _TRACED = Jax(None, None)
-_without_padding = jax.jit(_zero_padding, static_argnums=1)
+_without_padding: Callable[[Entries, tuple[int, ...]], Entries] = jax.jit(_zero_padding, static_argnums=1)
 _compress = jax.jit(lambda entries, shape: Framework.compress(_TRACED, entries, shape)[1:], static_argnums=1)
 _nonzeros = jax.jit(_find_nonzeros, static_argnums=1)
 _narrowed = jax.jit(_narrow, static_argnums=1)

@@ -12,6 +12,7 @@ from ._memory import Packed
 
 REAL = np.dtype(np.float64)
 COMPLEX = np.dtype(np.complex128)
+INT64 = np.dtype(np.int64)
 
 Function = Callable[[Any], Any]
 

@@ -5,6 +5,7 @@ A matrix is known by its fingerprints, since JAX hands nothing but arrays from o
 
 import copy
 import numbers
+import operator
 import os
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -21,6 +22,10 @@ from ._spelling import SOLVE
 
 _MOST_MATRICES = 6
 _MOST_VALUES = 2**25  # of all kept matrices, unless the latest alone has more
+# Finite differences, as in a check of a gradient, divide the error of x by their step. So where more digits cost next
+# to nothing, and the caller has named no limit, a solve tries for them.
+_FEW_ROWS, _FINE_RTOL = 10_000, 1e-12
+_LIMITS = {"rtol", "atol", "maxiter", "max_iterations", "time_limit", "checkpoint", "callback"}
 HINTS = ("null_space", "near_null", "fields", "coordinates", "gradient", "precond_matrix")
 _REFUSED = {
     "M": "its transpose is not known; name a precond, or pass precond_matrix",
@@ -34,7 +39,8 @@ def _identity(value: Any) -> object:
     """Arrays are known by what object they are, and PyTorch's also by their count of changes."""
     if value is None or isinstance(value, str | numbers.Number | os.PathLike):
         return value
-    return id(value), getattr(value, "_version", None)
+    counts_changes = hasattr(value, "is_inference") and not value.is_inference()
+    return id(value), value._version if counts_changes else None
 
 
 class Settings:
@@ -44,6 +50,7 @@ class Settings:
         given = {name: value for name, value in arguments.items() if value is not None}
         for name in _REFUSED.keys() & given.keys():
             raise TypeError(f"a differentiable solve takes no {name}: {_REFUSED[name]}")
+        self.finer: Settings | None = None if given.keys() & _LIMITS else Settings(kind, {**given, "rtol": _FINE_RTOL})
         self.verbose, self.callback = bool(given.pop("verbose", False)), given.pop("callback", None)
         Progress(False).monitor(self.callback, 1)
         # Without recycling, a backward pass gives the same bits each time.
@@ -51,6 +58,7 @@ class Settings:
         with SOLVE.errors():
             named = {"max_iterations" if name == "maxiter" else name: value for name, value in self.options.items()}
             option_texts({name: value for name, value in named.items() if name not in HINTS})
+        self.singular = "null_space" in given
         self._given = given  # whose identities must stay taken
         self.key = tuple(sorted((name, _identity(value)) for name, value in self.options.items()))
 
@@ -58,14 +66,15 @@ class Settings:
         """The same settings, in which these stand in for the hints of their names."""
         other = copy.copy(self)
         other.options = {**self.options, **hints}
+        other.finer = self.finer and self.finer.with_copies(hints)
         return other
 
     def __hash__(self) -> int:
-        return hash((self.key, self.verbose, id(self.callback)))
+        return hash(self.key)
 
     def __eq__(self, other: object) -> bool:
-        mine = self.key, self.verbose, self.callback
-        return isinstance(other, Settings) and mine == (other.key, other.verbose, other.callback)
+        compared = operator.attrgetter("key", "verbose", "callback", "finer")
+        return isinstance(other, Settings) and compared(self) == compared(other)
 
 
 class System(NamedTuple):
@@ -138,6 +147,10 @@ def solve_packed(
     settings: Settings, system: System, b: Packed, x: Packed, *, backward: bool, transposed: bool
 ) -> Report:
     """Solves with the matrix or, if `transposed`, with its transpose. x comes as the guess."""
+    if settings.finer and b.shape[0] <= _FEW_ROWS:
+        report = solve_packed(settings.finer, system, b, x, backward=backward, transposed=transposed)
+        if report.converged:
+            return report
     with TURN:
         kept = _find(settings, system, backward)
         try:

@@ -44,7 +44,7 @@ def system_of(framework: type[F], A: Any, b: Any, x0: Any) -> tuple[F, Entries, 
         names = (f"the {part} of A" for part in parts._fields)
         parts = Entries(*(None if part is None else taken(name, part) for name, part in zip(names, parts, strict=True)))
         _check_parts(kind, parts, count)
-        entries = kind.without_padding(parts, (count, count))
+        entries = parts
     elif not arrays.is_sparse(A):
         entries = Entries(A)
     elif isinstance(of_matrix, framework):

@@ -10,11 +10,23 @@ from ._entries import Entries, Framework, overflow
 from ._kind import Csr, Kind, unknown_type
 from ._memory import Packed, address_in
 
+_MOST_DENSE_ROWS = 2048
 _NO_WAIT = -1  # as the stream of a DLPack export
 
 
 def _torch_type(dtype: np.dtype[Any]) -> Any:
     return getattr(torch, dtype.name)
+
+
+def _compressed_values(matrix: Any) -> Any:
+    """The backward pass of torch.sparse_csr_tensor and its like makes the matrix dense, which a large one cannot be.
+
+    So its gradient goes straight to the values that it was made of, unless the caller watches the matrix's own.
+    """
+    made = type(matrix.grad_fn).__name__.startswith("SparseCompressedTensorBackward")
+    if made and matrix.shape[0] > _MOST_DENSE_ROWS and not matrix.retains_grad and not matrix._backward_hooks:
+        return getattr(matrix.grad_fn, "_saved_values", matrix.values())
+    return matrix.values()
 
 
 class Torch(Framework):
@@ -86,7 +98,7 @@ class Torch(Framework):
             if len(indices) == 2:
                 return Entries(values, indices[1], indices[0])
             return self._of_blocks(values[:, None, :], indices[0], torch.zeros_like(indices[0]))
-        values = matrix.values()
+        values = _compressed_values(matrix)
         if matrix.layout == torch.sparse_csr:
             return Entries(values, matrix.col_indices(), offsets=matrix.crow_indices())
         by_rows = matrix.layout == torch.sparse_bsr
@@ -116,9 +128,11 @@ class Torch(Framework):
     def bits(self, values: Any) -> Any:
         return values.resolve_neg().view(torch.int64)
 
-    def sum_by(self, places: Any, values: Any, count: int) -> Any:
-        # Unlike index_add, this sums in a fixed order on a GPU.
-        return values.new_zeros((count, *values.shape[1:])).index_put((places.long(),), values, accumulate=True)
+    def sum_by(self, places: Any, values: Any, count: int, repeatable: bool) -> Any:
+        zeros = values.new_zeros((count, *values.shape[1:]))
+        if repeatable and self.gpu:
+            return zeros.index_put((places.long(),), values, accumulate=True)
+        return zeros.index_add(0, places, values)
 
     def to_host(self, array: Any) -> Any:
         return self.cast(array.detach(), self.dtype(array)).numpy(force=True)
@@ -140,7 +154,7 @@ class Torch(Framework):
         return self.pack(torch.zeros(shape[::-1], dtype=_torch_type(dtype), device=self.device).t(), dtype)
 
     def unpack(self, packed: Packed) -> Any:
-        # A result is no view, since PyTorch would not let the caller change one in place.
+        # No view, which a custom function of autograd should not return.
         array = packed.array.to(
             self.result_type(packed.dtype.kind == "c"), memory_format=torch.contiguous_format, copy=True
         )

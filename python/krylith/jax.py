@@ -23,14 +23,15 @@ except ImportError as error:
 from . import _arrays as arrays
 from . import _core
 from . import _memory as memory
-from ._entries import Entries, overflow
+from ._entries import Entries, has_stray_rows, overflow, stray_rows
+from ._fingerprints import fingerprints
 from ._jax_kind import Jax, in_double
 from ._kind import Csr, wide_type
 from ._memory import Packed
 from ._report import verified
 from ._setups import HINTS, Settings, System, solve_packed
 from ._system import system_of
-from ._traits import fingerprints, symmetries
+from ._transposal import Transposal
 
 __all__ = ["solve"]
 
@@ -113,21 +114,21 @@ def _call(settings: Settings, entries: Entries, b: Any, x0: Any, *, backward: bo
         # XLA would otherwise sort a constant pattern while it compiles, which takes far longer.
         entries = jax.lax.optimization_barrier(entries)
         entries = entries._replace(values=entries.values.astype(dtype))
-        # For a Hermitian A, Aᵀ y = b is A conj(y) = conj(b).
-        symmetric, hermitian = symmetries(kind, entries, count) if backward else (True, True)
-        conjugate, transposed = hermitian & (symmetric ^ True), (symmetric | hermitian) ^ True
-        facts = jnp.append(fingerprints(kind, entries), jnp.asarray(transposed, np.int64))
+        way = Transposal(kind, entries, count, singular=settings.singular) if backward else None
+        flags = [way.needs_transpose if way else False, has_stray_rows(entries, count)]
+        facts = jnp.append(fingerprints(kind, entries), jnp.array(flags, np.int64))
         if entries.columns is None:
             matrix = [entries.values.T]
         else:
             csr = kind.compress(entries, (count, count))
             index = np.int64 if arrays.has_wide_indices(csr) else np.int32
             matrix = [csr.offsets.astype(index), csr.columns.astype(index), csr.values]
-        rhs = jnp.where(conjugate, b.conj(), b).T.astype(dtype)
+        wide = b.astype(dtype)
+        rhs = (way.right_hand_side(wide) if way else wide).T
         guess = jnp.zeros_like(rhs) if x0 is None else x0.T.astype(dtype)
         run = partial(_run, settings, backward, entries.offsets is None)
         x = buffer_callback(run, jax.typeof(rhs), vmap_method="expand_dims")(facts, rhs, guess, *matrix)
-        x = jnp.where(conjugate, x.conj(), x).T.astype(b.dtype)
+        x = (way.solution(x.T, wide) if way else x.T).astype(b.dtype)
         if not kind.single:
             return x
         check = buffer_callback(_check, jax.typeof(x), vmap_method="broadcast_all", input_output_aliases={0: 0})
@@ -170,7 +171,7 @@ def _run(
         return
     buffers = _Buffers(context, x)
     batches, count = x.shape[:-2], x.shape[-1]
-    all_facts = np.broadcast_to(buffers.read(facts), (*batches, 3))
+    all_facts = np.broadcast_to(buffers.read(facts), (*batches, facts.shape[-1]))
     # With one matrix, the whole batch is one solve for several right-hand sides.
     together = math.prod(facts.shape[:-1]) == 1 and b.shape == x.shape
     members = list(np.ndindex(batches))
@@ -184,7 +185,9 @@ def _run(
                 rhs, place = (replace(each, shape=(count, math.prod(x.shape[:-1]))) for each in (rhs, place))
             parts = [buffers.packed(part, batch) for part in matrix]
             given = parts[0] if len(parts) == 1 else Csr((count, count), *parts)
-            pattern, values, transposed = all_facts[batch].tolist()
+            pattern, values, transposed, stray = all_facts[batch].tolist()
+            if stray:
+                raise stray_rows("A", count)
             key = pattern, unordered, count, x.dtype, buffers.device
             system = System(key, values, parts[-1].size, partial(lambda given: given, given))
             verified(solve_packed(settings, system, rhs, place, backward=backward, transposed=bool(transposed)), None)

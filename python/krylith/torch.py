@@ -13,12 +13,13 @@ except ImportError as error:
 
 from . import _arrays as arrays
 from ._entries import Entries
+from ._fingerprints import fingerprints
 from ._kind import wide_type
 from ._report import verified
 from ._setups import Settings, System, solve_packed
 from ._system import system_of
 from ._torch_kind import Torch
-from ._traits import fingerprints, symmetries
+from ._transposal import Transposal
 
 __all__ = ["solve"]
 
@@ -41,6 +42,11 @@ def solve(A: Any, b: Any, x0: Any = None, **options: Any) -> Any:
     Raises:
         NoConvergence: if the tolerance was not met, here or in the backward pass.
     """
+    # torch.compile is to run the solve as it stands, between two of its graphs.
+    return (torch.compiler.disable(_solve) if torch.compiler.is_compiling() else _solve)(A, b, x0, options)
+
+
+def _solve(A: Any, b: Any, x0: Any, options: dict[str, Any]) -> Any:
     kind, entries, b, x0 = system_of(Torch, A, b, x0)
     dtype = kind.result_type(entries.values.is_complex() or b.is_complex())
     columns = b.to(dtype).reshape(len(b), -1)
@@ -83,23 +89,27 @@ class _Solve(torch.autograd.Function):  # type: ignore[misc]
         system = System(
             (pattern, entries.offsets is None, count, dtype, b.device), values, entries.values.numel(), matrix
         )
-        # Aᴴ y = b is Aᵀ conj(y) = conj(b).
-        symmetric, hermitian = symmetries(kind, entries, count).tolist() if adjoint else (False, False)
-        conjugate = adjoint and not hermitian
         x = kind.zeros(tuple(b.shape), dtype) if x0 is None else kind.pack(x0, dtype, fresh=True)
-        rhs = kind.pack(b.conj() if conjugate else b, dtype)
-        report = solve_packed(settings, system, rhs, x, backward=adjoint, transposed=conjugate and not symmetric)
-        solution = kind.unpack(x)
-        return verified(report, solution.conj().resolve_conj() if conjugate and b.is_complex() else solution)
+        if not adjoint:
+            report = solve_packed(settings, system, kind.pack(b, dtype), x, backward=False, transposed=False)
+            return verified(report, kind.unpack(x))
+        # Aᴴ y = b is Aᵀ conj(y) = conj(b).
+        way, g = Transposal(kind, entries, count, singular=settings.singular), kind.cast(b, dtype).conj()
+        rhs = kind.pack(way.right_hand_side(g), dtype)
+        report = solve_packed(settings, system, rhs, x, backward=True, transposed=bool(way.needs_transpose))
+        return verified(report, kind.unpack(kind.pack(way.solution(x.array, g).conj(), dtype)))
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], x: Any) -> None:
         _, _, ctx.settings, ctx.adjoint, *parts = inputs
+        ctx.set_materialize_grads(False)
         ctx.save_for_backward(x, *parts)
         ctx.save_for_forward(x, *parts)
 
     @staticmethod
     def backward(ctx: Any, grad: Any) -> tuple[Any, ...]:
+        if grad is None:
+            return (None,) * 8
         x, *parts = ctx.saved_tensors
         y = _Solve.apply(grad, None, ctx.settings, not ctx.adjoint, *parts)
         left, right = (x, y) if ctx.adjoint else (y, x)

@@ -26,6 +26,7 @@ MATRICES = {
     "general": grid(2, wind=0.3),
     "hermitian": grid(2) + 0.3j * _SKEW,
     "complex symmetric": grid(2) + 1j * sp.identity(4),
+    "fixed row": sp.diags([0, 1, 1, 1.0]) @ (grid(2) + 0.3j * _SKEW) + sp.diags([2j, 0, 0, 0]),
     "complex": grid(2, wind=0.3) + 0.2j * _SKEW + 1j * sp.identity(4),
 }
 

@@ -67,13 +67,13 @@ def test_a_solver_and_an_eigensolver_give_jaxs_arrays():
 
 
 @in_double
-@pytest.mark.parametrize(("name", "order"), [("general", 2), ("hermitian", 1), ("complex", 1)])
+@pytest.mark.parametrize(("name", "order"), [("general", 2), ("fixed row", 1)])
 def test_gradients_pass_check_grads(name, order):
     coo = MATRICES[name].tocoo()
 
     @jax.jit
     def solution(values, b):
-        return krylith.jax.solve(sparse.BCOO((values, np.stack([coo.row, coo.col], 1)), shape=coo.shape), b, rtol=1e-12)
+        return krylith.jax.solve(sparse.BCOO((values, np.stack([coo.row, coo.col], 1)), shape=coo.shape), b)
 
     check_grads(
         solution, (coo.data, noise(4, 2).astype(coo.dtype)), order, modes=["rev"] if order == 2 else ["fwd", "rev"]
@@ -142,6 +142,7 @@ def test_wrong_arguments_are_named():
         (lambda: jax.jit(lambda b: krylith.solve(A, b))(b), TypeError, "krylith.jax.solve works"),
         (lambda: jax.jit(lambda rtol: krylith.jax.solve(A, b, rtol=rtol))(0.1), TypeError, "rtol is traced"),
         (lambda: krylith.solve(jax.sharding.PartitionSpec(), b), TypeError, "must be an array or a matrix"),
+        (lambda: krylith.jax.solve((COO.data, INDICES.T + 1), b), ValueError, "outside its 36 rows"),
         (lambda: krylith.jax.solve(A, b[1:]), ValueError, "35 rows of b"),
         (lambda: krylith.jax.solve(A, b, method="fast"), ValueError, "method is 'fast'"),
     ]:

@@ -139,7 +139,7 @@ def test_gradients_of_both_orders_pass_gradcheck(name):
     inputs = values, tensor(noise(4, 2), values.dtype, grad=True)
 
     def solution(values, b):
-        return krylith.torch.solve((values, indices), b, rtol=1e-12)
+        return krylith.torch.solve((values, indices), b)
 
     assert torch.autograd.gradcheck(solution, inputs, check_forward_ad=True, fast_mode=True)
     assert torch.autograd.gradgradcheck(solution, inputs, check_fwd_over_rev=True, fast_mode=True)
@@ -156,6 +156,26 @@ def test_gradients_reach_a_tensor_of_any_layout(layout):
     assert torch.allclose(found[1], expected[1], atol=1e-6)
 
 
+def test_a_sparse_tensor_passes_gradcheck_without_options():
+    inputs = tensor(grid(5)).to_sparse().requires_grad_(), tensor(noise(25), grad=True)
+    assert torch.autograd.gradcheck(krylith.torch.solve, inputs, masked=True, fast_mode=DEVICE == "cpu")
+
+
+def test_a_small_system_that_cannot_have_more_digits_gets_the_usual_ones():
+    line, b = sp.diags([-1, 2, -1.0], [-1, 0, 1], (3000, 3000), "csr"), 1 + noise(3000) / 10
+    with pytest.raises(krylith.NoConvergence):
+        krylith.torch.solve(csr(line), tensor(b), rtol=1e-12)
+    assert residual(line, host(krylith.torch.solve(csr(line), tensor(b))), b) <= 1e-8
+
+
+def test_the_gradient_of_a_large_csr_tensor_is_never_dense():
+    count = 400_000  # whose square is over a terabyte
+    values, index = tensor(np.full(count, 2.0), grad=True), tensor(np.arange(count + 1))
+    matrix = torch.sparse_csr_tensor(index, index[:-1], values, (count, count))
+    krylith.torch.solve(matrix, torch.ones_like(values)).sum().backward()
+    assert np.allclose(host(values.grad), -0.25)
+
+
 def test_the_transforms_of_torch_func_work():
     (values, indices), b = triplets(A), tensor(B)
     inverse = np.linalg.inv(A.toarray())
@@ -165,7 +185,7 @@ def test_the_transforms_of_torch_func_work():
     assert np.allclose(host(x), np.outer([1, 0.5], inverse @ B), atol=1e-6)
 
 
-@pytest.mark.parametrize(("name", "solvers"), [("symmetric", 1), ("hermitian", 1), ("general", 2)])
+@pytest.mark.parametrize(("name", "solvers"), [("symmetric", 1), ("hermitian", 1), ("fixed row", 1), ("general", 2)])
 def test_a_loop_sets_up_once_and_then_updates(name, solvers, capsys):
     krylith.clear_cache()
     values, indices = triplets(MATRICES[name])

@@ -24,6 +24,7 @@ petsc:
 test:
 	cmake/install-packages.sh build python test
 	$(INSTALL_CUDSS)
+	cmake/install-frameworks.sh
 	$(MAKE) build
 	ctest --preset default --parallel $(JOBS)
 

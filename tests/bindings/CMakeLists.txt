@@ -39,10 +39,19 @@ add_test(NAME installed COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/test_insta
 set_tests_properties(installed PROPERTIES LABELS cpu TIMEOUT 600 ENVIRONMENT KRYLITH_BUILD=${PROJECT_BINARY_DIR})
 
 if(TARGET krylith_python)
-    add_test(NAME python COMMAND ${pytest} ${PROJECT_SOURCE_DIR}/tests/python --ignore-glob=*/test_cupy.py)
-    add_test(NAME python_gpu COMMAND ${pytest} ${PROJECT_SOURCE_DIR}/tests/python/test_cupy.py)
-    set_tests_properties(python PROPERTIES LABELS cpu)
-    set_tests_properties(python_gpu PROPERTIES LABELS gpu SKIP_RETURN_CODE 5) # pytest found no CuPy
-    set_tests_properties(python python_gpu PROPERTIES TIMEOUT 600 ENVIRONMENT
+    set(folder ${PROJECT_SOURCE_DIR}/tests/python)
+    set(with_frameworks ${folder}/test_torch.py ${folder}/test_jax.py)
+    set(with_gpu ${folder}/test_cupy.py ${folder}/test_stays_on_gpu.py ${with_frameworks})
+    list(TRANSFORM with_gpu PREPEND --ignore= OUTPUT_VARIABLE without_those)
+    add_test(NAME python COMMAND ${pytest} ${folder} ${without_those})
+    add_test(NAME python_gpu COMMAND ${pytest} ${with_gpu})
+    # With the Python of cmake/install-frameworks.sh, if that is there by then.
+    add_test(NAME python_frameworks
+             COMMAND sh -c [[test -x "$0" || exec "$@"; shift; exec "$0" "$@"]]
+                     ${PROJECT_BINARY_DIR}/frameworks/bin/python ${pytest} ${with_frameworks})
+    set_tests_properties(python python_frameworks PROPERTIES LABELS cpu)
+    set_tests_properties(python_gpu PROPERTIES LABELS gpu)
+    set_tests_properties(python_gpu python_frameworks PROPERTIES SKIP_RETURN_CODE 5) # pytest found no such package
+    set_tests_properties(python python_gpu python_frameworks PROPERTIES TIMEOUT 600 ENVIRONMENT
                          "PYTHONPATH=${PROJECT_BINARY_DIR}/python;KRYLITH=$<TARGET_FILE:krylith>")
 endif()

@@ -24,11 +24,17 @@ function(krylith_batch target)
     endforeach()
     list(REMOVE_ITEM sources ${batched})
 
-    execute_process(COMMAND ${KRYLITH_PYTHON} -B ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/batches.py
-                            ${PROJECT_BINARY_DIR}/batches/${target} ${batched}
-                    OUTPUT_VARIABLE batches OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-    string(REPLACE "\n" ";" batches "${batches}")
-    list(PREPEND sources ${batches})
+    # A linker takes a batch whole, so what the BLAS library's local engine needs is kept apart from all that calls MPI.
+    set(engine "/src/(core/.*|device/.*|comm/launcher|comm/own_cores|linalg/dense/streamed_product)\\.cpp$")
+    foreach(part INCLUDE EXCLUDE)
+        set(chosen ${batched})
+        list(FILTER chosen ${part} REGEX ${engine})
+        execute_process(COMMAND ${KRYLITH_PYTHON} -B ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/batches.py
+                                ${PROJECT_BINARY_DIR}/batches ${chosen}
+                        OUTPUT_VARIABLE batches OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+        string(REPLACE "\n" ";" batches "${batches}")
+        list(PREPEND sources ${batches})
+    endforeach()
     set_target_properties(${target} PROPERTIES SOURCES "${sources}")
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${batched})
 endfunction()

@@ -1,4 +1,4 @@
-"""batches.py FOLDER SOURCE...: pastes the sources into a few files in FOLDER, and prints the files to compile.
+"""batches.py FOLDER SOURCE...: pastes the sources into batches in FOLDER, each named after its first, and prints them.
 
 Much of the time that a compiler or linter spends on a source goes to headers and their templates, which a batch takes
 only once. A source joins a batch only if the names that are private to the others cannot change its meaning. The names
@@ -73,9 +73,7 @@ def names(path: Path) -> Names:
     declared, variables = declarations(text)
     anonymous, _ = declarations("\n".join(ANONYMOUS.findall(text)))
     used = frozenset(UNQUALIFIED.findall(NOT_CODE.sub("", text)))
-    return Names(
-        declared, anonymous, variables, used, bool(re.search("using namespace|^using enum", text, re.MULTILINE))
-    )
+    return Names(declared, anonymous, variables, used, bool(re.search("^using (namespace|enum)", text, re.MULTILINE)))
 
 
 def find_header(name: str, including: Path) -> Path | None:
@@ -109,13 +107,20 @@ def can_follow(earlier: Path, later: Path) -> bool:
     return not any(private_names(later) & names(header).declared for header in headers(earlier) - headers(later))
 
 
+def place_in(batch: list[Path], source: Path) -> int | None:
+    """The last at which the source fits, if there is one."""
+    if len(batch) == LARGEST_BATCH[source.suffix]:
+        return None
+    place = next((i for i, earlier in enumerate(batch) if not can_follow(earlier, source)), len(batch))
+    return place if all(can_follow(source, later) for later in batch[place:]) else None
+
+
 def batches(sources: Iterable[Path]) -> list[list[Path]]:
-    """Each keeps the given order."""
     found: list[list[Path]] = []
     for source in sources:
         for batch in found:
-            if len(batch) < LARGEST_BATCH[source.suffix] and all(can_follow(earlier, source) for earlier in batch):
-                batch.append(source)
+            if (place := place_in(batch, source)) is not None:
+                batch.insert(place, source)
                 break
         else:
             found.append([source])
@@ -139,15 +144,16 @@ def pasted(sources: list[Path]) -> str:
 
 
 def members(file: Path) -> list[Path]:
-    """The sources of a batch, or the file itself if it is none."""
-    return list(map(Path, re.findall(r'^#line 1 "(.*)"$', file.read_text("utf-8"), re.MULTILINE))) or [file]
+    """The sources of a batch, ours or one of CMake's unity builds, or the file itself if it is neither."""
+    named = re.findall(r'^#(?:line 1|include) "(.*\.cpp)"$', file.read_text("utf-8"), re.MULTILINE)
+    return list(map(Path, named)) or [file]
 
 
 def main(folder: Path, *sources: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for suffix in LARGEST_BATCH:
-        for number, batch in enumerate(batches(source for source in sources if source.suffix == suffix)):
-            file, text = folder / f"batch_{number}{suffix}", pasted(batch)
+        for batch in batches(source for source in sources if source.suffix == suffix):
+            file, text = folder / "_".join(batch[0].relative_to(ROOT).parts), pasted(batch)
             if not file.exists() or file.read_text("utf-8") != text:  # or it would be compiled again
                 file.write_text(text, "utf-8")
             print(file)

@@ -13,7 +13,7 @@ Flags = tuple[str, ...]
 def flags_of_sources(build: Path) -> dict[Path, Flags]:
     flags_of: dict[Path, Flags] = {}
     for entry in json.loads((build / "compile_commands.json").read_text("utf-8")):
-        if not entry["file"].endswith(".cpp"):
+        if not entry["file"].endswith((".cpp", "_cxx.cxx")):
             continue
         words = shlex.split(entry["command"])
         # The flags from -Winvalid-pch on name GCC's precompiled headers, which Clang cannot read.

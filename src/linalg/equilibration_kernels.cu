@@ -16,7 +16,6 @@ KRYLITH_KERNEL(equilibration::InvertSizes)
     KRYLITH_KERNEL(WeightedNoise<T>)                      \
     KRYLITH_KERNEL(AddProbe<T>)                           \
     KRYLITH_KERNEL(RaiseColumnMaxima<T>)                  \
-    KRYLITH_ROW_KERNEL(ScaleRows<T>)                      \
     KRYLITH_KERNEL(ScaleDiagonal<T>)                      \
     KRYLITH_KERNEL(ScaleEntries<Narrow<T>, T>)            \
     KRYLITH_KERNEL(ScaleProduct<T, Narrow<T>>)            \

@@ -1,28 +1,9 @@
 #pragma once
 
-#include "device/csr_view.hpp"
 #include "device/kernel.hpp"
 #include "linalg/scaling.hpp"
 
 namespace krylith {
-
-/// Over rows. The factors of the columns go on with those of the ghosts.
-template <class T>
-struct ScaleRows {
-    CsrView<T> csr;
-    Scaling scaling;
-
-    KRYLITH_HD void operator()(Index i) const {
-        const double row = scaling.rows[i];
-        for (Index k = csr.offsets[i]; k < csr.offsets[i + 1]; ++k) {
-            const double column = scaling.columns[csr.columns[k]];
-            const double both = row * column;  // so that an entry and its mirror image are rounded alike
-            T& value = csr.values[k];
-            value = std::isfinite(both) ? value * both : value * row * column;
-            if (row == 0 && csr.columns[k] == i) value = scaling.fixed_diagonal;
-        }
-    }
-};
 
 /// y = diag(factors) diag(more) x. Null `more` stands for ones.
 template <class From, class To>

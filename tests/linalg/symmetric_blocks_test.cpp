@@ -2,7 +2,7 @@
 
 #include <krylith/options.hpp>
 
-#include "linalg/sell/slice_entry_kernels.hpp"
+#include "linalg/sell/stored_rows.hpp"
 #include "strategy/iterative_solve.hpp"
 #include "support/systems.hpp"
 

@@ -102,16 +102,29 @@ std::optional<LocalCsr<T>> multiply_within(Device& device, const Communicator& r
 
 template <class T>
 LocalCsr<T> transpose(Device& device, const LocalCsr<T>& csr, Index first, Index count, bool conjugates) {
-    auto lengths = Buffer<Index>::zeros(device, count + 1);
-    device.run(csr.rows(), ListByColumn{csr.offsets.data(), csr.columns.data(), first, count, lengths.data(), nullptr});
-    const Buffer<std::uint64_t> keys(device, device.scan(lengths.data(), count));
-    Buffer<Index> cursors(device, count);
-    cursors.copy_from(lengths.data());
-    device.run(csr.rows(),
-               ListByColumn{csr.offsets.data(), csr.columns.data(), first, count, cursors.data(), keys.data()});
-    device.sort_segments(keys.data(), keys.size(), lengths.data(), count);
-    LocalCsr<T> transposed{std::move(lengths), {device, keys.size()}, {device, keys.size()}};
-    device.run(keys.size(), FillTransposed<T>{csr.view(), keys.data(), conjugates, transposed.view()});
+    const ColumnWindow window{first, count};
+    const auto counts = Buffer<LocalIndex>::zeros(device, count);
+    Buffer<Index> offsets(device, count + 1);
+    device.run(csr.columns.size(),
+               CountByColumn{csr.columns.data(), csr.offsets.data() + csr.rows(), window, counts.data()});
+    const double longest = evaluate(device, count, MeasureColumns{counts.data(), offsets.data()});
+    const Index entries = device.scan(offsets.data(), count);
+    const Buffer<std::uint64_t> keys(device, entries);
+    const RowLanes given = lanes_for(device, csr.rows(), csr.columns.size(), /*each=*/4, /*most=*/32);
+    device.run(csr.rows() * given.count(), ListByColumn{given, csr.offsets.data(), csr.columns.data(), window,
+                                                        offsets.data(), counts.data(), keys.data()});
+    // Ranking takes time with the square of a row's length, which a GPU can afford for far longer.
+    const bool ranks = longest <= (device.works_in_host_memory() ? 8 : 1500) &&
+                       csr.columns.size() <= std::numeric_limits<LocalIndex>::max();
+    if (!ranks) device.sort_segments(keys.data(), entries, offsets.data(), count);
+    LocalCsr<T> transposed{std::move(offsets), {device, entries}, {device, entries}};
+    if (ranks) {
+        const RowLanes lanes = lanes_for(device, count, entries, 2 * ranked_at_once, /*most=*/128);
+        device.run(count * lanes.count(),
+                   RankTransposed<T>{lanes, csr.values.data(), keys.data(), conjugates, transposed.view()});
+    } else {
+        device.run(entries, FillTransposed<T>{csr.view(), keys.data(), conjugates, transposed.view()});
+    }
     return transposed;
 }
 
@@ -197,9 +210,9 @@ LocalCsr<T> on_all_ranks(const Context& context, const LocalCsr<T>& csr, RowRang
 
 template <class T>
 Localised<T> with_local_columns(Device& device, LocalCsr<T> csr, RowRange columns) {
-    const RowLanes lanes(device);
-    if (columns.count == columns.global && evaluate(device, csr.rows() * lanes.count(),
-                                                    FindDisorder{lanes, csr.offsets.data(), csr.columns.data()}) == 0) {
+    const CsrGroups<LocalIndex> groups{csr.offsets.data(), csr.columns.data(), csr.rows()};
+    if (columns.count == columns.global &&
+        evaluate(device, Warp::elements(device, groups.count()), FindDisorder{groups}) == 0) {
         csr.owned_columns = static_cast<LocalIndex>(columns.count);
         csr.ghost_count = 0;
         return {std::move(csr), {}};

@@ -4,6 +4,8 @@
 
 namespace krylith {
 
+KRYLITH_KERNEL(CountByColumn)
+KRYLITH_KERNEL(MeasureColumns)
 KRYLITH_KERNEL(ListByColumn)
 KRYLITH_KERNEL(Convert<LocalIndex, Index>)
 KRYLITH_KERNEL(ShiftIndices<Index, Index>)
@@ -16,6 +18,7 @@ KRYLITH_KERNEL(FindDisorder)
 
 #define INSTANTIATE(T)                \
     KRYLITH_KERNEL(FillTransposed<T>) \
+    KRYLITH_KERNEL(RankTransposed<T>) \
     KRYLITH_KERNEL(PackRows<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 

@@ -3,28 +3,77 @@
 #include <cstdint>
 
 #include "device/atomics.hpp"
-#include "device/csr_view.hpp"
-#include "device/row_lanes.hpp"
+#include "device/row_walks.hpp"
+#include "linalg/csr/csr_kernels.hpp"
 
 namespace krylith {
 
-/// Over rows. Counts the entries of each column from `first` on; with `keys`, lists them in any order,
-/// each as its row above its place in that row.
-struct ListByColumn {
-    const Index* offsets;
-    const LocalIndex* columns;
+/// `count` columns from `first` on.
+struct ColumnWindow {
     Index first;
     Index count;
-    Index* cursors;
+
+    /// Of a column among them, or -1.
+    [[nodiscard]] KRYLITH_HD LocalIndex place(LocalIndex column) const {
+        return column >= first && column - first < count ? static_cast<LocalIndex>(column - first) : -1;
+    }
+};
+
+/// Over entries.
+struct CountByColumn {
+    const LocalIndex* columns;
+    const Index* end;  ///< of the last row
+    ColumnWindow window;
+    LocalIndex* counts;
+
+    KRYLITH_HD void operator()(Index k) const {
+        if (k >= *end) return;
+        if (const LocalIndex column = window.place(columns[k]); column >= 0) add_shared(counts + column, 1);
+    }
+};
+
+/// Over columns: their counts, for a scan.
+struct MeasureColumns {
+    using Maxima = double;
+    const LocalIndex* counts;
+    Index* lengths;
+
+    KRYLITH_HD void operator()(Index column, Maxima& longest) const {
+        lengths[column] = counts[column];
+        raise_to(longest, counts[column]);
+    }
+};
+
+/// Over the lanes of rows. Lists the entries of each column in any order, each as its row above the low half of its
+/// position.
+struct ListByColumn {
+    RowLanes lanes;
+    const Index* offsets;
+    const LocalIndex* columns;
+    ColumnWindow window;
+    const Index* starts;
+    LocalIndex* left;  ///< of each column's count
     std::uint64_t* keys;
 
-    KRYLITH_HD void operator()(Index row) const {
-        for (Index k = offsets[row]; k < offsets[row + 1]; ++k) {
-            const Index column = columns[k] - first;
-            if (column < 0 || column >= count) continue;
-            const Index place = take_ticket(cursors + column);
-            if (keys != nullptr) keys[place] = static_cast<std::uint64_t>(row << 32U | (k - offsets[row]));
-        }
+    KRYLITH_HD void operator()(Index element) const {
+        struct Ticket {
+            Index end;
+            LocalIndex from_end;  ///< 0 outside the window
+        };
+        const Index row = lanes.row(element);
+        const Index first = offsets[row];
+        in_two_stages(
+            lanes.lane(element), static_cast<int>(offsets[row + 1] - first), lanes.count(),
+            [&](int k) { return columns[first + k]; },
+            [&](LocalIndex given) {
+                const LocalIndex column = window.place(given);
+                return column < 0 ? Ticket{} : Ticket{starts[column + 1], add_shared(left + column, -1)};
+            },
+            [&](int k, Ticket ticket) {
+                if (ticket.from_end > 0)
+                    keys[ticket.end - ticket.from_end] =
+                        static_cast<std::uint64_t>(row << 32U | ((first + k) & 0xffffffff));
+            });
     }
 };
 
@@ -38,9 +87,34 @@ struct FillTransposed {
 
     KRYLITH_HD void operator()(Index k) const {
         const auto row = static_cast<LocalIndex>(keys[k] >> 32U);
-        const T value = source.values[source.offsets[row] + (keys[k] & 0xffffffffU)];
+        const Index first = source.offsets[row];
+        const T value = source.values[first + static_cast<std::uint32_t>(keys[k] - first)];
         transposed.columns[k] = row;
         transposed.values[k] = conjugates ? conjugate(value) : value;
+    }
+};
+
+/// The same from keys in any order, over the lanes of the transpose's rows. The source has fewer than 2^31 entries.
+template <class T>
+struct RankTransposed {
+    RowLanes lanes;
+    const T* values;
+    const std::uint64_t* keys;
+    bool conjugates;
+    CsrView<T> transposed;
+
+    KRYLITH_HD void operator()(Index element) const {
+        const Index* offsets = transposed.offsets + lanes.row(element);
+        const Index first = offsets[0];
+        const std::uint64_t* own = keys + first;
+        const auto position = [&](int k) { return static_cast<LocalIndex>(own[k] & 0xffffffffU); };
+        each_with_rank(
+            lanes, lanes.lane(element), static_cast<int>(offsets[1] - first), position,
+            [&](int k) { return values[position(k)]; },
+            [&](int k, int rank, T value) {
+                transposed.columns[first + rank] = static_cast<LocalIndex>(own[k] >> 32U);
+                transposed.values[first + rank] = conjugates ? conjugate(value) : value;
+            });
     }
 };
 
@@ -53,18 +127,13 @@ struct ShiftIndices {
     KRYLITH_HD void operator()(Index i) const { y[i] = static_cast<To>(static_cast<Index>(x[i]) + shift); }
 };
 
-/// Over the lanes of rows: 1 unless the columns rise along each.
+/// With a warp for each group: 0 if the columns rise along each row.
 struct FindDisorder {
-    using Maxima = double;
-    RowLanes lanes;
-    const Index* offsets;
-    const LocalIndex* columns;
+    using Sums = double;
+    CsrGroups<LocalIndex> groups;
 
-    KRYLITH_HD void operator()(Index element, Maxima& found) const {
-        const Index row = lanes.row(element);
-        for (Index k = offsets[row] + 1 + lanes.lane(element); k < offsets[row + 1]; k += lanes.count()) {
-            if (columns[k] <= columns[k - 1]) found = 1;
-        }
+    KRYLITH_HD void operator()(Index element, Sums& found) const {
+        found += static_cast<double>(groups.count_disorder(Warp(element), [](Index, LocalIndex) {}));
     }
 };
 

@@ -2,10 +2,11 @@
 
 // Kernels that check a rank's CSR rows and bring them into local, sorted form.
 
+#include <algorithm>
 #include <cstdint>
 
 #include "device/csr_view.hpp"
-#include "device/kernel.hpp"
+#include "device/warp.hpp"
 
 namespace krylith {
 
@@ -24,15 +25,15 @@ struct InspectEntries {
         double largest;
         double inverse_smallest;  ///< of the parts that are not zero
     };
-    const Index* columns;
+    const Index* columns;  ///< null if they are known to be in range
     const T* values;
     Index entries;
     Index global_columns;
 
     KRYLITH_HD void operator()(Index k, Maxima& maxima) const {
-        const Index column = columns[k];
         const T value = values[k];
-        if (column < 0 || column >= global_columns) raise_to(maxima.bad_column, static_cast<double>(entries - k));
+        if (columns != nullptr && (columns[k] < 0 || columns[k] >= global_columns))
+            raise_to(maxima.bad_column, static_cast<double>(entries - k));
         if (!is_finite(value)) raise_to(maxima.bad_value, static_cast<double>(entries - k));
         note(std::fabs(real(value)), maxima);
         if constexpr (is_complex<T>) note(std::fabs(imaginary(value)), maxima);
@@ -44,54 +45,113 @@ struct InspectEntries {
     }
 };
 
-/// Over rows: counts each row's ghost entries, and finds whether any row is out of order.
-struct InspectRows {
-    using Maxima = double;
+/// CSR rows in groups, each of which a warp reads as one stretch of entries.
+template <class I>
+struct CsrGroups {
     const Index* offsets;
-    const Index* columns;
+    const I* columns;
+    Index rows;
+
+    [[nodiscard]] KRYLITH_HD Index count() const { return ceil_divide<Index>(rows, Warp::lanes); }
+    [[nodiscard]] KRYLITH_HD Index first_entry(Index group) const {
+        return offsets[std::min(group * Warp::lanes, rows)];
+    }
+
+    /// Shares out the calls of visit(k, column) for the entries of the warp's group.
+    template <class Visit>
+    KRYLITH_HD void each_entry(const Warp& warp, const Visit& visit) const {
+        warp.share(
+            first_entry(warp.task), first_entry(warp.task + 1), [&](Index k) { return columns[k]; }, visit);
+    }
+
+    /// The same. Summed over the warp, the result counts the entries whose column is not above the one before in their
+    /// row.
+    template <class Visit>
+    KRYLITH_HD Index count_disorder(const Warp& warp, const Visit& visit) const {
+        const Index first_row = warp.task * Warp::lanes;
+        const Index first = offsets[first_row];
+        struct Step {
+            I from;
+            I to;
+        };
+        const auto step = [&](Index k) { return Step{columns[std::max(k - 1, first)], columns[k]}; };
+        Index found = 0;
+        warp.share<4>(first, first_entry(warp.task + 1), step, [&](Index k, Step taken) {
+            found += taken.to <= taken.from ? 1 : 0;
+            visit(k, taken.to);
+        });
+        warp.each_lane(static_cast<int>(std::min<Index>(rows - first_row, Index{Warp::lanes})), [&](int lane) {
+            const Index k = offsets[first_row + lane];
+            if (k < offsets[first_row + lane + 1]) found -= step(k).to <= step(k).from ? 1 : 0;
+        });
+        return found;
+    }
+};
+
+/// With a warp for each group. Numbers the columns that the rank owns, and counts the others.
+struct NumberOwnedColumns {
+    struct Sums {
+        double disorder;
+        double ghosts;
+        double out_of_range;
+    };
+    CsrGroups<Index> groups;
     OwnedColumns owned;
+    Index global_columns;
+    LocalIndex* local;
     Index* ghost_counts;
 
-    KRYLITH_HD void operator()(Index row, Maxima& unordered) const {
+    KRYLITH_HD void operator()(Index element, Sums& sums) const {
+        const Warp warp(element);
         Index ghosts = 0;
-        Index previous = -1;
-        for (Index k = offsets[row], end = offsets[row + 1]; k < end; ++k) {
-            const Index column = columns[k];
-            if (column <= previous) unordered = 1;
-            if (!owned.contains(column)) ++ghosts;
-            previous = column;
-        }
-        ghost_counts[row] = ghosts;
+        sums.disorder += static_cast<double>(groups.count_disorder(warp, [&](Index k, Index column) {
+            const bool is_owned = owned.contains(column);
+            local[k] = is_owned ? static_cast<LocalIndex>(column - owned.first) : 0;
+            if (is_owned) return;
+            ++ghosts;
+            if (column < 0 || column >= global_columns) sums.out_of_range += 1;
+        }));
+        sums.ghosts += static_cast<double>(ghosts);
+        ghosts = warp.sum(ghosts);
+        if (warp.leads()) ghost_counts[warp.task] = ghosts;
     }
 };
 
-/// Over rows.
+/// With a warp for each group.
 struct ListGhosts {
-    const Index* offsets;
-    const Index* columns;
+    CsrGroups<Index> groups;
     OwnedColumns owned;
-    const Index* ghost_offsets;
+    const Index* ghosts_before;
     Index* ghosts;
 
-    KRYLITH_HD void operator()(Index row) const {
-        for (Index k = offsets[row], next = ghost_offsets[row]; next < ghost_offsets[row + 1]; ++k) {
-            if (!owned.contains(columns[k])) ghosts[next++] = columns[k];
-        }
+    KRYLITH_HD void operator()(Index element) const {
+        const Warp warp(element);
+        if (ghosts_before[warp.task] == ghosts_before[warp.task + 1]) return;
+        Index count = 0;
+        groups.each_entry(warp, [&](Index, Index column) { count += owned.contains(column) ? 0 : 1; });
+        Index* next = ghosts + ghosts_before[warp.task] + warp.sum_before(count);
+        groups.each_entry(warp, [&](Index, Index column) {
+            if (!owned.contains(column)) *next++ = column;
+        });
     }
 };
 
-/// Over entries. Owned columns are numbered first, then the ghosts in their global order.
-struct LocaliseColumns {
-    const Index* columns;
+/// With a warp for each group. The ghosts come after the owned columns, in their global order.
+struct NumberGhosts {
+    CsrGroups<Index> groups;
     OwnedColumns owned;
+    const Index* ghosts_before;
     const Index* ghosts;
     Index ghost_count;
     LocalIndex* local;
 
-    KRYLITH_HD void operator()(Index k) const {
-        const Index column = columns[k];
-        local[k] = static_cast<LocalIndex>(owned.contains(column) ? column - owned.first
-                                                                  : owned.end - owned.first + ghost_index(column));
+    KRYLITH_HD void operator()(Index element) const {
+        const Warp warp(element);
+        if (ghosts_before[warp.task] == ghosts_before[warp.task + 1]) return;
+        groups.each_entry(warp, [&](Index k, Index column) {
+            if (!owned.contains(column))
+                local[k] = static_cast<LocalIndex>(owned.end - owned.first + ghost_index(column));
+        });
     }
 
     [[nodiscard]] KRYLITH_HD Index ghost_index(Index column) const {

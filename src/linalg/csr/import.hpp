@@ -30,4 +30,14 @@ TakenCsr<T> take_csr(const Context& context, std::span<const I> offsets, std::sp
 template <class T>
 int check_entries(const Context& context, RowRange range, const DeviceCsr<T>& csr);
 
+/// Its values have yet to be divided by 2^lacking, which a pass that copies them does for nothing.
+template <class T>
+struct Unscaled : Localised<T> {
+    int lacking = 0;
+};
+
+/// Collective. `localise` without its pass over the values, where that can wait.
+template <class T>
+Unscaled<T> localise_unscaled(const Context& context, RowRange range, DeviceCsr<T> csr);
+
 }  // namespace krylith

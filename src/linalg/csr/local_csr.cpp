@@ -15,10 +15,11 @@ namespace {
 /// Checks the entries, and finds the power of two that brings the largest near 1, as far as the smallest
 /// can follow without losing a bit.
 template <class T>
-int inspect_entries(const Context& context, RowRange range, const DeviceCsr<T>& csr) {
+int inspect_entries(const Context& context, RowRange range, const DeviceCsr<T>& csr, bool columns_too) {
     const Index entries = csr.values.size();
-    const auto found = evaluate(context.device(), entries,
-                                InspectEntries<T>{csr.columns.data(), csr.values.data(), entries, range.global});
+    const auto found = evaluate(
+        context.device(), entries,
+        InspectEntries<T>{columns_too ? csr.columns.data() : nullptr, csr.values.data(), entries, range.global});
     context.ranks().agree([&] {
         if (found.bad_column == 0 && found.bad_value == 0) return;
         const Index k = entries - static_cast<Index>(found.bad_column > 0 ? found.bad_column : found.bad_value);
@@ -53,41 +54,64 @@ void sort_and_merge(Device& device, LocalCsr<T>& csr) {
     csr = std::move(merged);
 }
 
+/// What one pass over the global columns gives.
+struct FirstPass {
+    OwnedColumns owned{};
+    Buffer<LocalIndex> columns;  ///< but for the ghosts
+    Buffer<Index> ghost_counts;  ///< of each group of rows
+    NumberOwnedColumns::Sums found{};
+};
+
+template <class T>
+CsrGroups<Index> groups_of(const DeviceCsr<T>& csr) {
+    return {csr.offsets.data(), csr.columns.data(), csr.offsets.size() - 1};
+}
+
+FirstPass number_owned_columns(Device& device, RowRange columns, const CsrGroups<Index>& groups, Index entries) {
+    FirstPass pass{{columns.first, columns.first + columns.count}, {device, entries}, {device, groups.count() + 1}};
+    pass.found =
+        evaluate(device, Warp::elements(device, groups.count()),
+                 NumberOwnedColumns{groups, pass.owned, columns.global, pass.columns.data(), pass.ghost_counts.data()});
+    return pass;
+}
+
+template <class T>
+Localised<T> number_ghosts_and_sort(Device& device, DeviceCsr<T> csr, FirstPass pass) {
+    const CsrGroups<Index> groups = groups_of(csr);
+    const Index warps = Warp::elements(device, groups.count());
+    const Index owned = pass.owned.end - pass.owned.first;
+    const Buffer<Index> ghosts(device, static_cast<Index>(pass.found.ghosts));
+    Index* ghosts_before = pass.ghost_counts.data();
+    if (ghosts.size() > 0) {
+        device.scan(ghosts_before, groups.count());
+        device.run(warps, ListGhosts{groups, pass.owned, ghosts_before, ghosts.data()});
+    }
+    const Index ghost_count = device.sort_unique(ghosts.data(), ghosts.size());
+    if (owned + ghost_count > most_local_columns) {
+        refuse("a rank's rows touch {} columns, and the limit is {}; use more ranks", owned + ghost_count,
+               most_local_columns);
+    }
+    if (ghost_count > 0)
+        device.run(warps,
+                   NumberGhosts{groups, pass.owned, ghosts_before, ghosts.data(), ghost_count, pass.columns.data()});
+    csr.columns = {};
+
+    LocalCsr<T> local{std::move(csr.offsets), std::move(pass.columns), std::move(csr.values),
+                      static_cast<LocalIndex>(owned), static_cast<LocalIndex>(ghost_count)};
+    if (pass.found.disorder > 0) {
+        sort_and_merge(device, local);
+    } else if (ghost_count > 0) {
+        device.run(groups.rows, RotateLowerGhosts<T>{local.view(), local.owned_columns});
+    }
+    return {std::move(local), ghosts.download(ghost_count)};
+}
+
 }  // namespace
 
 template <class T>
 Localised<T> renumber(Device& device, RowRange columns, DeviceCsr<T> csr) {
-    const Index rows = csr.offsets.size() - 1;
-    const OwnedColumns owned{columns.first, columns.first + columns.count};
-    Buffer<Index> ghost_offsets(device, rows + 1);
-    const bool ordered =
-        evaluate(device, rows, InspectRows{csr.offsets.data(), csr.columns.data(), owned, ghost_offsets.data()}) == 0;
-    const Buffer<Index> ghosts(device, columns.count == columns.global ? 0 : device.scan(ghost_offsets.data(), rows));
-    if (ghosts.size() > 0) {
-        device.run(rows,
-                   ListGhosts{csr.offsets.data(), csr.columns.data(), owned, ghost_offsets.data(), ghosts.data()});
-    }
-    ghost_offsets = {};
-    const Index ghost_count = device.sort_unique(ghosts.data(), ghosts.size());
-    if (columns.count + ghost_count > most_local_columns) {
-        refuse("a rank's rows touch {} columns, and the limit is {}; use more ranks", columns.count + ghost_count,
-               most_local_columns);
-    }
-
-    LocalCsr<T> local{std::move(csr.offsets),
-                      {device, csr.columns.size()},
-                      std::move(csr.values),
-                      static_cast<LocalIndex>(columns.count),
-                      static_cast<LocalIndex>(ghost_count)};
-    device.run(local.columns.size(),
-               LocaliseColumns{csr.columns.data(), owned, ghosts.data(), ghost_count, local.columns.data()});
-    csr.columns = {};
-    if (!ordered) {
-        sort_and_merge(device, local);
-    } else if (ghost_count > 0) {
-        device.run(rows, RotateLowerGhosts<T>{local.view(), local.owned_columns});
-    }
-    return {std::move(local), ghosts.download(ghost_count)};
+    FirstPass pass = number_owned_columns(device, columns, groups_of(csr), csr.columns.size());
+    return number_ghosts_and_sort(device, std::move(csr), std::move(pass));
 }
 
 template <class T>
@@ -98,17 +122,31 @@ DeviceCsr<T> upload_csr(const Context& context, std::span<const Index> offsets, 
 
 template <class T>
 int check_entries(const Context& context, RowRange range, const DeviceCsr<T>& csr) {
-    return inspect_entries(context, range, csr);
+    return inspect_entries(context, range, csr, true);
+}
+
+template <class T>
+Unscaled<T> localise_unscaled(const Context& context, RowRange range, DeviceCsr<T> csr) {
+    Device& device = context.device();
+    FirstPass pass;
+    context.ranks().agree([&] { pass = number_owned_columns(device, range, groups_of(csr), csr.columns.size()); });
+    const int exponent = inspect_entries(context, range, csr, pass.found.out_of_range > 0);
+    // Repeated entries might overflow in their sum.
+    const bool can_wait = pass.found.disorder == 0 && std::isnormal(std::ldexp(1.0, -exponent));
+    if (!can_wait) scale_by_power_of_two(device, csr.values.data(), csr.values.size(), -exponent);
+    Unscaled<T> result;
+    context.ranks().agree([&] {
+        result = {number_ghosts_and_sort(device, std::move(csr), std::move(pass)), can_wait ? exponent : 0};
+    });
+    result.exponent = exponent;
+    return result;
 }
 
 template <class T>
 Localised<T> localise(const Context& context, RowRange range, DeviceCsr<T> csr) {
-    const int exponent = inspect_entries(context, range, csr);
-    scale_by_power_of_two(context.device(), csr.values.data(), csr.values.size(), -exponent);
-    Localised<T> result;
-    context.ranks().agree([&] { result = renumber(context.device(), range, std::move(csr)); });
-    result.exponent = exponent;
-    return result;
+    Unscaled<T> rows = localise_unscaled(context, range, std::move(csr));
+    scale_by_power_of_two(context.device(), rows.csr.values.data(), rows.csr.values.size(), -rows.lacking);
+    return {std::move(rows.csr), std::move(rows.ghost_columns), rows.exponent};
 }
 
 #define INSTANTIATE(T)                                                                                            \
@@ -116,6 +154,7 @@ Localised<T> localise(const Context& context, RowRange range, DeviceCsr<T> csr) 
                                      Index);                                                                      \
     template Localised<T> renumber(Device&, RowRange, DeviceCsr<T>);                                              \
     template int check_entries(const Context&, RowRange, const DeviceCsr<T>&);                                    \
+    template Unscaled<T> localise_unscaled(const Context&, RowRange, DeviceCsr<T>);                               \
     template Localised<T> localise(const Context&, RowRange, DeviceCsr<T>);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 

@@ -1,10 +1,11 @@
 #include "linalg/csr/row_order.hpp"
 
 #include <algorithm>
-#include <utility>
+#include <array>
 
+#include "linalg/csr/cell_search_kernels.hpp"
 #include "linalg/csr/row_order_kernels.hpp"
-#include "linalg/sell/slice_layout_kernels.hpp"
+#include "linalg/sell/stored_rows.hpp"
 #include "linalg/vector_kernels.hpp"
 
 namespace krylith {
@@ -14,13 +15,19 @@ using namespace ordering;
 
 /// A cell's columns are close enough for 16 bits, and few of its rows touch other cells.
 constexpr Index rows_in_cell = 32768;
-/// Each costs a GPU a round trip to the host. A graph that needs more is nearly a chain.
+/// Each costs a GPU three launches. A graph that needs more is nearly a chain.
 constexpr int most_levels = 600;
+constexpr int levels_between_waits = 8;
 
 struct Faults {
     bool scattered = false;
     bool ragged = false;
 };
+
+template <class T>
+RowLanes lanes_of(const Device& device, const LocalCsr<T>& csr) {
+    return lanes_for(device, csr.rows(), csr.values.size(), /*each=*/4, /*most=*/16);
+}
 
 Faults judge(Device& device, const NodeGraph& graph, Index rows) {
     if (rows < least_rows_to_reorder || graph.count <= slice_rows) return {};
@@ -29,31 +36,41 @@ Faults judge(Device& device, const NodeGraph& graph, Index rows) {
 }
 
 /// Cuthill and McKee's order (1969) within each of many cells. They all grow at once, so the levels are few and wide.
-Buffer<LocalIndex> search_breadth_first(Device& device, const NodeGraph& graph) {
+Buffer<LocalIndex> search_breadth_first(Device& device, const NodeGraph& graph, RowLanes lanes) {
     const Buffer<LocalIndex> queue(device, graph.count);
     Buffer<LocalIndex> parents(device, graph.count);
     const Buffer<Index> keys(device, graph.count);
-    const Buffer<Index> counts(device, graph.count + 1);
-    const Search search{graph, queue.data(), parents.data(), keys.data()};
+    const auto candidates = Buffer<std::uint32_t>::zeros(device, graph.count);
+    const Buffer<LocalIndex> child_counts(device, graph.count);
+    const Search search{graph, queue.data(), parents.data(), keys.data(), candidates.data(), child_counts.data()};
     const Index spacing = ceil_divide<Index>(rows_in_cell, graph.block_size);
     device.run(graph.count, PlantSeeds{search, spacing});
-    const RowLanes lanes(device);
-    Index first = 0;
-    Index end = ceil_divide<Index>(graph.count, spacing);
-    for (int level = 0; first < end && level < most_levels; ++level) {
-        device.run((end - first) * lanes.count(), ClaimChildren{lanes, search, first});
-        device.run(end - first, EnqueueChildren{search, first, end, counts.data(), false});
-        const Index children = device.scan(counts.data(), end - first);
-        device.run(end - first, EnqueueChildren{search, first, end, counts.data(), true});
-        first = std::exchange(end, end + children);
+
+    // As many warps as a GPU holds at once, or enough for a CPU's threads. The order does not depend on it.
+    const int chunks = device.works_in_host_memory() ? 2048 * std::min(device.threads(), 16) : 8192;
+    const Index groups = chunks / Frontier::group_chunks;
+    const Index warps = Warp::elements(device, chunks);
+    const Buffer<LocalIndex> chunk_children(device, chunks);
+    const auto group_children = Buffer<LocalIndex>::zeros(device, most_levels * groups);
+    Buffer<LocalIndex> bounds(device, most_levels + 2);
+    std::array<LocalIndex, 2> latest{0, static_cast<LocalIndex>(ceil_divide<Index>(graph.count, spacing))};
+    bounds.upload(latest);
+    for (int level = 0; latest[0] < latest[1] && level < most_levels; ++level) {
+        const Frontier frontier{bounds.data() + level, chunks, chunk_children.data(),
+                                group_children.data() + level * groups};
+        device.run(warps, ClaimChildren{search, frontier, lanes});
+        device.run(warps, CountChildren{search, frontier});
+        device.run(warps, EnqueueChildren{search, frontier});
+        if ((level + 1) % levels_between_waits == 0) device.download(latest.data(), frontier.bounds + 1, sizeof latest);
     }
     device.sort_unique(keys.data(), keys.size());
     device.run(graph.count, NodesOfKeys{search, parents.data()});
     return parents;
 }
 
-void order_rows(Device& device, const NodeGraph& graph, Faults faults, const RowOrder& order) {
-    const Buffer<LocalIndex> nodes = faults.scattered ? search_breadth_first(device, graph) : Buffer<LocalIndex>();
+void order_rows(Device& device, const NodeGraph& graph, RowLanes lanes, Faults faults, const RowOrder& order) {
+    const Buffer<LocalIndex> nodes =
+        faults.scattered ? search_breadth_first(device, graph, lanes) : Buffer<LocalIndex>();
     const Buffer<Index> keys(device, faults.ragged ? graph.count : 0);
     device.run(keys.size(), KeyByLength{graph, nodes.data(), keys.data()});
     device.sort_unique(keys.data(), keys.size());
@@ -95,13 +112,13 @@ std::optional<RowOrder> better_order(const Context& context, const LocalCsr<T>& 
     const Faults faults = judge(device, graph, range.count);
     if (!ranks.any(faults.scattered || faults.ragged)) return {};
     // A very long row would put the whole graph in one level, and take long to sort.
-    if (ranks.max(evaluate(device, range.count, LongestRow{csr.offsets.data()})) > SliceRows::widest) return {};
+    if (ranks.max(evaluate(device, range.count, LongestRow{csr.offsets.data()})) > widest_slice) return {};
 
     RowOrder order;
     ranks.agree([&] {
         order.rows = Buffer<LocalIndex>(device, range.count);
         order.places = Buffer<LocalIndex>(device, range.count + csr.ghost_count);
-        order_rows(device, graph, faults, order);
+        order_rows(device, graph, lanes_of(device, csr), faults, order);
     });
     order_ghosts(context, range, halo, order);
     return order;
@@ -115,8 +132,8 @@ LocalCsr<T> permuted(Device& device, LocalCsr<T> csr, const RowOrder& order) {
     device.run(csr.rows(), PermuteLengths{csr.offsets.data(), order.rows.data(), result.offsets.data()});
     device.scan(result.offsets.data(), csr.rows());
     device.run(entries, RenameColumns{order.places.data(), csr.columns.data()});
-    const RowLanes lanes(device);
-    device.run(csr.rows() * lanes.count(), PermuteRows<T>{lanes, csr.view(), order.places.data(), result.view()});
+    const RowLanes lanes = lanes_of(device, csr);
+    device.run(csr.rows() * lanes.count(), PermuteRows<T>{lanes, csr.view(), order.rows.data(), result.view()});
     return result;
 }
 

@@ -1,5 +1,6 @@
 #include "device/cuda/launch.cuh"
 #include "linalg/csr/block_size_kernels.hpp"
+#include "linalg/csr/cell_search_kernels.hpp"
 #include "linalg/csr/nodes.hpp"
 #include "linalg/csr/row_order_kernels.hpp"
 #include "linalg/vector_kernels.hpp"
@@ -12,6 +13,7 @@ KRYLITH_KERNEL(ordering::JudgeOrder)
 KRYLITH_KERNEL(ordering::LongestRow)
 KRYLITH_KERNEL(ordering::PlantSeeds)
 KRYLITH_KERNEL(ordering::ClaimChildren)
+KRYLITH_KERNEL(ordering::CountChildren)
 KRYLITH_KERNEL(ordering::EnqueueChildren)
 KRYLITH_KERNEL(ordering::NodesOfKeys)
 KRYLITH_KERNEL(ordering::KeyByLength)

@@ -4,7 +4,7 @@
 // are taken in a fixed order. All waits, and none is collective.
 
 #include "linalg/sell/sell_matrix.hpp"
-#include "linalg/sell/slice_entry_kernels.hpp"
+#include "linalg/sell/stored_rows.hpp"
 
 namespace krylith {
 

@@ -1,9 +1,18 @@
 #include "linalg/sell/sell_matrix.hpp"
 
+#include "device/row_walks.hpp"
 #include "linalg/sell/band.hpp"
 #include "linalg/sell/slice_entry_kernels.hpp"
+#include "linalg/sell/slice_fill_kernels.hpp"
 
 namespace krylith {
+namespace {
+
+RowLanes lanes_to_convert(const Device& device, Index rows, Index entries) {
+    return lanes_for(device, rows, entries, /*each=*/8, /*most=*/4);
+}
+
+}  // namespace
 
 SellPattern::SellPattern(Device& device, const Buffer<Index>& offsets, const Buffer<LocalIndex>& columns,
                          LocalIndex owned, LocalIndex ghosts, bool free_pages)
@@ -14,28 +23,30 @@ SellPattern::SellPattern(Device& device, const Buffer<Index>& offsets, const Buf
       boundary_before(device, slice_count + 1),
       long_before(device, slice_count + 1) {
     const CsrPattern csr{offsets.data(), columns.data(), rows, owned};
-    band = find_band(device, csr);
+    const RowLanes lanes = lanes_to_convert(device, rows, columns.size());
+    band = find_band(device, csr, lanes);
     const Buffer<LocalIndex> band_offsets(device, std::span<const LocalIndex>(band.offsets, band.width));
     const BandPlan band_plan{band.first_row, band.end_row, band.width, band_offsets.data()};
     const Buffer<Slice> plans(device, slice_count);
-    const Buffer<Index> values_before(device, slice_count + 1);
-    const Buffer<Index> indices_before(device, slice_count + 1);
-    const SliceTotals totals{values_before.data(), indices_before.data(), boundary_before.data(), long_before.data()};
-    const Buffer<RunLengths> runs(device, rows);
-    device.run(rows, FindRuns{csr, band_plan, runs.data()});
-    const double in_threes =
-        evaluate(device, slice_count, PlanSlices{csr, band_plan, runs.data(), plans.data(), totals, free_pages});
-    mostly_in_threes = 2 * in_threes > slice_count;
+    const Buffer<Index> numbers(device, Index{slice_count} * SliceTotals::kinds + 1);
+    const SliceTotals totals{numbers.data(), slice_count};
+    const Index warps = Warp::elements(device, slice_count);
+    const auto sums = evaluate(device, warps, PlanSlices{csr, band_plan, plans.data(), totals, free_pages});
+    device.scan(numbers.data(), numbers.size() - 1);
 
-    value_count = device.scan(totals.values, slice_count);
-    boundary_count = static_cast<LocalIndex>(device.scan(totals.boundary_slices, slice_count));
-    long_count = static_cast<LocalIndex>(device.scan(totals.long_rows, slice_count));
-    indices = Buffer<LocalIndex>(device, device.scan(totals.indices, slice_count));
+    mostly_in_threes = 2 * sums.in_threes > slice_count;
+    value_count = static_cast<Index>(sums.needs[SliceTotals::values]);
+    boundary_count = static_cast<LocalIndex>(sums.needs[SliceTotals::boundary_slices]);
+    long_count = static_cast<LocalIndex>(sums.needs[SliceTotals::long_rows]);
+    band.values = static_cast<Index>(sums.values_before_band);
+    indices = Buffer<LocalIndex>(device, static_cast<Index>(sums.needs[SliceTotals::indices]));
     slices = Buffer<Slice>(device, Index{slice_count} + long_count);
-    device.run(slice_count,
-               PlaceSlices{csr, band_plan, plans.data(), totals, stored_rows().order, slices.data(), indices.data()});
-    if (band.first_row > 0) device.download(&band.values, totals.values + band.first_row / slice_rows, sizeof(Index));
-    if (band.end_row - band.first_row < rows) device.run(padded_rows(), FillColumns{csr, stored_rows()});
+    device.run(slice_count + 1, PlaceSlices{csr.offsets, rows, band_plan, plans.data(), totals, boundary_before.data(),
+                                            long_before.data(), slices.data(), indices.data()});
+    if (band.end_row - band.first_row == rows) return;
+    if (rows == owned)
+        device.run(warps, WriteDiagonals{csr, band_plan, stored_rows().order, slices.data(), indices.data()});
+    device.run(padded_rows() * lanes.count(), FillColumns{lanes, csr.offsets, csr.columns, stored_rows()});
 }
 
 StoredRows SellPattern::stored_rows() const {
@@ -47,34 +58,33 @@ StoredRows SellPattern::stored_rows() const {
 }
 
 template <Scalar S>
-SellMatrix<S>::SellMatrix(Device& device, const LocalCsr<T>& csr, bool many_products) requires(!is_single<S>)
+SellMatrix<S>::SellMatrix(Device& device, const LocalCsr<T>& csr, bool many_products, double factor)
     : SellMatrix(device, std::make_shared<SellPattern>(device, csr.offsets, csr.columns, csr.owned_columns,
                                                        csr.ghost_count, many_products && device.looks_up_pages())) {
-    fill(csr);
+    const RowLanes lanes = lanes_to_convert(device, csr.rows(), csr.values.size());
+    device.run(pattern_->padded_rows() * lanes.count(),
+               FillValues<S>{lanes, csr.view(), factor, pattern_->stored_rows(), values_.data()});
+    measure_band();
 }
 
 template <Scalar S>
 std::optional<SellMatrix<S>> SellMatrix<S>::with_pattern_of(const SellMatrix& like,
                                                             const LocalCsr<T>& csr) requires(!is_single<S>) {
-    SellMatrix matrix(*like.device_, like.pattern_);
-    if (!matrix.fill(csr)) return {};
+    const SellPattern& pattern = like.pattern();
+    Buffer<S> values(*like.device_, pattern.value_count);
+    if (evaluate(*like.device_, pattern.padded_rows(),
+                 RefillValues<T>{csr.view(), pattern.stored_rows(), values.data()}) > 0)
+        return {};
+    SellMatrix matrix(like, std::move(values));
     matrix.blocks_first_row_ = like.blocks_first_row_;
     if (like.blocks_first_row_) matrix.try_blocks(csr, *like.blocks_first_row_);
     return matrix;
 }
 
 template <Scalar S>
-bool SellMatrix<S>::fill(const LocalCsr<T>& csr) requires(!is_single<S>) {
-    const double left_over =
-        evaluate(*device_, pattern_->padded_rows(), FillValues<T>{csr.view(), pattern_->stored_rows(), values_.data()});
-    measure_band();
-    return left_over == 0;
-}
-
-template <Scalar S>
-void SellMatrix<S>::measure_band() requires(!is_single<S>) {
+void SellMatrix<S>::measure_band() {
     if constexpr (!is_complex<S>) {
-        if (pattern_->band.width > 0) asymmetry_ = asymmetry(*device_, pattern_->band, values_.data());
+        if (pattern_->band.width > 0) asymmetry_ = asymmetry(*device_, pattern_->band, values());
     }
 }
 
@@ -139,13 +149,13 @@ LocalCsr<Wide<S>> SellMatrix<S>::extract(const LocalIndex* rows, Index count) co
 
 // Member by member, since Clang 14 ignores constraints when it instantiates a whole class.
 #define INSTANTIATE(S)                                                                         \
-    template SellMatrix<S>::SellMatrix(const SellMatrix<Wide<S>>&, const Wide<S>*, bool);      \
+    template SellMatrix<S>::SellMatrix(const SellMatrix<Wide<S>>&, const Wide<S>*, bool);            \
+    template SellMatrix<S>::SellMatrix(Device&, const LocalCsr<Wide<S>>&, bool, double);       \
     template LocalCsr<Wide<S>> SellMatrix<S>::extract_rows(std::span<const LocalIndex>) const; \
     template LocalCsr<Wide<S>> SellMatrix<S>::extract(const LocalIndex*, Index) const;
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
 
 #define INSTANTIATE_WIDE(T)                                                                                         \
-    template SellMatrix<T>::SellMatrix(Device&, const LocalCsr<T>&, bool);                                          \
     template std::optional<SellMatrix<T>> SellMatrix<T>::with_pattern_of(const SellMatrix<T>&, const LocalCsr<T>&); \
     template void SellMatrix<T>::try_blocks(const LocalCsr<T>&, Index);                                             \
     template void SellMatrix<T>::measure_band();                                                                    \

@@ -45,8 +45,9 @@ class SellMatrix {
 public:
     using T = Wide<S>;
 
-    /// Only `many_products`, which is hundreds, repay the search for the pages of its columns.
-    SellMatrix(Device& device, const LocalCsr<T>& csr, bool many_products = false) requires(!is_single<S>);
+    /// `factor` times the entries. Only `many_products`, which is hundreds, repay the search for the pages of its
+    /// columns.
+    SellMatrix(Device& device, const LocalCsr<T>& csr, bool many_products = false, double factor = 1);
     /// Other values on the pattern of `like`, or nothing if they do not fit it. It tries blocks if those ever paid.
     static std::optional<SellMatrix> with_pattern_of(const SellMatrix& like,
                                                      const LocalCsr<T>& csr) requires(!is_single<S>);
@@ -111,8 +112,7 @@ private:
     SellMatrix(Device& device, std::shared_ptr<const SellPattern> pattern)
         : device_(&device), pattern_(std::move(pattern)), values_(device, pattern_->value_count) {}
 
-    bool fill(const LocalCsr<T>& csr) requires(!is_single<S>);
-    void measure_band() requires(!is_single<S>);
+    void measure_band();
     [[nodiscard]] LocalCsr<T> extract(const LocalIndex* rows, Index count) const;
 
     [[nodiscard]] SellProduct<S> part(LocalIndex first, LocalIndex count, Inputs<S> x, const S* ghosts,

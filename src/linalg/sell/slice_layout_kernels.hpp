@@ -1,108 +1,169 @@
 #pragma once
 
-// Kernels that lay out the pattern of a CSR matrix in slices, most with one slice to a thread.
+// Kernels that lay out the pattern of a CSR matrix in slices, with a warp for each.
 
 #include <algorithm>
+#include <limits>
 
-#include "device/sell.hpp"
+#include "device/warp.hpp"
+#include "linalg/sell/stored_rows.hpp"
 
 namespace krylith {
 
-/// Bit i is set if a row's columns come in runs of i + 1.
-using RunLengths = std::uint8_t;
+/// Bit i is set if columns may come in runs of i + 1.
+using RunLengths = unsigned;
 inline constexpr RunLengths any_run = 0xff;
 
-/// The rows of one slice, in CSR form.
+KRYLITH_HD RunLengths runs_dividing(unsigned count) {
+    RunLengths runs = count % 2 != 0 ? 0x01 : count % 4 != 0 ? 0x03 : count % 8 != 0 ? 0x0b : 0x8b;
+    if (count % 3 == 0) runs |= count % 2 == 0 ? 0x24 : 0x04;
+    return runs | (count % 5 == 0 ? 0x10 : 0) | (count % 7 == 0 ? 0x40 : 0);
+}
+
+/// The rows of one slice, in CSR form. The whole warp calls each function, and gets the same result.
 struct SliceRows {
-    /// Wider rows would leave a warp running long after the others.
-    static constexpr Index widest = 1024;
     /// What a row stored on its own costs beyond its entries, in entries.
     static constexpr Index long_row_penalty = 400;
+    static constexpr LocalIndex none = std::numeric_limits<LocalIndex>::max();
 
+    Warp warp;
     const Index* offsets;  ///< of the first row
     const LocalIndex* columns;
     LocalIndex first_row;
     int count;
 
-    [[nodiscard]] KRYLITH_HD Index length(int lane) const { return offsets[lane + 1] - offsets[lane]; }
+    [[nodiscard]] KRYLITH_HD LocalIndex length(int lane) const {
+        return static_cast<LocalIndex>(offsets[lane + 1] - offsets[lane]);
+    }
+    [[nodiscard]] KRYLITH_HD std::uint32_t all_lanes() const { return ~0U >> (slice_rows - count); }
 
     /// The width at which padding and long rows together cost least.
-    [[nodiscard]] KRYLITH_HD Index best_width() const {
-        Index longest = 0;
-        for (int lane = 0; lane < count; ++lane) longest = length(lane) > longest ? length(lane) : longest;
-        if (longest <= widest && slice_rows * longest <= offsets[count] - offsets[0] + long_row_penalty) return longest;
-        Index best = 0;
-        Index least = cost(0);
-        for (int lane = 0; lane < count; ++lane) {
-            const Index width = length(lane);
-            if (width <= widest && cost(width) < least) least = cost(best = width);
-        }
-        return best;
+    [[nodiscard]] KRYLITH_HD LocalIndex best_width() const {
+        LocalIndex longest = 0;
+        warp.each_lane(count, [&](int lane) { longest = std::max(longest, length(lane)); });
+        longest = warp.max(longest);
+        if (longest <= widest_slice && slice_rows * longest <= offsets[count] - offsets[0] + long_row_penalty)
+            return longest;
+        constexpr Index widths = widest_slice + 1;
+        Index least = (offsets[count] - offsets[0] + count * long_row_penalty) * widths;
+        warp.each_lane(count, [&](int lane) {
+            if (const LocalIndex width = length(lane); width <= widest_slice)
+                least = std::min(least, cost(width) * widths + width);
+        });
+        return static_cast<LocalIndex>(warp.min(least) % widths);
     }
 
-    [[nodiscard]] KRYLITH_HD Index cost(Index width) const {
+    [[nodiscard]] KRYLITH_HD Index cost(LocalIndex width) const {
         Index total = slice_rows * width;
         for (int lane = 0; lane < count; ++lane) total += length(lane) > width ? length(lane) + long_row_penalty : 0;
         return total;
     }
 
-    /// Lists in order the diagonals that the slice's rows lie on. Gives up, with -1, past `most` of them.
-    KRYLITH_HD int list_diagonals(const Slice& slice, int most, LocalIndex* diagonals) const {
-        int found = 0;
-        for (int lane = 0; lane < count; ++lane) {
-            if (!slice.holds(lane)) continue;
-            int place = 0;
-            for (Index k = offsets[lane], end = offsets[lane + 1]; k < end; ++k) {
-                const LocalIndex offset = columns[k] - (first_row + lane);
-                while (place < found && diagonals[place] < offset) ++place;
-                if (place < found && diagonals[place] == offset) continue;
-                if (found == most) return -1;
-                for (int later = found++; later > place; --later) diagonals[later] = diagonals[later - 1];
-                diagonals[place] = offset;
-            }
+    /// Calls visit(k, offset) for the diagonals that the rows of these lanes lie on, in order, and counts them. Gives
+    /// up, with -1, once there must be more than `most`.
+    template <class Visit>
+    KRYLITH_HD int list_diagonals(std::uint32_t lanes, int most, const Visit& visit) const {
+        Warp::PerLane<int> left;
+        Warp::PerLane<LocalIndex> next;
+        const auto look = [&](int lane) {
+            next[lane] = left[lane] > 0 ? columns[offsets[lane + 1] - left[lane]] - (first_row + lane) : none;
+        };
+        warp.each_lane(count, [&](int lane) {
+            left[lane] = (lanes >> lane & 1U) != 0 ? length(lane) : 0;
+            look(lane);
+        });
+        for (int found = 0;; ++found) {
+            int most_left = 0;
+            LocalIndex lowest = none;
+            warp.each_lane(count, [&](int lane) {
+                most_left = std::max(most_left, left[lane]);
+                lowest = std::min(lowest, next[lane]);
+            });
+            most_left = warp.max(most_left);
+            lowest = warp.min(lowest);
+            if (most_left == 0) return found;
+            if (most_left > most - found) return -1;
+            visit(found, lowest);
+            warp.each_lane(count, [&](int lane) {
+                if (next[lane] != lowest) return;
+                --left[lane];
+                look(lane);
+            });
         }
-        return found;
     }
 
-    /// Finds the shortest code for the columns of the slice's rows. `runs` has their results of FindRuns.
-    KRYLITH_HD void choose_code(Slice& slice, const RunLengths* runs, bool free_pages) const {
-        LocalIndex lowest = std::numeric_limits<LocalIndex>::max();
-        LocalIndex highest = 0;
-        unsigned common = any_run;
-        for (int lane = 0; lane < count; ++lane) {
-            if (!slice.holds(lane) || length(lane) == 0) continue;
+    /// Finds the shortest code for the columns of the slice's rows, and gives the highest of them, or -1.
+    KRYLITH_HD LocalIndex choose_code(Slice& slice, bool free_pages) const {
+        LocalIndex lowest = none;
+        LocalIndex highest = -1;
+        RunLengths runs = any_run;
+        warp.each_lane(count, [&](int lane) {
+            if (!slice.holds(lane) || length(lane) == 0) return;
             lowest = std::min(lowest, columns[offsets[lane]]);
             highest = std::max(highest, columns[offsets[lane + 1] - 1]);
-            common &= runs[lane];
-        }
-        for (slice.run = 0; common != 0; common >>= 1U) ++slice.run;
-        lowest = std::min(lowest, highest);
-        if (highest - lowest > 0xffff && free_pages && list_pages(slice)) {
-            slice.layout = SliceLayout::paged_columns;
-            return;
-        }
+            runs &= runs_dividing(length(lane));
+        });
+        highest = warp.max(highest);
+        lowest = highest < 0 ? 0 : warp.min(lowest);
+        const LocalIndex span = std::max(highest - lowest, 0);
+        slice.run = longest_run(slice, warp.all_bits(runs));
+        slice.layout = SliceLayout::paged_columns;
+        if (span > 0xffff && free_pages && list_pages(slice, lowest)) return highest;
         for (int page = 0; page < Slice::leading_count; ++page)
-            slice.leading[page] = lowest + std::min(page << Slice::page_bits, highest - lowest);
-        slice.layout = highest - lowest > 0xffff ? SliceLayout::columns : SliceLayout::paged_columns;
+            slice.leading[page] = lowest + std::min(page << Slice::page_bits, span);
+        if (span > 0xffff) slice.layout = SliceLayout::columns;
+        return highest;
     }
 
-    /// Whether the runs of the slice's rows start on few enough pages, which then become its `leading`.
-    KRYLITH_HD bool list_pages(Slice& slice) const {
-        int found = 0;
+    /// Calls visit(columns, count) for each stretch of entries that no long row interrupts.
+    template <class Visit>
+    KRYLITH_HD void each_stretch(const Slice& slice, const Visit& visit) const {
         for (int lane = 0; lane < count; ++lane) {
-            if (!slice.holds(lane)) continue;
-            LocalIndex previous = -1;
-            for (Index k = offsets[lane], end = offsets[lane + 1]; k < end; k += slice.run) {
-                const LocalIndex start = columns[k] >> Slice::page_bits << Slice::page_bits;
-                if (start == previous) continue;
-                previous = start;
-                int page = 0;
-                while (page < found && slice.leading[page] != start) ++page;
-                if (page == Slice::leading_count) return false;
-                if (page == found) slice.leading[found++] = start;
+            const int first = lane;
+            if (slice.lanes == all_lanes()) lane = count;
+            while (lane < count && slice.holds(lane)) ++lane;
+            visit(columns + offsets[first], static_cast<int>(offsets[lane] - offsets[first]));
+        }
+    }
+
+    /// Of those `runs`, which divide the length of each row.
+    [[nodiscard]] KRYLITH_HD std::uint16_t longest_run(const Slice& slice, RunLengths runs) const {
+        if (runs == 1) return 1;
+        each_stretch(slice, [&](const LocalIndex* stretch, int entries) {
+            constexpr int at_once = 4 * Warp::lanes;
+            for (int first = 1; first < entries && runs != 1; first += at_once) {
+                warp.share<4>(
+                    first, std::min(first + at_once, entries), [&](int k) { return stretch[k] - stretch[k - 1]; },
+                    [&](int k, LocalIndex step) {
+                        if (step != 1) runs &= runs_dividing(k);
+                    });
+                runs = warp.all_bits(runs);
+            }
+        });
+        std::uint16_t run = 0;
+        for (; runs != 0; runs >>= 1U) ++run;
+        return run;
+    }
+
+    /// Whether the runs of the slice's rows start on few enough pages, which then become its `leading`. Each page
+    /// starts at the lowest column that those before it leave out.
+    KRYLITH_HD bool list_pages(Slice& slice, LocalIndex start) const {
+        for (LocalIndex& page : slice.leading) page = start;
+        for (int found = 1;; ++found) {
+            const Index end = Index{start} + (1 << Slice::page_bits);
+            const auto beyond = static_cast<LocalIndex>(std::min<Index>(end, none - 1));
+            start = none;
+            each_stretch(slice, [&](const LocalIndex* stretch, int entries) {
+                warp.share(
+                    0, entries / slice.run, [&](int k) { return stretch[k * slice.run]; },
+                    [&](int, LocalIndex column) { start = column >= beyond && column < start ? column : start; });
+            });
+            start = warp.min(start);
+            if (start == none || found == Slice::leading_count) return start == none;
+            for (int page = 1; page < Slice::leading_count; ++page) {
+                if (page == found) slice.leading[page] = start;  // no varying index, so that it stays in registers
             }
         }
-        return true;
     }
 };
 
@@ -112,33 +173,23 @@ struct CsrPattern {
     Index rows;
     LocalIndex owned_columns;
 
-    [[nodiscard]] KRYLITH_HD SliceRows slice(Index s) const {
+    [[nodiscard]] KRYLITH_HD SliceRows slice(const Warp& warp, Index s) const {
         const Index first = s * slice_rows;
-        return {offsets + first, columns, static_cast<LocalIndex>(first),
+        return {warp, offsets + first, columns, static_cast<LocalIndex>(first),
                 static_cast<int>(rows - first < slice_rows ? rows - first : slice_rows)};
     }
 };
 
-/// For each slice: first what it needs, then, after a scan, what those before it need.
+/// Four numbers for each slice: first what it needs, then, after one scan over all, what those before it need.
 struct SliceTotals {
-    Index* values;
-    Index* indices;
-    Index* boundary_slices;
-    Index* long_rows;
-};
+    enum Kind { values, indices, boundary_slices, long_rows, kinds };
 
-/// The slices that need no ghosts are stored first, then the others, then the long rows.
-struct SliceOrder {
-    const Index* boundary_before;
-    const Index* long_before;
+    Index* numbers;
     Index slice_count;
 
-    [[nodiscard]] KRYLITH_HD bool is_boundary(Index s) const { return boundary_before[s + 1] > boundary_before[s]; }
-    [[nodiscard]] KRYLITH_HD Index place(Index s) const {
-        const Index before = boundary_before[s];
-        return is_boundary(s) ? slice_count - boundary_before[slice_count] + before : s - before;
-    }
-    [[nodiscard]] KRYLITH_HD Index first_long_place(Index s) const { return slice_count + long_before[s]; }
+    [[nodiscard]] KRYLITH_HD Index& of(Kind kind, Index s) const { return numbers[kind * slice_count + s]; }
+    /// `s` may be the count of slices.
+    [[nodiscard]] KRYLITH_HD Index before(Kind kind, Index s) const { return of(kind, s) - of(kind, 0); }
 };
 
 KRYLITH_HD Index index_count(const Slice& slice) {
@@ -156,112 +207,136 @@ struct BandPlan {
     [[nodiscard]] KRYLITH_HD bool holds(LocalIndex row) const { return row >= first_row && row < end_row; }
 };
 
-/// Over rows, but for those of the band.
-struct FindRuns {
-    CsrPattern csr;
-    BandPlan band;
-    RunLengths* runs;
-
-    KRYLITH_HD void operator()(Index row) const {
-        if (band.holds(static_cast<LocalIndex>(row))) return;
-        unsigned found = any_run;
-        unsigned stretch = 1;
-        for (Index k = csr.offsets[row], end = csr.offsets[row + 1]; k < end && found != 1; ++k, ++stretch) {
-            if (k + 1 < end && csr.columns[k + 1] == csr.columns[k] + 1) continue;
-            for (unsigned run = 2; run <= 8; ++run) found &= stretch % run == 0 ? ~0U : ~(1U << (run - 1));
-            stretch = 0;
-        }
-        runs[row] = static_cast<RunLengths>(found);
-    }
-};
-
 /// Slices outside a band wait for the halo like those that need it, so that the band is multiplied as one.
 struct PlanSlices {
-    using Sums = double;  ///< the slices whose columns come in threes
+    struct Sums {
+        double needs[SliceTotals::kinds];
+        double values_before_band;
+        double in_threes;  ///< the slices whose columns come in threes
+    };
     CsrPattern csr;
     BandPlan band;
-    const RunLengths* runs;
     Slice* plans;
-    SliceTotals needs;
+    SliceTotals totals;
     bool free_pages;  ///< a slice's pages need not follow one another
 
-    KRYLITH_HD void operator()(Index s, Sums& in_threes) const {
-        const SliceRows rows = csr.slice(s);
-        Slice slice{0, 0, rows.first_row, band.width, ~0U >> (slice_rows - rows.count), SliceLayout::diagonals, 1, {}};
-        Index long_rows = 0;
+    KRYLITH_HD void operator()(Index element, Sums& sums) const {
+        const Warp warp(element);
+        const SliceRows rows = csr.slice(warp, warp.task);
+        Slice slice{0, 0, rows.first_row, band.width, rows.all_lanes(), SliceLayout::diagonals, 1, {}};
+        int long_rows = 0;
         Index long_entries = 0;
         bool boundary = false;
         if (!band.holds(rows.first_row)) {
-            boundary = band.width > 0;
-            slice.width = static_cast<LocalIndex>(rows.best_width());
-            for (int lane = 0; lane < rows.count; ++lane) {
-                if (rows.length(lane) > slice.width) {
-                    slice.lanes &= ~(1U << lane);
-                    ++long_rows;
-                    long_entries += rows.length(lane);
-                } else if (rows.length(lane) > 0) {
-                    boundary |= csr.columns[rows.offsets[lane + 1] - 1] >= csr.owned_columns;
-                }
+            slice.width = rows.best_width();
+            std::uint32_t too_long = 0;
+            warp.each_lane(rows.count, [&](int lane) {
+                if (rows.length(lane) <= slice.width) return;
+                too_long |= 1U << lane;
+                ++long_rows;
+                long_entries += rows.length(lane);
+            });
+            if (too_long = warp.any_bits(too_long); too_long != 0) {
+                slice.lanes &= ~too_long;
+                long_rows = warp.sum(long_rows);
+                long_entries = warp.sum(long_entries);
             }
-            choose_layout(rows, slice);
+            boundary = rows.choose_code(slice, free_pages) >= csr.owned_columns || band.width > 0;
+            if (csr.rows == csr.owned_columns) try_diagonals(rows, slice);
         }
-        plans[s] = slice;
-        in_threes += slice.layout != SliceLayout::diagonals && slice.run % 3 == 0 ? 1 : 0;
+        if (!warp.leads()) return;
+        plans[warp.task] = slice;
+        const auto need = [&](SliceTotals::Kind kind, Index amount) {
+            totals.of(kind, warp.task) = amount;
+            sums.needs[kind] += static_cast<double>(amount);
+        };
         // Rounded so that every slice starts on a memory sector.
-        needs.values[s] = (slice.width + ceil_divide<Index>(long_entries, slice_rows)) * slice_rows;
-        needs.indices[s] = ceil_divide<Index>(index_count(slice) + long_entries, 8) * 8;
-        needs.boundary_slices[s] = boundary ? 1 : 0;
-        needs.long_rows[s] = long_rows;
+        const Index values = (slice.width + ceil_divide<Index>(long_entries, slice_rows)) * slice_rows;
+        need(SliceTotals::values, values);
+        need(SliceTotals::indices, ceil_divide<Index>(index_count(slice) + long_entries, 8) * 8);
+        need(SliceTotals::boundary_slices, boundary ? 1 : 0);
+        need(SliceTotals::long_rows, long_rows);
+        sums.values_before_band += rows.first_row < band.first_row ? static_cast<double>(values) : 0;
+        sums.in_threes += slice.layout != SliceLayout::diagonals && slice.run % 3 == 0 ? 1 : 0;
     }
 
     /// Diagonals are worth as much padding as the columns would take room.
-    KRYLITH_HD void choose_layout(const SliceRows& rows, Slice& slice) const {
-        rows.choose_code(slice, runs + rows.first_row, free_pages);
-        if (csr.rows != csr.owned_columns) return;
+    KRYLITH_HD static void try_diagonals(const SliceRows& rows, Slice& slice) {
         const auto worthwhile = static_cast<int>(slice.width + ceil_divide<Index>(index_count(slice), 2 * slice_rows));
-        LocalIndex diagonals[most_diagonals];
-        const int found = rows.list_diagonals(slice, std::min(worthwhile, int{most_diagonals}), diagonals);
+        const int found =
+            rows.list_diagonals(slice.lanes, std::min(worthwhile, int{most_diagonals}), [](int, LocalIndex) {});
         if (found < 0) return;
         slice.layout = SliceLayout::diagonals;
         slice.width = found;
     }
 };
 
-/// Writes the headers of each slice and of its long rows, and its diagonals.
+/// Over slices and one more, with a thread for each. Writes the headers of each slice and of its long rows, and what
+/// their SliceOrder needs.
 struct PlaceSlices {
-    CsrPattern csr;
+    const Index* offsets;
+    Index rows;
     BandPlan band;
     const Slice* plans;
-    SliceTotals before;
-    SliceOrder order;
+    SliceTotals totals;
+    Index* boundary_before;
+    Index* long_before;
     Slice* slices;
     LocalIndex* indices;
 
     KRYLITH_HD void operator()(Index s) const {
-        const SliceRows rows = csr.slice(s);
+        const Index count = totals.slice_count;
+        const Index boundaries = boundary_before[s] = totals.before(SliceTotals::boundary_slices, s);
+        const Index long_rows = long_before[s] = totals.before(SliceTotals::long_rows, s);
+        if (s == count) return;
         Slice slice = plans[s];
-        slice.values = before.values[s];
-        slice.indices = before.indices[s];
+        slice.values = totals.before(SliceTotals::values, s);
+        slice.indices = totals.before(SliceTotals::indices, s);
         if (slice.layout == SliceLayout::diagonals) {
-            LocalIndex listed[most_diagonals];
-            const bool in_band = band.holds(rows.first_row);
-            if (!in_band) rows.list_diagonals(slice, slice.width, listed);
-            const LocalIndex* diagonals = in_band ? band.offsets : listed;
-            for (int k = 0; k < slice.width; ++k) indices[slice.indices + k] = diagonals[k];
-            for (int k = 0; k < Slice::leading_count; ++k) slice.leading[k] = k < slice.width ? diagonals[k] : 0;
+            const int known = band.holds(slice.first_row) ? band.width : 0;
+            for (int k = 0; k < known; ++k) indices[slice.indices + k] = band.offsets[k];
+            for (int k = 0; k < Slice::leading_count; ++k) slice.leading[k] = k < known ? band.offsets[k] : 0;
         }
-        slices[order.place(s)] = slice;
+        const Index interior = count - totals.before(SliceTotals::boundary_slices, count);
+        const bool boundary = totals.before(SliceTotals::boundary_slices, s + 1) > boundaries;
+        slices[boundary ? interior + boundaries : s - boundaries] = slice;
+        if (totals.before(SliceTotals::long_rows, s + 1) > long_rows)
+            place_long_rows(slice, slices + count + long_rows);
+    }
 
+    KRYLITH_HD void place_long_rows(const Slice& slice, Slice* next) const {
         Index next_value = slice.values + Index{slice.width} * slice_rows;
         Index next_index = slice.indices + index_count(slice);
-        Index place = order.first_long_place(s);
-        for (int lane = 0; lane < rows.count; ++lane) {
+        for (int lane = 0; lane < slice_rows && slice.first_row + lane < rows; ++lane) {
             if (slice.holds(lane)) continue;
-            const auto length = static_cast<LocalIndex>(rows.length(lane));
-            slices[place++] = {next_value, next_index, rows.first_row + lane, length, 1, SliceLayout::long_row, 1, {}};
+            const LocalIndex row = slice.first_row + lane;
+            const auto length = static_cast<LocalIndex>(offsets[row + 1] - offsets[row]);
+            *next++ = {next_value, next_index, row, length, 1, SliceLayout::long_row, 1, {}};
             next_value += length;
             next_index += length;
         }
+    }
+};
+
+/// Gives their offsets to the slices outside the band that lie on diagonals.
+struct WriteDiagonals {
+    CsrPattern csr;
+    BandPlan band;
+    SliceOrder order;
+    Slice* slices;
+    LocalIndex* indices;
+
+    KRYLITH_HD void operator()(Index element) const {
+        const Warp warp(element);
+        const SliceRows rows = csr.slice(warp, warp.task);
+        if (band.holds(rows.first_row)) return;
+        Slice& slice = slices[order.place(warp.task)];
+        if (slice.layout != SliceLayout::diagonals) return;
+        rows.list_diagonals(slice.lanes, slice.width, [&, first = slice.indices](int k, LocalIndex offset) {
+            if (!warp.leads()) return;
+            indices[first + k] = offset;
+            if (k < Slice::leading_count) slice.leading[k] = offset;
+        });
     }
 };
 

@@ -28,7 +28,7 @@ std::optional<SymmetricBlocks<S>> SymmetricBlocks<S>::of(Device& device, const L
     const Buffer<LocalIndex> link_counts(device, nodes);
     const Buffer<Index> stored_before(device, nodes + 1);
     const double most_links = evaluate(device, nodes, CountBlocks{matrix, link_counts.data(), stored_before.data()});
-    if (most_links * node_rows > SliceRows::widest) return {};
+    if (most_links * node_rows > widest_slice) return {};
 
     const Buffer<Index> rounds_before(device, groups + 1);
     device.run(groups, CountRounds{link_counts.data(), rounds_before.data()});

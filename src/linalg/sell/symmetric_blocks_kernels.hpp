@@ -2,9 +2,12 @@
 
 // Kernels that lay out a CSR matrix in the format of device/symmetric_blocks.hpp.
 
+#include <algorithm>
+
+#include "device/csr_view.hpp"
 #include "device/symmetric_blocks.hpp"
 #include "linalg/sell/asymmetry.hpp"
-#include "linalg/sell/slice_entry_kernels.hpp"
+#include "linalg/sell/stored_rows.hpp"
 
 namespace krylith::blocks {
 

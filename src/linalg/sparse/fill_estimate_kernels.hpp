@@ -1,7 +1,7 @@
 #pragma once
 
 #include "linalg/partitioner/graph_kernels.hpp"
-#include "linalg/sell/slice_entry_kernels.hpp"
+#include "linalg/sell/stored_rows.hpp"
 
 namespace krylith::fill_in {
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "linalg/sell/slice_entry_kernels.hpp"
+#include "linalg/csr/csr_kernels.hpp"
+#include "linalg/sell/slice_fill_kernels.hpp"
 
 namespace krylith {
 
@@ -19,9 +20,7 @@ struct FillFromGlobalRows {
     T* values;
 
     KRYLITH_HD void operator()(Index row, Maxima& left_over) const {
-        const auto pad = [&](const StoredRow& lane) {
-            for (Index k = 0; k < lane.width; ++k) values[lane.position(k)] = 0;
-        };
+        const auto pad = [&](const StoredRow& lane) { clear_lane(lane, values); };
         stored.visit(row, pad, [&](const StoredRow& entries) {
             if (copy(entries, offsets[row], offsets[row + 1]) > 0) left_over = 1;
         });

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "device/atomics.hpp"
-#include "linalg/sell/slice_entry_kernels.hpp"
+#include "linalg/sell/stored_rows.hpp"
 
 namespace krylith {
 
@@ -15,12 +15,9 @@ struct OffDiagonalNorms {
 
     template <class Visit>
     KRYLITH_HD void each_entry(Index row, const Visit& visit) const {
-        const StoredRow entries = stored.entries(row);
-        for (Index k = 0; k < entries.width; ++k) {
-            const LocalIndex column = entries.column(k);
-            const T value = values[entries.position(k)];
+        stored.entries(row).each(values, [&](int, LocalIndex column, T value) {
             if (column != row) visit(weights != nullptr ? value * weights[column] : value);
-        }
+        });
     }
 
     KRYLITH_HD void operator()(Index row) const {
@@ -71,9 +68,9 @@ struct RaiseColumnMaxima {
     double* maxima;
 
     KRYLITH_HD void operator()(Index row) const {
-        const StoredRow entries = stored.entries(row);
-        for (Index k = 0; k < entries.width; ++k)
-            raise_shared(maxima + entries.column(k), magnitude(values[entries.position(k)]) * weights[row]);
+        const double weight = weights[row];
+        stored.entries(row).each(
+            values, [&](int, LocalIndex column, T value) { raise_shared(maxima + column, magnitude(value) * weight); });
     }
 };
 

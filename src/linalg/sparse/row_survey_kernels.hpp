@@ -1,6 +1,6 @@
 #pragma once
 
-#include "linalg/sell/slice_entry_kernels.hpp"
+#include "linalg/sell/stored_rows.hpp"
 
 namespace krylith {
 
@@ -13,17 +13,16 @@ struct RowTotals {
     double smallest = HUGE_VAL;  ///< of those that are not zero
 
     KRYLITH_HD RowTotals(const StoredRow& entries, const T* values) {
-        for (Index k = 0; k < entries.width; ++k) {
-            const T value = values[entries.position(k)];
+        entries.each(values, [&](int, LocalIndex column, T value) {
             sum += value;
-            if (entries.column(k) == entries.row) {
+            if (column == entries.row) {
                 diagonal += value;  // padding may name the diagonal too
             } else {
                 others += magnitude(value);
                 raise_to(largest, magnitude(value));
                 if (magnitude(value) > 0) smallest = std::fmin(smallest, magnitude(value));
             }
-        }
+        });
     }
 };
 

@@ -1,28 +1,19 @@
 #include "device/cuda/launch.cuh"
-#include "linalg/sell/band_kernels.hpp"
 #include "linalg/sell/slice_entry_kernels.hpp"
 #include "linalg/sparse/new_values_kernels.hpp"
 #include "linalg/structure_kernels.hpp"
 
 namespace krylith {
 
-KRYLITH_KERNEL(InspectRows)
+KRYLITH_KERNEL(NumberOwnedColumns)
 KRYLITH_KERNEL(ListGhosts)
-KRYLITH_KERNEL(LocaliseColumns)
+KRYLITH_KERNEL(NumberGhosts)
 KRYLITH_KERNEL(MakeSortKeys)
-KRYLITH_KERNEL(FindRuns)
-KRYLITH_KERNEL(PlanSlices)
-KRYLITH_KERNEL(PlaceSlices)
-KRYLITH_ROW_KERNEL(FillColumns)
-KRYLITH_KERNEL(SampleDiagonals)
-KRYLITH_KERNEL(FindMisfits)
-KRYLITH_KERNEL(Asymmetry)
 
 #define INSTANTIATE_WIDE(T)                   \
     KRYLITH_KERNEL(InspectEntries<T>)         \
     KRYLITH_KERNEL(RotateLowerGhosts<T>)      \
     KRYLITH_KERNEL(MergeRepeats<T>)           \
-    KRYLITH_ROW_KERNEL(FillValues<T>)         \
     KRYLITH_ROW_KERNEL(FillFromGlobalRows<T>) \
     KRYLITH_KERNEL(ExtractDiagonal<T>)        \
     KRYLITH_KERNEL(CountSigns<T>)             \
@@ -31,7 +22,6 @@ KRYLITH_KERNEL(Asymmetry)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE_WIDE)
 
 #define INSTANTIATE(S)               \
-    KRYLITH_KERNEL(ScaleColumns<S>)  \
     KRYLITH_KERNEL(CountNonzeros<S>) \
     KRYLITH_KERNEL(ExtractRows<S>)
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)

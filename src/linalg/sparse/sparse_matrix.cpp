@@ -5,11 +5,12 @@
 #include "core/errors.hpp"
 #include "linalg/csr/block_size.hpp"
 #include "linalg/csr/import.hpp"
-#include "linalg/scaling_kernels.hpp"
+#include "linalg/sell/slice_fill_kernels.hpp"
 #include "linalg/sparse/adjoint.hpp"
 #include "linalg/sparse/ghost_zone.hpp"
 #include "linalg/sparse/new_values_kernels.hpp"
 #include "linalg/sparse/row_norms.hpp"
+#include "linalg/vectors.hpp"
 
 namespace krylith {
 namespace {
@@ -144,12 +145,16 @@ public:
         const Buffer<double> columns = with_ghosts(context, distribution_->halo, scaling.columns, this->rows());
         std::unique_ptr<SparseMatrix<T>> matrix;
         context.ranks().agree([&] {
-            const LocalCsr<T> csr = local_.to_csr();
-            context.device().run(csr.rows(),
-                                 ScaleRows<T>{csr.view(), {scaling.rows, columns.data(), scaling.fixed_diagonal}});
-            std::optional<SellMatrix<T>> local = SellMatrix<T>::with_pattern_of(local_, csr);
-            matrix = std::make_unique<SellSparseMatrix>(context, distribution_, order_, std::move(local.value()),
-                                                        entries_, 0);
+            const SellPattern& pattern = local_.pattern();
+            Buffer<T> values(context.device(), pattern.value_count);
+            context.device().run(pattern.padded_rows(),
+                                 ScaleRowsAndColumns<T>{pattern.stored_rows(),
+                                                        local_.values(),
+                                                        {scaling.rows, columns.data(), scaling.fixed_diagonal},
+                                                        values.data()});
+            SellMatrix<T> local(local_, std::move(values));
+            if (local_.has_had_blocks()) local.try_blocks(local.to_csr(), this->range().first);
+            matrix = std::make_unique<SellSparseMatrix>(context, distribution_, order_, std::move(local), entries_, 0);
         });
         return matrix;
     }
@@ -261,7 +266,7 @@ std::unique_ptr<SparseMatrix<T>> SparseMatrix<T>::build(const Context& context, 
     const RowPartition partition = RowPartition::from_counts(ranks, csr.offsets.size() - 1);
     const RowRange range{partition.first(ranks.rank()), partition.count(ranks.rank()), partition.global_rows()};
     if (range.global == 0) refuse("the matrix has no rows");
-    Localised<T> local = localise(context, range, std::move(csr));
+    Unscaled<T> local = localise_unscaled(context, range, std::move(csr));
     HaloPlan halo(ranks, partition, std::move(local.ghost_columns));
     std::shared_ptr<const RowOrder> order;
     const bool tunes = block_size && ranks.any(range.count >= least_rows_to_reorder);
@@ -275,8 +280,11 @@ std::unique_ptr<SparseMatrix<T>> SparseMatrix<T>::build(const Context& context, 
     std::unique_ptr<SparseMatrix> matrix;
     ranks.agree([&] {
         if (order) local.csr = permuted(context.device(), std::move(local.csr), *order);
-        SellMatrix<T> sell(context.device(), local.csr, /*many_products=*/true);
-        if (node_size > 0 && node_size % node_rows == 0) sell.try_blocks(local.csr, range.first);
+        SellMatrix<T> sell(context.device(), local.csr, /*many_products=*/true, std::ldexp(1.0, -local.lacking));
+        if (node_size > 0 && node_size % node_rows == 0 && sell.pattern().band.width == 0) {
+            scale_by_power_of_two(context.device(), local.csr.values.data(), local.csr.values.size(), -local.lacking);
+            sell.try_blocks(local.csr, range.first);
+        }
         matrix = std::make_unique<SellSparseMatrix<T>>(context, distribution, order, std::move(sell),
                                                        local.csr.values.size(), local.exponent);
     });

@@ -26,12 +26,7 @@ void multiply(const SellMatrix<S>& matrix, Block<S> x, const Ghosts& ghosts, Ind
 /// A matrix in the precision of S, without a correction to its diagonal.
 template <Scalar S>
 SellMatrix<S> stored_as(Device& device, const LocalCsr<Wide<S>>& csr) {
-    SellMatrix<Wide<S>> wide(device, csr);
-    if constexpr (is_single<S>) {
-        return {wide, nullptr, /*square=*/false};
-    } else {
-        return wide;
-    }
+    return {device, csr};
 }
 
 /// A matrix of any shape, stored as S for the products of a preconditioner. All is collective.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "linalg/sell/slice_entry_kernels.hpp"
+#include "linalg/sell/stored_rows.hpp"
 #include "precond/saddle/role.hpp"
 
 namespace krylith::saddle {

@@ -2,8 +2,9 @@
 
 // What single rows tell of the nodes of a matrix.
 
+#include "device/csr_view.hpp"
 #include "linalg/operator.hpp"
-#include "linalg/sell/slice_entry_kernels.hpp"
+#include "linalg/sell/stored_rows.hpp"
 #include "precond/solid/small_matrix.hpp"
 
 namespace krylith::solid {

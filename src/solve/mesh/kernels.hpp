@@ -1,7 +1,7 @@
 #pragma once
 
 #include "linalg/partitioner/ghosts_kernels.hpp"
-#include "linalg/sell/slice_entry_kernels.hpp"
+#include "linalg/sell/stored_rows.hpp"
 
 namespace krylith::mesh {
 

@@ -13,6 +13,7 @@
 //   add(table, right, rows)   adds so many right rows in their order, and gives the least that it has found in a slot
 
 #include "device/atomics.hpp"
+#include "device/row_lanes.hpp"
 #include "linalg/sell/numeric_product.hpp"
 
 namespace krylith::numeric {

@@ -59,6 +59,22 @@ TYPED_TEST(DistributedAlgebra, ProductsAndSumsActAsTheirPartsDo) {
     EXPECT_LE(relative_difference(this->times(sum(2, a, -0.5, b), this->x_), bx), 1e-13);
 }
 
+// A GPU makes the usual rows of a large product in one way, and the long ones in another.
+TYPED_TEST(DistributedAlgebra, ALargeProductWithAFewLongRowsIsRightAndRepeatable) {
+    using T = TypeParam;
+    constexpr Index rows = 12'000;
+    TestMatrix<T> a = TestMatrix<T>::tridiagonal(rows, T{-1}, T{3}, T{0.5});
+    const std::vector<T> x = random_vector<T>(rows, 2);
+    for (Index row = 0; row < rows; ++row) {
+        const Index more = row % 3001 == 7 ? 700 : row % 997 == 5 ? 40 : row % 4;
+        for (Index k = 0; k < more; ++k) a.rows[row].emplace_back((row + 3 + 11 * k) % rows, x[k]);
+    }
+    const auto spread = this->spread(a);
+    const auto square = product(spread, spread);
+    EXPECT_LE(relative_difference(this->times(square, x), a.multiply(a.multiply(x))), 1e-13);
+    EXPECT_EQ(product(spread, spread).local.values.download(), square.local.values.download());
+}
+
 TYPED_TEST(DistributedAlgebra, TheAdjointOfABlockHasItsEntries) {
     using T = TypeParam;
     const auto a = this->spread(this->a_);

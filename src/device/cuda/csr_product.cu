@@ -1,16 +1,17 @@
-// Where the right rows are short, a single thread makes each short row of the product, in a plain list.
+// Teams of lanes draft the usual rows in one pass: see team_product.cuh.
 // A warp makes each other row in a hash table. Teams of its lanes take one right row each and find their slots all at
 // once. They then add in turn, so that sums need no atomics and keep a fixed order.
 // A table is in shared memory if the row fits there, and otherwise in the warp's part of a workspace.
+#include <numeric>
+
 #include "device/buffer.hpp"
 #include "device/csr_product.hpp"
 #include "device/cuda/launch.cuh"
+#include "device/cuda/team_product.cuh"
 
 namespace krylith::cuda {
 namespace {
 
-constexpr LocalIndex vacant = -1;
-constexpr int list_threads = 64;
 constexpr Index longest_sorted_row = 2048;  ///< sorting by counting is quadratic
 
 /// A power of two that leaves a quarter of the table vacant.
@@ -144,73 +145,11 @@ __device__ __forceinline__ void write_row(const Table<T>& table, LocalIndex* col
     __syncwarp();
 }
 
-/// Leaves the rows of more than `Capacity` entries alone, but for a count of -1.
-template <bool Fills, int Capacity, class T>
-__global__ void __launch_bounds__(list_threads)
-    multiply_short_rows(CsrFactors<T> factors, Index* counts, CsrView<T> product) {
-    __shared__ LocalIndex columns[Capacity][list_threads];
-    __shared__ T sums[Fills ? Capacity : 1][list_threads];
-    constexpr int batch = 4;
-    const int own = threadIdx.x;
-    const Index row = Index{blockIdx.x} * list_threads + own;
-    if (row >= factors.rows || (Fills && product.offsets[row + 1] - product.offsets[row] > Capacity)) return;
-    int length = 0;
-    for (Index first = factors.left.offsets[row], end = factors.left.offsets[row + 1]; first < end; first += batch) {
-        // A batch's loads are all under way together, and use each sector of the left row while it is cached.
-        T left[batch];
-        Index starts[batch];
-        int lengths[batch];
-#pragma unroll
-        for (int k = 0; k < batch; ++k) {
-            left[k] = first + k < end ? factors.left.values[first + k] : T{0};
-            starts[k] = first + k < end ? factors.left.columns[first + k] : 0;
-        }
-#pragma unroll
-        for (int k = 0; k < batch; ++k) {
-            const Index* right = factors.right.offsets + starts[k];
-            starts[k] = left[k] != T{0} ? right[0] : 0;
-            lengths[k] = left[k] != T{0} ? static_cast<int>(right[1] - starts[k]) : 0;
-        }
-#pragma unroll
-        for (int k = 0; k < batch; ++k) {
-            if (lengths[k] > 0) prefetch(factors.right.columns + starts[k]);
-            if (Fills && lengths[k] > 0) prefetch(factors.right.values + starts[k]);
-        }
-#pragma unroll
-        for (int k = 0; k < batch; ++k) {
-#pragma unroll 1
-            for (Index l = starts[k]; l < starts[k] + lengths[k]; ++l) {
-                const LocalIndex column = factors.right.columns[l];
-                const T term = Fills ? left[k] * factors.right.values[l] : T{0};
-                int place = 0;
-                while (place < length && columns[place][own] != column) ++place;
-                if (!Fills && place == Capacity) {
-                    counts[row] = -1;
-                    return;
-                }
-                if constexpr (Fills) sums[place][own] = place < length ? sums[place][own] + term : term;
-                if (place == length) columns[length++][own] = column;
-            }
-        }
-    }
-    if constexpr (Fills) {
-        const Index first = product.offsets[row];
-        for (int k = 0; k < length; ++k) {
-            int below = 0;
-            for (int other = 0; other < length; ++other) below += columns[other][own] < columns[k][own];
-            product.columns[first + below] = columns[k][own];
-            product.values[first + below] = sums[k][own];
-        }
-    } else {
-        counts[row] = length;
-    }
-}
-
-/// `listed` is the length up to which an earlier kernel has done the rows. Without a workspace, a row that outgrows
-/// shared memory gets a count of -1.
+/// Leaves the rows that are `made` alone, unless that is null. Without a workspace, a row that outgrows shared memory
+/// gets a count of -1. With one, it counts only those.
 template <bool Fills, class T>
-__global__ void __launch_bounds__(block_size)
-    multiply_rows(CsrFactors<T> factors, int listed, int shift, Table<T> workspace, Index* counts, CsrView<T> product) {
+__global__ void __launch_bounds__(block_size) multiply_rows(CsrFactors<T> factors, const bool* made, int shift,
+                                                            Table<T> workspace, Index* counts, CsrView<T> product) {
     constexpr int shared_slots = Fills ? 256 : 512;
     __shared__ LocalIndex shared_columns[block_warps][shared_slots];
     __shared__ T shared_sums[block_warps][Fills ? shared_slots : 1];
@@ -246,15 +185,15 @@ __global__ void __launch_bounds__(block_size)
     const Index warps = Index{gridDim.x} * block_warps;
     for (Index first = in_grid; first < factors.rows; first += warps * warp_size) {
         const Index row = first + threadIdx.x % warp_size * warps;
-        const bool open = row < factors.rows && (Fills ? product.offsets[row + 1] - product.offsets[row] > listed
-                                                       : listed == 0 || counts[row] < 0);
+        const bool open =
+            row < factors.rows && (!Fills && workspace.slots > 0 ? counts[row] < 0 : made == nullptr || !made[row]);
         for (unsigned waiting = __ballot_sync(whole_warp, open); waiting != 0; waiting &= waiting - 1)
             make_row(first + (__ffs(waiting) - 1) * warps);
     }
 }
 
 template <bool Fills, class T>
-void start_warps(Device& device, const CsrFactors<T>& factors, int listed, Index* counts, CsrView<T> product) {
+void start_warps(Device& device, const CsrFactors<T>& factors, const bool* made, Index* counts, CsrView<T> product) {
     constexpr Index workspace_bytes = Index{1} << 28;
     constexpr auto kernel = multiply_rows<Fills, T>;
     Queue& queue = *device.queue();
@@ -266,48 +205,72 @@ void start_warps(Device& device, const CsrFactors<T>& factors, int listed, Index
     };
     if constexpr (!Fills) {
         // The bound on a row is so loose that a workspace for it would leave few warps. So they first try without.
-        kernel<<<grid_of(factors.rows), block_size, 0, queue.stream()>>>(factors, std::exchange(listed, 1), shift, {},
-                                                                         counts, product);
+        kernel<<<grid_of(factors.rows), block_size, 0, queue.stream()>>>(factors, made, shift, {}, counts, product);
     }
     const Cell<double> longest(device);
     launch(queue, nullptr, factors.rows, LongestRow<T>{factors, product.offsets, counts}, longest.data());
     const auto entries = static_cast<Index>(longest.get());
-    if (entries <= listed) return;
+    if (entries == 0) return;
     const Index slots = slots_for(entries + warp_size);
     const unsigned grid =
         grid_of(workspace_bytes / (block_warps * slots * (sizeof(LocalIndex) + (Fills ? sizeof(T) : 0))));
     const Buffer<LocalIndex> columns(device, grid * block_warps * slots);
     const Buffer<T> sums(device, Fills ? columns.size() : 0);
-    kernel<<<grid, block_size, 0, queue.stream()>>>(factors, listed, shift, {columns.data(), sums.data(), slots},
-                                                    counts, product);
+    kernel<<<grid, block_size, 0, queue.stream()>>>(factors, made, shift, {columns.data(), sums.data(), slots}, counts,
+                                                    product);
     check(cudaGetLastError(), "launching a product of sparse matrices");
 }
 
-template <bool Fills, int Capacity, class T>
-void start_lists(Device& device, const CsrFactors<T>& factors, Index* counts, CsrView<T> product) {
-    const auto grid = static_cast<unsigned>(ceil_divide<Index>(factors.rows, list_threads));
-    multiply_short_rows<Fills, Capacity><<<grid, list_threads, 0, device.queue()->stream()>>>(factors, counts, product);
-    start_warps<Fills>(device, factors, Capacity, counts, product);
+constexpr int sampled_rows = 256;
+
+/// The lengths of some rows, up to 512.
+template <class T>
+__global__ void __launch_bounds__(block_size) sample_rows(CsrFactors<T> factors, Index* lengths) {
+    constexpr int slots = 512;
+    __shared__ LocalIndex columns[block_warps][slots];
+    const int in_block = threadIdx.x / warp_size;
+    const int sample = blockIdx.x * block_warps + in_block;
+    const auto row = static_cast<Index>(scramble(sample) % factors.rows);
+    const bool affordable = factors.left.offsets[row + 1] - factors.left.offsets[row] <= 4096;
+    const Index length =
+        affordable ? accumulate<false>(factors, row, /*shift=*/3, Table<T>{columns[in_block], nullptr, slots}, slots)
+                   : -1;
+    if (threadIdx.x % warp_size == 0) lengths[sample] = length < 0 ? slots : length;
 }
 
-template <bool Fills, class T>
-void start(Device& device, const CsrFactors<T>& factors, Index* counts, CsrView<T> product) {
-    // With few rows, threads would leave most of the GPU idle.
-    if (factors.right_row_length > 8 || factors.rows < 2048)
-        return start_warps<Fills>(device, factors, 0, counts, product);
-    if (factors.right_row_length <= 1) return start_lists<Fills, 12>(device, factors, counts, product);
-    start_lists<Fills, Fills ? 20 : 28>(device, factors, counts, product);
+/// Nearly all rows of the product are within this length. It is 0 if teams would not pay.
+template <class T>
+int draft_width(Device& device, const CsrFactors<T>& factors) {
+    // Few rows would leave most of the GPU idle, and a team finds a right row by 32 bits.
+    if (factors.rows < 2048 || factors.right_entries > std::numeric_limits<std::uint32_t>::max()) return 0;
+    const Buffer<Index> found(device, sampled_rows);
+    sample_rows<<<sampled_rows / block_warps, block_size, 0, device.queue()->stream()>>>(factors, found.data());
+    std::vector<Index> lengths = found.download();
+    std::sort(lengths.begin(), lengths.end());
+    const Index usual = lengths[sampled_rows - 3];
+    const Index width = ceil_divide<Index>(usual + usual / 4 + 1, 4) * 4;
+    const Index mean = std::accumulate(lengths.begin(), lengths.end(), Index{0}) / sampled_rows;
+    // Drafts take their memory before the product is known to be within its limit.
+    const bool worthwhile = width <= 384 && width <= 4 * (mean + 2) && mean * factors.rows <= factors.enough;
+    return worthwhile ? static_cast<int>(width) : 0;
 }
 
 }  // namespace
 
 template <class T>
-void csr_product(Device& device, const CsrFactors<T>& factors, Index* counts, CsrView<T> product) {
+void csr_product(Device& device, const CsrFactors<T>& factors, Drafts<T>& drafts, Index* counts, CsrView<T> product) {
     if (factors.rows == 0) return;
-    (product.offsets == nullptr ? start<false, T> : start<true, T>)(device, factors, counts, product);
+    if (product.offsets == nullptr) {
+        drafts.width = draft_width(device, factors);
+        if (drafts.width > 0) draft(device, factors, drafts, counts);
+        if (!drafts.complete) start_warps<false>(device, factors, drafts.made.data(), counts, product);
+    } else {
+        if (drafts.width > 0) copy_drafts(device, drafts, factors.rows, product);
+        if (!drafts.complete) start_warps<true>(device, factors, drafts.made.data(), counts, product);
+    }
 }
 
-#define INSTANTIATE(T) template void csr_product(Device&, const CsrFactors<T>&, Index*, CsrView<T>);
+#define INSTANTIATE(T) template void csr_product(Device&, const CsrFactors<T>&, Drafts<T>&, Index*, CsrView<T>);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith::cuda

@@ -24,30 +24,26 @@ public:
                    right.view(),
                    rows,
                    columns,
+                   right.values.size(),
                    static_cast<double>(right.values.size()) / static_cast<double>(right.rows() + 1),
                    enough},
           offsets_(device, rows + 1) {
-        csr_product<T>(device, factors_, offsets_.data(), {});
+        csr_product<T>(device, factors_, drafts_, offsets_.data(), {});
         entries_ = device.scan(offsets_.data(), rows);
     }
 
     [[nodiscard]] Index entries() const { return entries_; }
 
     LocalCsr<T> fill() && {
-        // Linux grants memory that it lacks, and kills the process that then uses it.
-        constexpr double bytes_worth_asking_about = 1e8;
-        const double bytes = static_cast<double>(entries_) * (sizeof(T) + sizeof(LocalIndex));
-        if (device_.works_in_host_memory() && bytes > bytes_worth_asking_about && bytes > free_host_bytes()) {
-            fail("out of host memory: {:.3g} GB more were needed; use more nodes", bytes / 1e9);
-        }
-        LocalCsr<T> product{std::move(offsets_), {device_, entries_}, {device_, entries_}};
-        csr_product<T>(device_, factors_, nullptr, product.view());
+        LocalCsr<T> product = allocate_rows<T>(device_, std::move(offsets_), entries_);
+        csr_product<T>(device_, factors_, drafts_, nullptr, product.view());
         return product;
     }
 
 private:
     Device& device_;
     CsrFactors<T> factors_;
+    Drafts<T> drafts_;
     Buffer<Index> offsets_;
     Index entries_ = 0;
 };
@@ -84,6 +80,17 @@ void take_ghosts(Device& device, Localised<T>& matrix, const std::vector<Index>&
 }
 
 }  // namespace
+
+template <class T>
+LocalCsr<T> allocate_rows(Device& device, Buffer<Index> offsets, Index entries) {
+    // Linux grants memory that it lacks, and kills the process that then uses it.
+    constexpr double bytes_worth_asking_about = 1e8;
+    const double bytes = static_cast<double>(entries) * (sizeof(T) + sizeof(LocalIndex));
+    if (device.works_in_host_memory() && bytes > bytes_worth_asking_about && bytes > free_host_bytes()) {
+        fail("out of host memory: {:.3g} GB more were needed; use more nodes", bytes / 1e9);
+    }
+    return {std::move(offsets), {device, entries}, {device, entries}};
+}
 
 template <class T>
 LocalCsr<T> multiply(Device& device, CsrView<T> left, Index rows, const LocalCsr<T>& right, Index columns) {
@@ -232,6 +239,7 @@ void share_ghosts(Device& device, Localised<T>& a, Localised<T>& b) {
 }
 
 #define INSTANTIATE(T)                                                                                   \
+    template LocalCsr<T> allocate_rows(Device&, Buffer<Index>, Index);                                   \
     template LocalCsr<T> multiply(Device&, CsrView<T>, Index, const LocalCsr<T>&, Index);                \
     template std::optional<LocalCsr<T>> multiply_within(Device&, const Communicator&, CsrView<T>, Index, \
                                                         const LocalCsr<T>&, Index, Index);               \

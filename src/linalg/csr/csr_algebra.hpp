@@ -12,6 +12,10 @@
 
 namespace krylith {
 
+/// Unset rows with these offsets, of which the last is `entries`.
+template <class T>
+LocalCsr<T> allocate_rows(Device& device, Buffer<Index> offsets, Index entries);
+
 /// left right, where `right` has a row for each column of `left` and `columns` columns. Zeros of `left`
 /// make no entries.
 template <class T>

@@ -7,7 +7,7 @@
 
 namespace krylith {
 
-KRYLITH_KERNEL(CompareWithNextRow)
+KRYLITH_KERNEL(CompareWithNextRow<CsrColumns>)
 KRYLITH_KERNEL(Gather<LocalIndex>)
 KRYLITH_KERNEL(ordering::JudgeOrder)
 KRYLITH_KERNEL(ordering::LongestRow)

@@ -34,7 +34,8 @@ LocalCsr<double> condense(Device& device, const LocalCsr<T>& a, const HaloPlan& 
     const LocalCsr<double> by_row = multiply<double>(device, {a.offsets.data(), a.columns.data(), magnitudes.data()},
                                                      a.rows(), to_nodes, most_nodes);
     const LocalCsr<double> sum_rows = transpose(device, to_nodes, 0, nodes.count(), false);
-    return multiply(device, sum_rows.view(), nodes.count(), by_row, most_nodes);
+    LocalCsr<double> condensed = multiply(device, sum_rows.view(), nodes.count(), by_row, most_nodes);
+    return with_local_columns(device, std::move(condensed), {0, most_nodes, most_nodes}).csr;
 }
 
 void elect_roots(Device& device, Neighbours graph, const Buffer<Key>& keys) {
@@ -44,20 +45,24 @@ void elect_roots(Device& device, Neighbours graph, const Buffer<Key>& keys) {
     const Cell<double> still_undecided(device);
     do {
         for (int round = 0; round < rounds_between_looks; ++round) {
-            device.run(keys.size(), LookAround{graph, keys.data(), nearby.data(), std::exchange(first, false)});
-            device.run(keys.size(), Contest{graph, nearby.data(), keys.data()}, still_undecided.data());
+            device.run(keys.size(), LookAround{graph, keys.data(), nearby.data(), first});
+            device.run(keys.size(), Contest{graph, nearby.data(), keys.data(), std::exchange(first, false)},
+                       still_undecided.data());
         }
     } while (still_undecided.get() > 0);
 }
 
+}  // namespace
+
 template <class T>
-Aggregates aggregate_rows(Device& device, const LocalCsr<T>& a, LongRows long_rows) {
-    const Index nodes = a.rows();
+Aggregates aggregate(Device& device, const SellMatrix<T>& a, LongRows long_rows) {
+    const Device::Phase phase(device, "aggregate");
+    const Index nodes = a.pattern().rows;
     const Buffer<Key> keys(device, nodes);
     const Buffer<LocalIndex> counts(device, nodes);
-    const Buffer<LocalIndex> neighbours(device, a.columns.size());
-    const Neighbours graph{a.offsets.data(), counts.data(), neighbours.data()};
-    device.run(nodes, FindNeighbours<T>{a.view(), nodes, long_rows.hub, long_rows.dense, keys.data(), graph});
+    const Buffer<LocalIndex> neighbours(device, a.pattern().value_count);
+    const Neighbours graph{a.pattern().stored_rows(), counts.data(), neighbours.data()};
+    device.run(nodes, FindNeighbours<T>{StoredMatrix<T>::of(a), long_rows.hub, long_rows.dense, keys.data(), graph});
     elect_roots(device, graph, keys);
 
     const Buffer<Index> roots_before(device, nodes + 1);
@@ -70,17 +75,16 @@ Aggregates aggregate_rows(Device& device, const LocalCsr<T>& a, LongRows long_ro
     return aggregates;
 }
 
-}  // namespace
-
 template <class T>
 Aggregates aggregate(Device& device, const LocalCsr<T>& a, const HaloPlan& halo, Nodes nodes, LongRows long_rows) {
-    const Device::Phase phase(device, "aggregate");
-    if (nodes.block_size == 1) return aggregate_rows(device, a, long_rows);
-    return aggregate_rows(device, condense(device, a, halo, nodes),
-                          {long_rows.hub, std::max(long_rows.hub, long_rows.dense / nodes.block_size)});
+    if (nodes.block_size == 1) return aggregate(device, SellMatrix<T>(device, a), long_rows);
+    return aggregate(device, SellMatrix<double>(device, condense(device, a, halo, nodes)),
+                     {long_rows.hub, std::max(long_rows.hub, long_rows.dense / nodes.block_size)});
 }
 
-#define INSTANTIATE(T) template Aggregates aggregate(Device&, const LocalCsr<T>&, const HaloPlan&, Nodes, LongRows);
+#define INSTANTIATE(T)                                                      \
+    template Aggregates aggregate(Device&, const SellMatrix<T>&, LongRows); \
+    template Aggregates aggregate(Device&, const LocalCsr<T>&, const HaloPlan&, Nodes, LongRows);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith::amg

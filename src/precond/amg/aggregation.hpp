@@ -2,6 +2,7 @@
 
 #include "linalg/csr/local_csr.hpp"
 #include "linalg/csr/nodes.hpp"
+#include "linalg/sell/sell_matrix.hpp"
 #include "partition/halo_plan.hpp"
 
 namespace krylith::amg {
@@ -19,6 +20,10 @@ struct Aggregates {
 
 /// Groups a rank's nodes around roots that are more than two strong couplings apart (Bell, Dalton and Olson,
 /// 2012). No aggregate spans two ranks, but which couplings are strong does not depend on the partition.
+template <class T>
+Aggregates aggregate(Device& device, const SellMatrix<T>& a, LongRows long_rows);
+
+/// The same for nodes of any size.
 template <class T>
 Aggregates aggregate(Device& device, const LocalCsr<T>& a, const HaloPlan& halo, Nodes nodes, LongRows long_rows);
 

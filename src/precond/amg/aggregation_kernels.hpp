@@ -5,6 +5,7 @@
 #include "device/csr_view.hpp"
 #include "device/kernel.hpp"
 #include "linalg/csr/nodes.hpp"
+#include "linalg/sell/stored_matrix.hpp"
 
 namespace krylith::amg {
 
@@ -16,17 +17,21 @@ struct RowSizes {
     T diagonal = 0;
     double others = 0;   ///< the sum of the magnitudes off the diagonal
     double largest = 0;  ///< of those
+    int length = 0;
 
     KRYLITH_HD RowSizes(CsrView<T> a, Index row) {
-        for (Index k = a.offsets[row], end = a.offsets[row + 1]; k < end; ++k) {
-            if (a.columns[k] == row) {
-                diagonal = a.values[k];
-                continue;
-            }
-            const double size = magnitude(a.values[k]);
-            others += size;
-            raise_to(largest, size);
-        }
+        for (Index k = a.offsets[row], end = a.offsets[row + 1]; k < end; ++k) add(a.columns[k] == row, a.values[k]);
+    }
+    KRYLITH_HD RowSizes(const StoredMatrix<T>& a, const StoredRow& entries) {
+        a.each_nonzero(entries, [&](LocalIndex column, T value) { add(column == entries.row, value); });
+    }
+
+    KRYLITH_HD void add(bool on_diagonal, T value) {
+        const double size = on_diagonal ? 0 : magnitude(value);
+        if (on_diagonal) diagonal = value;
+        others += size;
+        raise_to(largest, size);
+        ++length;
     }
 
     [[nodiscard]] KRYLITH_HD bool is_strong(T value) const { return magnitude(value) >= strength * largest; }
@@ -41,18 +46,32 @@ inline constexpr Key solitary = 1;  ///< an aggregate that no other node joins
 inline constexpr Key undecided = 1U << 30U;
 inline constexpr Key root = 2U << 30U;
 
-/// The strong couplings between a rank's own nodes. Each node's list starts where its row of the matrix does.
+/// The strong couplings between a rank's own nodes. Each node's list lies where the values of its row do.
 struct Neighbours {
-    const Index* offsets;
+    StoredRows stored;
     LocalIndex* counts;
     LocalIndex* nodes;
 
+    /// Calls visit(items[neighbour]) for each, in order.
+    template <class X, class Visit>
+    KRYLITH_HD void each(Index node, const X* items, const Visit& visit) const {
+        constexpr int batch = 6;
+        const int count = counts[node];
+        const StoredRow places = stored.entries(node);
+        for (int first = 0; first < count; first += batch) {
+            X found[batch];
+            KRYLITH_UNROLL
+            for (int k = 0; k < batch; ++k) found[k] = items[nodes[places.position(std::min(first + k, count - 1))]];
+            KRYLITH_UNROLL
+            for (int k = 0; k < batch; ++k) {
+                if (first + k < count) visit(found[k]);
+            }
+        }
+    }
+
     [[nodiscard]] KRYLITH_HD Key highest(const Key* keys, Index node) const {
         Key key = keys[node];
-        for (Index k = offsets[node], end = k + counts[node]; k < end; ++k) {
-            const Key other = keys[nodes[k]];
-            key = other > key ? other : key;
-        }
+        each(node, keys, [&](Key other) { key = other > key ? other : key; });
         return key;
     }
 };
@@ -61,28 +80,27 @@ struct Neighbours {
 /// within two steps of one root.
 template <class T>
 struct FindNeighbours {
-    CsrView<T> a;
-    Index nodes;
+    StoredMatrix<T> a;
     Index hub_length;
     Index dense_length;
     Key* keys;
     Neighbours graph;
 
     KRYLITH_HD void operator()(Index node) const {
-        const RowSizes<T> sizes(a, node);
-        if (const Index length = a.offsets[node + 1] - a.offsets[node]; length > hub_length) {
+        const StoredRow entries = a.rows.entries(node);
+        const RowSizes<T> sizes(a, entries);
+        if (sizes.length > hub_length || sizes.is_dominant()) {
             graph.counts[node] = 0;
-            keys[node] = sizes.is_dominant() ? beaten : length > dense_length ? solitary : root;
+            keys[node] = sizes.is_dominant() ? beaten : sizes.length > dense_length ? solitary : root;
             return;
         }
         LocalIndex count = 0;
-        for (Index k = a.offsets[node], end = a.offsets[node + 1]; k < end && !sizes.is_dominant(); ++k) {
-            const LocalIndex other = a.columns[k];
-            if (other == node || other >= nodes || !sizes.is_strong(a.values[k])) continue;
-            graph.nodes[graph.offsets[node] + count++] = other;
-        }
+        a.each_nonzero(entries, [&](LocalIndex other, T value) {
+            if (other != node && other < a.rows.rows && sizes.is_strong(value))
+                graph.nodes[entries.position(count++)] = other;
+        });
         graph.counts[node] = count;
-        keys[node] = sizes.is_dominant() ? beaten : undecided | static_cast<Key>(scramble(node) >> 34U);
+        keys[node] = undecided | static_cast<Key>(scramble(node) >> 34U);
     }
 };
 
@@ -104,11 +122,15 @@ struct Contest {
     Neighbours graph;
     const Key* nearby;
     Key* keys;
+    bool first;
 
     KRYLITH_HD void operator()(Index node, Sums& still_undecided) const {
         const Key own = keys[node];
         if (own < undecided || own >= root) return;
-        const Key highest = graph.highest(nearby, node);
+        // In the first round, only hubs are roots. So few nodes can be beaten that only those that may win look
+        // further.
+        const Key near = nearby[node];
+        const Key highest = near >= root || (first && near != own) ? near : graph.highest(nearby, node);
         keys[node] = highest >= root ? beaten : highest == own ? own - undecided + root : own;
         still_undecided += highest < root && highest != own ? 1 : 0;
     }
@@ -148,12 +170,11 @@ struct JoinNeighbours {
         if (choice == -1) {
             // Boyer and Moore's vote finds a majority, if there is one, in a single pass.
             int lead = 0;
-            for (Index k = graph.offsets[node], end = k + graph.counts[node]; k < end; ++k) {
-                const LocalIndex vote = before[graph.nodes[k]];
-                if (vote < 0) continue;
+            graph.each(node, before, [&](LocalIndex vote) {
+                if (vote < 0) return;
                 if (lead == 0) choice = vote;
                 lead += vote == choice ? 1 : -1;
-            }
+            });
         }
         after[node] = last && choice < -1 ? flip_hidden(choice) : choice;
     }

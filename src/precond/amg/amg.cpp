@@ -1,6 +1,7 @@
 #include "precond/amg/amg.hpp"
 
 #include "linalg/csr/block_size.hpp"
+#include "linalg/sell/stored_matrix.hpp"
 #include "precond/mesh_hints.hpp"
 
 namespace krylith {
@@ -20,18 +21,23 @@ AttemptCost cost(const CostInput& in) {
     return {4 + in.method, setup, in.elliptic ? 30.0 : 100.0};
 }
 
+template <class T>
+int block_size_of(const Grid<T>& finest) {
+    const auto rows = StoredMatrix<T>::of(finest.source->local());
+    return find_block_size_in(finest.workers().context(), rows, finest.range());
+}
+
 }  // namespace
 }  // namespace amg
 
 template <Scalar T>
 amg::Grid<T> finest_grid(const PreconditionerInput<T>& input) {
-    auto grid = amg::Grid<T>::of(input.sparse());
+    auto grid = amg::Grid<T>::over(input.sparse());
     const Block<T> given = input.near_null;
     grid.near_null = grid.workers().template vectors<T>(grid.range().count, given.columns);
     for (int j = 0; j < given.columns; ++j)
         grid.workers().device().copy(grid.near_null.column(j), given.column(j), grid.range().count * sizeof(T));
-    grid.block_size =
-        input.block_size > 0 ? input.block_size : find_block_size(input.a->context(), grid.a.local, grid.range());
+    grid.block_size = input.block_size > 0 ? input.block_size : amg::block_size_of(grid);
     return grid;
 }
 

@@ -42,21 +42,16 @@ void gather_on_all(const Context& context, Block<S> own, Index first, Block<S> a
     context.collectives().sum(all.data, all.stride * all.columns);
 }
 
-/// Collective. Gives the near-null vectors and the noise floor that many rows, through `move(from, to)`.
+/// Collective. Gives the near-null vectors that many rows, through `move(from, to)`.
 template <class T, class Move>
 void move_vectors(const Context& context, Galerkin<T>& parts, Index rows, const Move& move) {
-    const auto as_block = [](const Buffer<double>& v) { return Block<double>{v.data(), v.size(), 1, v.size()}; };
     Vectors<T> near_null;
-    Buffer<double> noise_floor;
     context.ranks().agree([&] {
         near_null = Vectors<T>(context.device(), rows, parts.near_null.block().columns);
         near_null.zero();
-        noise_floor = Buffer<double>::zeros(context.device(), rows);
     });
     move(parts.near_null.block(), near_null.block());
-    move(as_block(parts.noise_floor), as_block(noise_floor));
     parts.near_null = std::move(near_null);
-    parts.noise_floor = std::move(noise_floor);
 }
 
 /// The coarse matrix and the prolongator, with the local columns of a rank that owns `range`.
@@ -83,8 +78,7 @@ Coarsening<T> assemble(const Workers& workers, const Grid<T>& fine, Galerkin<T>&
             {.a = {workers, std::move(rows), std::move(distribution), std::move(local.coarse.csr)},
              .block_size = parts.block_size,
              .near_null = std::move(parts.near_null),
-             .depth = fine.depth + 1,
-             .noise_floor = std::move(parts.noise_floor)}};
+             .depth = fine.depth + 1}};
 }
 
 }  // namespace

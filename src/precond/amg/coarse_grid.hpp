@@ -18,7 +18,6 @@ struct Galerkin {
     std::optional<HaloPlan> restriction_halo{};
     int block_size = 1;
     Vectors<T> near_null{};
-    Buffer<double> noise_floor{};
 };
 
 /// Every `stride`th rank takes the rows that `made` gives to it and to those up to the next.

@@ -9,6 +9,7 @@
 #include "precond/amg/coarse_grid.hpp"
 #include "precond/amg/coarsening_kernels.hpp"
 #include "precond/amg/known_product.hpp"
+#include "precond/amg/short_prolongator.hpp"
 #include "precond/interruption.hpp"
 
 namespace krylith::amg {
@@ -25,8 +26,7 @@ Nodes nodes_of(const Grid<T>& grid) {
 template <class T>
 LongRows long_rows_of(const Grid<T>& grid) {
     const Index rows = grid.range().global;
-    const Index entries = grid.a.entries();
-    const Index hub = std::max<Index>(64, 10 * entries / rows);
+    const Index hub = std::max<Index>(64, 10 * grid.entries() / rows);
     return {hub, std::max(hub, rows / 2)};
 }
 
@@ -80,13 +80,10 @@ LocalCsr<T> tentative_prolongator(const SetUp& set_up, const Grid<T>& grid, Tent
 template <class T>
 LocalCsr<T> smoothed(Device& device, const Grid<T>& grid, const LocalCsr<T>& tentative, Index columns,
                      Index hub_length) {
-    // Lumping keeps constants only, and a system's unknowns must not be lumped with one another.
-    const bool filters = grid.block_size == 1 && grid.near_null.block().columns == 0;
-    const double omega = prolongator_damping / sweep_damping;
     const Buffer<T> values(device, grid.a.local.values.size());
     const RowLanes lanes(device);
-    device.run(grid.a.local.rows() * lanes.count(), ProlongatorSmoother<T>{lanes, grid.a.view(), grid.weights.data(),
-                                                                           omega, filters, hub_length, values.data()});
+    device.run(grid.a.local.rows() * lanes.count(),
+               ProlongatorSmoother<T>{lanes, grid.a.view(), grid.weights.data(), hub_length, values.data()});
     return multiply<T>(device, {grid.a.local.offsets.data(), grid.a.local.columns.data(), values.data()},
                        grid.a.local.rows(), tentative, columns);
 }
@@ -99,29 +96,39 @@ Buffer<Index> offsets_of(const Workers& workers, const LocalCsr<T>& csr) {
     return offsets;
 }
 
-/// Collective. `p` has the rows of the ghosts. Gives nothing if a product would pass its limit.
+/// Collective. From P, with the rows of the ghosts, and A P. Gives nothing without the latter, or if R A P would pass
+/// its limit.
 template <class T>
-std::optional<Galerkin<T>> galerkin(const SetUp& set_up, Grid<T>& grid, LocalCsr<T> p, RowRange coarse,
-                                    Index most_in_half_product, Index most_in_level) {
+std::optional<Galerkin<T>> galerkin(const SetUp& set_up, Grid<T>& grid, LocalCsr<T> p,
+                                    std::optional<LocalCsr<T>> product, RowRange coarse, Index most_in_level) {
+    if (!product) return {};
     const Context& context = set_up.context;
     Device& device = context.device();
     const Communicator& ranks = grid.ranks();
     const HaloPlan& halo = grid.halo();
     const Index rows = grid.range().count;
     if (!grid.copied) Interruption::check(ranks);
-    auto product = multiply_within(device, ranks, grid.a.view(), rows, p, coarse.global, most_in_half_product);
-    if (!product) return {};
-    if (!grid.copied) Interruption::check(ranks);
     Buffer<Index> half_offsets = offsets_of(grid.workers(), *product);
     product = with_ghost_rows(context, std::move(*product), halo);
-    if (grid.source != nullptr || most_in_level == no_limit) grid.a.local = {};
+    grid.a.local = {};
     LocalCsr<T> restriction;
     ranks.agree([&] { restriction = transpose(device, p, coarse.first, coarse.count, set_up.hermitian); });
     restriction.owned_columns = static_cast<LocalIndex>(rows);
     restriction.ghost_count = static_cast<LocalIndex>(halo.ghost_columns.size());
+    const Device::Phase phase(device, "coarse product");
     product = multiply_within(device, ranks, restriction.view(), coarse.count, *product, coarse.global, most_in_level);
     if (!product) return {};
     return Galerkin<T>{std::move(p), std::move(restriction), std::move(*product), std::move(half_offsets)};
+}
+
+/// Collective. The same with the general product for A P.
+template <class T>
+std::optional<Galerkin<T>> galerkin(const SetUp& set_up, Grid<T>& grid, LocalCsr<T> p, RowRange coarse,
+                                    Index most_in_half_product, Index most_in_level) {
+    if (!grid.copied) Interruption::check(grid.ranks());
+    auto product = multiply_within(set_up.context.device(), grid.ranks(), grid.a.view(), grid.range().count, p,
+                                   coarse.global, most_in_half_product);
+    return galerkin(set_up, grid, std::move(p), std::move(product), coarse, most_in_level);
 }
 
 /// Collective. Which ranks are to hold a coarse grid of that many rows: every such one. Nothing if it is of no use.
@@ -151,10 +158,6 @@ Coarsening<T> place(SetUp& set_up, Grid<T>& grid, Galerkin<T> parts, const RowPa
     grid.a.local = {};
     const Index entries = grid.ranks().sum(parts.product.values.size());
     set_up.budget.spend(entries);
-    parts.noise_floor = workers.allocate<double>(own.count);
-    workers.device().run(own.count, NoiseFloor<T>{parts.restriction.view(),
-                                                  {grid.range().count, grid.weights.data(), grid.noise_floor.data()},
-                                                  parts.noise_floor.data()});
     if (grid.ranks().size() > 1 && entries <= set_up.placement.most_copied_entries && entries > 0) {
         return copy_to_all_ranks(set_up, grid, std::move(parts), own);
     }
@@ -206,8 +209,12 @@ template <class T>
 Aggregates aggregates_of(const Grid<T>& grid) {
     const LongRows long_rows = long_rows_of(grid);
     Aggregates aggregates;
-    grid.ranks().agree(
-        [&] { aggregates = aggregate(grid.workers().device(), grid.a.local, grid.halo(), nodes_of(grid), long_rows); });
+    Device& device = grid.workers().device();
+    grid.ranks().agree([&] {
+        aggregates = grid.block_size == 1 && grid.stored != nullptr
+                         ? aggregate(device, *grid.stored, long_rows)
+                         : aggregate(device, grid.a.local, grid.halo(), nodes_of(grid), long_rows);
+    });
     return aggregates;
 }
 
@@ -230,6 +237,8 @@ std::optional<Coarsening<T>> coarsen_by_aggregation(SetUp& set_up, Grid<T>& grid
     const Context& context = set_up.context;
     Device& device = context.device();
     const Communicator& ranks = grid.ranks();
+    const bool scalar = grid.block_size == 1 && grid.near_null.block().columns == 0;
+    if (!scalar) ranks.agree([&] { grid.extract(); });
     const Aggregates aggregates = aggregates_of(grid);
     const int width = tentative_columns(grid, aggregates, 0).width;
     const RowPartition made = grid.workers().partition(aggregates.count * width);
@@ -244,16 +253,25 @@ std::optional<Coarsening<T>> coarsen_by_aggregation(SetUp& set_up, Grid<T>& grid
         return tentative_prolongator(set_up, grid, tentative_columns(grid, aggregates, own.first), aggregates.count,
                                      near_null);
     };
-    LocalCsr<T> p = make_tentative();
     const Index hub_length = long_rows_of(grid).hub;
-    ranks.agree([&] { p = smoothed(device, grid, p, own.global, hub_length); });
-    const double row_length =
-        static_cast<double>(ranks.sum(p.values.size())) / static_cast<double>(grid.range().global);
-    p = with_ghost_rows(context, std::move(p), grid.halo());
-    std::optional<Galerkin<T>> parts = galerkin(set_up, grid, std::move(p), own,
-                                                set_up.budget.for_half_product(row_length), set_up.budget.for_level());
+    const auto most_in_half_product = [&](Index entries_of_p) {
+        return set_up.budget.for_half_product(static_cast<double>(entries_of_p) /
+                                              static_cast<double>(grid.range().global));
+    };
+    std::optional<Galerkin<T>> parts;
+    if (scalar) {
+        ShortProlongator<T> p(grid, aggregates, own, hub_length);
+        std::optional<LocalCsr<T>> product = p.half_product(most_in_half_product(p.entries()));
+        parts = galerkin(set_up, grid, std::move(p).release(), std::move(product), own, set_up.budget.for_level());
+    } else {
+        LocalCsr<T> p = make_tentative();
+        ranks.agree([&] { p = smoothed(device, grid, p, own.global, hub_length); });
+        const Index most = most_in_half_product(ranks.sum(p.values.size()));
+        parts = galerkin(set_up, grid, with_ghost_rows(context, std::move(p), grid.halo()), own, most,
+                         set_up.budget.for_level());
+    }
     if (!parts) {
-        if (grid.source != nullptr) ranks.agree([&] { grid.a.local = grid.source->local().to_csr(); });
+        ranks.agree([&] { grid.extract(); });
         parts = galerkin<T>(set_up, grid, make_tentative(), own, no_limit, no_limit);
     }
     parts->block_size = width;

@@ -31,6 +31,18 @@ struct SweepWeights {
     }
 };
 
+template <class T>
+struct StoredSweepWeights {
+    StoredMatrix<T> a;
+    const double* noise_floor;  ///< may be null
+    T* weights;
+
+    KRYLITH_HD void operator()(Index row) const {
+        const RowSizes<T> sizes(a, a.rows.entries(row));
+        weights[row] = sweep_weight(sizes.diagonal, sizes.others, noise_floor != nullptr ? noise_floor[row] : 0);
+    }
+};
+
 /// In place. A row without a weight is left out of the smoothing.
 template <class T>
 struct InvertDiagonal {
@@ -39,16 +51,13 @@ struct InvertDiagonal {
     KRYLITH_HD void operator()(Index i) const { diagonal[i] = weights[i] != T{0} ? T{1} / diagonal[i] : T{0}; }
 };
 
-/// Over the lanes of rows: the values of I - ω W A, on the pattern of A. With `filters`, weak couplings are added to
-/// the diagonal, so that they make no entries in the prolongator and constants are still interpolated exactly. A hub
-/// gets a row of the identity, since each of its neighbours would inherit its whole row in A P.
+/// Over the lanes of rows: the values of I - ω W A, on the pattern of A. A hub gets a row of the identity, since each
+/// of its neighbours would inherit its whole row in A P.
 template <class T>
 struct ProlongatorSmoother {
     RowLanes lanes;
     CsrView<T> a;
     const T* weights;
-    double omega;
-    bool filters;
     Index hub_length;
     T* values;
 
@@ -63,15 +72,10 @@ struct ProlongatorSmoother {
             return;
         }
         const RowSizes<T> sizes(a, row);
-        const T factor = -omega * weights[row];
-        T lumped = sizes.diagonal;
-        for (Index k = first; k < end && filters; ++k) {
-            if (a.columns[k] != row && !sizes.is_strong(a.values[k])) lumped += a.values[k];
-        }
+        const T factor = -prolongator_damping / sweep_damping * weights[row];
         for (Index k = first + lanes.lane(element); k < end; k += lanes.count()) {
-            const T value = a.values[k];
-            const bool kept = (!filters || sizes.is_strong(value)) && !sizes.is_dominant();
-            values[k] = a.columns[k] == row ? T{1} + factor * lumped : kept ? factor * value : T{0};
+            const T term = factor * a.values[k];
+            values[k] = a.columns[k] == row ? T{1} + term : sizes.is_dominant() ? T{0} : term;
         }
     }
 };
@@ -188,34 +192,6 @@ struct OrthonormaliseAggregates {
             each_row(aggregate, [&](T* row) { row[j] = norm > 0 ? row[j] / norm : T{0}; });
             coarse(aggregate * width + j, j) = norm;
         }
-    }
-};
-
-/// The rounding in a row of the fine grid, or 0 for a ghost.
-template <class T>
-struct FineNoise {
-    Index owned;
-    const T* weights;
-    const double* floor;  ///< may be null
-
-    KRYLITH_HD double operator()(LocalIndex i) const {
-        if (i >= owned || weights[i] == T{0}) return 0;
-        return 16 * epsilon<T> / magnitude(weights[i]) + (floor != nullptr ? floor[i] : 0);
-    }
-};
-
-/// Over coarse rows: what rounding may leave on a diagonal whose terms cancel.
-template <class T>
-struct NoiseFloor {
-    CsrView<T> restriction;
-    FineNoise<T> noise;
-    double* floor;
-
-    KRYLITH_HD void operator()(Index row) const {
-        double sum = 0;
-        for (Index k = restriction.offsets[row]; k < restriction.offsets[row + 1]; ++k)
-            sum += squared(restriction.values[k]) * noise(restriction.columns[k]);
-        floor[row] = sum;
     }
 };
 

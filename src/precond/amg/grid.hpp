@@ -9,7 +9,7 @@ template <class T>
 struct Grid {
     /// Collective. The matrix must outlive the cycle, which shares it.
     static Grid of(SparseMatrix<T>& matrix) { return {.a = DistributedCsr<T>::of(matrix), .source = &matrix}; }
-    /// The same without the entries of `a`, for a cycle that takes new values.
+    /// The same without the entries of `a`, which are extracted only if they are needed.
     static Grid over(SparseMatrix<T>& matrix) {
         const Distribution& spread = matrix.distribution();
         return {.a = {Workers(matrix.context()), spread.partition, spread, {}}, .source = &matrix};
@@ -22,10 +22,20 @@ struct Grid {
 
     // The cycle sets these.
     int depth = 0;
-    Buffer<T> weights{};           ///< of a Jacobi sweep that is sure to damp
+    const SellMatrix<T>* stored = nullptr;  ///< this rank's rows, while the grid is coarsened
+    Buffer<T> weights{};                    ///< of a Jacobi sweep that is sure to damp
     Buffer<double> noise_floor{};  ///< a diagonal below it is what rounding left of a null vector; may be empty
     int rank_stride = 1;           ///< only every such rank has rows
     bool copied = false;           ///< each of several ranks holds it whole, and coarsens it alone
+
+    /// Collective. Over all ranks.
+    [[nodiscard]] Index entries() const {
+        return ranks().sum(a.local.offsets.size() > 0 ? a.local.values.size() : source->cost().entries);
+    }
+    /// Not collective. Gives `a` its entries, if it has none.
+    void extract() {
+        if (a.local.offsets.size() == 0) a.local = (source != nullptr ? source->local() : *stored).to_csr();
+    }
 
     [[nodiscard]] const Workers& workers() const { return a.workers; }
     [[nodiscard]] const Communicator& ranks() const { return a.workers.ranks(); }

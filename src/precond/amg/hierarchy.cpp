@@ -2,10 +2,11 @@
 
 #include "krylov/lanczos_kernels.hpp"
 #include "linalg/precision.hpp"
+#include "precond/amg/coarsening_kernels.hpp"
 #include "precond/amg/cycle_kernels.hpp"
 #include "precond/amg/last_level.hpp"
+#include "precond/amg/noise_floor.hpp"
 #include "precond/amg/renewal.hpp"
-#include "precond/amg/renewal_kernels.hpp"
 #include "precond/child.hpp"
 #include "precond/interruption.hpp"
 
@@ -27,8 +28,8 @@ bool names_children(const SolverSpec& spec) {
 template <class T>
 Buffer<T> stored_weights(const Grid<T>& grid, const SellMatrix<T>& a) {
     Buffer<T> weights(grid.workers().device(), grid.range().count);
-    grid.workers().device().run(weights.size(), StoredSweepWeights<T>{a.pattern().stored_rows(), a.values(),
-                                                                      grid.noise_floor.data(), weights.data()});
+    grid.workers().device().run(weights.size(),
+                                StoredSweepWeights<T>{StoredMatrix<T>::of(a), grid.noise_floor.data(), weights.data()});
     return weights;
 }
 
@@ -42,7 +43,7 @@ Hierarchy<S>::Hierarchy(Grid<T> grid, std::shared_ptr<Recipe<T>> recipe, CycleSe
       settings_(std::move(settings)) {
     const int vectors = grid.near_null.block().columns;
     const Communicator& ranks = context_.ranks();
-    const Index entries = grid.a.entries();
+    const Index entries = grid.entries();
     // A child works on all ranks together, so its level is not copied.
     const bool copies = !names_children(settings_.spec) && !recipe_->factored_depth();
     std::optional<Communicator> alone;
@@ -106,26 +107,31 @@ bool Hierarchy<S>::add_level(Grid<T>& grid, SetUp& set_up) {
     }
     const bool direct =
         range.global <= std::min(coarse_rows, most_direct_rows) && ranks.any(range.count == range.global);
+    std::optional<SellMatrix<T>> wide;
     ranks.agree([&] {
-        grid.weights = sweep_weights(device_, grid);
         Level<S>& level = levels_.emplace_back(grid);
         level.direct = direct;
-        if (!direct) return;
-        level.matrix = &level.own_matrix.emplace(stored_as<S>(device_, invert(device_, grid.a.local, grid.weights)));
+        if (direct) {
+            grid.extract();
+            const LocalCsr<T> inverse = invert(device_, grid.a.local, sweep_weights(device_, grid));
+            level.matrix = &level.own_matrix.emplace(stored_as<S>(device_, inverse));
+        } else {
+            grid.stored = &store(level, grid, wide);
+            grid.weights = stored_weights(grid, *grid.stored);
+        }
     });
     if (direct) return false;
     Level<S>& level = levels_.back();
-    ranks.agree([&] {
-        std::optional<SellMatrix<T>> wide;
-        store(level, grid, wide);
-    });
     const Smoothing<T> smoothing = add_smoother(level, grid);
     if (const PreconditionerType& type = smoother_of(settings_.spec); !type.diagonal)
         level.smoother = named_smoother(type, for_child(grid), level.with_halo());
     std::optional<Coarsening<T>> coarsening = recipe_->coarsen(set_up, grid, smoothing);
+    grid.stored = nullptr;
+    wide.reset();
     if (!coarsening) return false;
     const Device::Phase phase(device_, "transfer");
     ranks.agree([&] { level.transfer.emplace(context_, grid, *coarsening); });
+    coarsening->coarse.noise_floor = noise_floor(*level.transfer, grid, coarsening->coarse);
     grid = std::move(coarsening->coarse);
     return true;
 }
@@ -191,7 +197,8 @@ auto Hierarchy<S>::refill(Grid<T>& grid, std::optional<SellMatrix<T>>& wide) -> 
     grid.ranks().agree([&] {
         a = &store(level, grid, wide);
         grid.weights = stored_weights(grid, *a);
-        if (!level.jacobi && grid.a.local.offsets.size() == 0) grid.a.local = a->to_csr();
+        grid.stored = a;
+        if (!level.jacobi) grid.extract();
     });
     add_smoother(level, grid);
     grid.a.local = {};
@@ -212,15 +219,15 @@ bool Hierarchy<S>::renew_below(const Grid<T>& grid, const SellMatrix<T>& a) {
         .depth = grid.depth + 1,
         .copied = next.copied};
     const SellPattern& pattern = next.solver ? next.for_children->local().pattern() : next.matrix->pattern();
-    std::optional<Renewed<T>> renewed = renew(*level.transfer, grid, a, coarse, pattern, settings_.hermitian);
+    std::optional<Buffer<T>> renewed = renew(*level.transfer, grid, a, coarse, pattern, settings_.hermitian);
     if (!renewed) return false;
-    coarse.noise_floor = std::move(renewed->noise_floor);
+    coarse.noise_floor = noise_floor(*level.transfer, grid, coarse);
     bool done = false;
     const auto go_on = [&] {
         std::optional<SellMatrix<T>> wide;
         coarse.ranks().agree([&] {
-            next.solver ? wide.emplace(next.for_children->local(), std::move(renewed->values))
-                        : wide.emplace(*next.matrix, std::move(renewed->values));
+            next.solver ? wide.emplace(next.for_children->local(), std::move(*renewed))
+                        : wide.emplace(*next.matrix, std::move(*renewed));
         });
         done = next.direct || next.solver ? renew_last(coarse, *wide) : renew_below(coarse, refill(coarse, wide));
     };

@@ -5,7 +5,6 @@
 #include "linalg/csr/csr_algebra.hpp"
 #include "linalg/distributed/kernels.hpp"
 #include "linalg/sell/numeric_product.hpp"
-#include "precond/amg/renewal_kernels.hpp"
 
 namespace krylith::amg {
 namespace {
@@ -46,28 +45,11 @@ LocalCsr<Wide<S>> prolongator(Transfer<S>& transfer, const Grid<Wide<S>>& fine, 
     return with_ghost_rows(workers.context(), std::move(rows), fine.halo());
 }
 
-/// Collective.
-template <Scalar S>
-Buffer<double> noise_floor(Transfer<S>& transfer, const Grid<Wide<S>>& fine, const Grid<Wide<S>>& coarse) {
-    const Workers& workers = fine.workers();
-    const SellMatrix<S>& r = transfer.restriction();
-    const Index made = r.pattern().rows;
-    Buffer<double> floor = workers.allocate<double>(std::max(made, coarse.range().count));
-    workers.device().run(made, StoredNoiseFloor<S>{r.pattern().stored_rows(),
-                                                   r.values(),
-                                                   {fine.range().count, fine.weights.data(), fine.noise_floor.data()},
-                                                   floor.data()});
-    if (fine.copied != coarse.copied) workers.sum(floor.data(), made);
-    if (const std::optional<Gathering>& gathering = transfer.layout().gathering)
-        GhostExchange(workers, gathering->rows, made).refresh(floor.data());
-    return floor;
-}
-
 }  // namespace
 
 template <Scalar S>
-std::optional<Renewed<Wide<S>>> renew(Transfer<S>& transfer, const Grid<Wide<S>>& fine, const SellMatrix<Wide<S>>& a,
-                                      const Grid<Wide<S>>& coarse, const SellPattern& pattern, bool hermitian) {
+std::optional<Buffer<Wide<S>>> renew(Transfer<S>& transfer, const Grid<Wide<S>>& fine, const SellMatrix<Wide<S>>& a,
+                                     const Grid<Wide<S>>& coarse, const SellPattern& pattern, bool hermitian) {
     using T = Wide<S>;
     const Workers& workers = fine.workers();
     const Context& context = workers.context();
@@ -87,7 +69,7 @@ std::optional<Renewed<Wide<S>>> renew(Transfer<S>& transfer, const Grid<Wide<S>>
             values = multiply_hermitian(device, left, LeftFactor<T>::of(a), right, layout.half_offsets, pattern);
         if (!values) right = multiply_again(device, LeftFactor<T>::of(a), right, layout.half_offsets);
     });
-    if (values) return Renewed<T>{std::move(*values), noise_floor(transfer, fine, coarse)};
+    if (values) return values;
     if (!in_shares)
         right = with_ghost_rows(context, std::move(right),
                                 layout.restriction_halo ? *layout.restriction_halo : fine.halo());
@@ -105,12 +87,12 @@ std::optional<Renewed<Wide<S>>> renew(Transfer<S>& transfer, const Grid<Wide<S>>
     ranks.agree([&] { values = multiply_into(device, left, right, pattern, numbers.data()); });
     if (!ranks.all(values.has_value())) return {};
     if (in_shares) workers.sum(values->data(), values->size());
-    return Renewed<T>{std::move(*values), noise_floor(transfer, fine, coarse)};
+    return values;
 }
 
-#define INSTANTIATE(S)                                                                                             \
-    template std::optional<Renewed<Wide<S>>> renew(Transfer<S>&, const Grid<Wide<S>>&, const SellMatrix<Wide<S>>&, \
-                                                   const Grid<Wide<S>>&, const SellPattern&, bool);
+#define INSTANTIATE(S)                                                                                            \
+    template std::optional<Buffer<Wide<S>>> renew(Transfer<S>&, const Grid<Wide<S>>&, const SellMatrix<Wide<S>>&, \
+                                                  const Grid<Wide<S>>&, const SellPattern&, bool);
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
 
 }  // namespace krylith::amg

@@ -25,6 +25,8 @@ class _InPlace(Kind):
 
     def pack(self, array: Any, dtype: np.dtype[Any], *, fresh: bool = False) -> Packed:
         packed: Packed = array
+        if packed.dtype != dtype or fresh:
+            raise TypeError(f"a buffer of {packed.dtype} cannot be copied to one of {dtype}")
         return packed
 
 
@@ -34,6 +36,8 @@ def packages_of(value: object) -> set[str]:
 
 def kind_of(value: Any) -> Kind:
     """Of an array, a matrix or an operator. An operator of no known package may name a `device` of PyTorch or JAX."""
+    if isinstance(value, np.ndarray):  # of which JAX has classes too
+        return HOST
     if isinstance(value, Csr):
         return kind_of(value.values)
     if isinstance(value, Packed):

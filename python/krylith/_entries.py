@@ -83,10 +83,13 @@ class Framework(Kind, ABC):
     def row_of_each(self, entries: Entries) -> Any:
         return entries.rows if entries.offsets is None else self.expand(entries.offsets, len(entries.values))
 
+    def matmul(self, matrix: Any, x: Any) -> Any:
+        return matrix @ x
+
     def product(self, entries: Entries, x: Any, *, transposed: bool = False, repeatable: bool = True) -> Any:
         """A x or Aᵀ x, for a square A and an x of shape (n, k)."""
         if entries.columns is None:
-            return (entries.values.T if transposed else entries.values) @ x
+            return self.matmul(entries.values.T if transposed else entries.values, x)
         rows, columns = self.row_of_each(entries), entries.columns
         if transposed:
             rows, columns = columns, rows

@@ -30,7 +30,8 @@ def fingerprints(kind: Framework, entries: Entries) -> Any:
     parts = (values.real, values.imag) if kind.dtype(values).kind == "c" else (values,)
     of_values = _hash(kind, *(kind.bits(kind.cast(part, REAL)) for part in parts))
     indices = [kind.cast(part, INT64) for part in entries[1:] if part is not None]
-    return kind.xp.stack([_hash(kind, *indices) if indices else 0 * of_values, of_values])
+    form = len(indices) + (entries.offsets is None)
+    return kind.xp.stack([form + (_hash(kind, *indices) if indices else 0 * of_values), of_values])
 
 
 def random_vector(kind: Framework, count: int) -> Any:

@@ -9,13 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from ._entries import Entries, Framework, overflow
+from ._jax_double import in_double
 from ._kind import Csr, Function, Kind, unknown_type
 from ._memory import Packed, address_in
-
-
-def in_double() -> Any:
-    """A context in which arrays may have 64 bits, whatever the program has chosen for its own."""
-    return jax.enable_x64(True)
 
 
 class Jax(Framework):
@@ -36,6 +32,8 @@ class Jax(Framework):
         if isinstance(value, jax.Device):
             return Jax(value, None)
         array = value if isinstance(value, jax.Array) else getattr(value, "data", None)
+        if isinstance(array, np.ndarray):  # a tree may have any leaves
+            array = jnp.empty(0, jax.dtypes.canonicalize_dtype(array.dtype))
         if isinstance(array, jax.core.Tracer):
             return Jax(None, array.dtype)
         if not isinstance(array, jax.Array):
@@ -101,6 +99,9 @@ class Jax(Framework):
     def cast(self, array: Any, dtype: np.dtype[Any]) -> Any:
         with in_double():
             return array.astype(dtype)
+
+    def matmul(self, matrix: Any, x: Any) -> Any:
+        return jnp.matmul(matrix, x, precision="highest")  # or a GPU rounds float32 to ten bits
 
     def bits(self, values: Any) -> Any:
         return jax.lax.bitcast_convert_type(values, np.int64)

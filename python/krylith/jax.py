@@ -18,14 +18,15 @@ try:
     import jax.numpy as jnp
     from jax.experimental.buffer_callback import buffer_callback
 except ImportError as error:
-    raise ImportError("krylith.jax needs JAX 0.8 or later: pip install jax") from error
+    raise ImportError("krylith.jax needs a JAX that has buffer_callback: pip install --upgrade jax") from error
 
 from . import _arrays as arrays
 from . import _core
 from . import _memory as memory
 from ._entries import Entries, has_stray_rows, overflow, stray_rows
 from ._fingerprints import fingerprints
-from ._jax_kind import Jax, in_double
+from ._jax_double import sealed_in_double
+from ._jax_kind import Jax
 from ._kind import Csr, wide_type
 from ._memory import Packed
 from ._report import verified
@@ -83,8 +84,8 @@ def _trace(entries: Entries, b: Any, x0: Any, settings: Settings, dtype: Any) ->
     x = jax.lax.custom_linear_solve(
         partial(kind.product, rounded),
         columns,
-        solve=lambda _, rhs: _call(options, fixed, rhs, guess, backward=False),
-        transpose_solve=lambda _, rhs: _call(options, fixed, rhs, None, backward=True),
+        solve=lambda _, rhs: sealed_in_double(partial(_call, options, False), rhs, fixed, guess),
+        transpose_solve=lambda _, rhs: sealed_in_double(partial(_call, options, True), rhs, fixed, None),
     )
     return x.reshape(b.shape)
 
@@ -106,33 +107,32 @@ def _with_hints_on_host(settings: Settings) -> Settings:
     return settings.with_copies(hints)
 
 
-def _call(settings: Settings, entries: Entries, b: Any, x0: Any, *, backward: bool) -> Any:
+def _call(settings: Settings, backward: bool, b: Any, entries: Entries, x0: Any) -> Any:
     """Brings a system into the library's form, and solves it or, if `backward`, its transpose."""
     kind, count = Jax(None, b.dtype), len(b)
     dtype = wide_type("b", kind.dtype(b))
-    with in_double():
-        # XLA would otherwise sort a constant pattern while it compiles, which takes far longer.
-        entries = jax.lax.optimization_barrier(entries)
-        entries = entries._replace(values=entries.values.astype(dtype))
-        way = Transposal(kind, entries, count, singular=settings.singular) if backward else None
-        flags = [way.needs_transpose if way else False, has_stray_rows(entries, count)]
-        facts = jnp.append(fingerprints(kind, entries), jnp.array(flags, np.int64))
-        if entries.columns is None:
-            matrix = [entries.values.T]
-        else:
-            csr = kind.compress(entries, (count, count))
-            index = np.int64 if arrays.has_wide_indices(csr) else np.int32
-            matrix = [csr.offsets.astype(index), csr.columns.astype(index), csr.values]
-        wide = b.astype(dtype)
-        rhs = (way.right_hand_side(wide) if way else wide).T
-        guess = jnp.zeros_like(rhs) if x0 is None else x0.T.astype(dtype)
-        run = partial(_run, settings, backward, entries.offsets is None)
-        x = buffer_callback(run, jax.typeof(rhs), vmap_method="expand_dims")(facts, rhs, guess, *matrix)
-        x = (way.solution(x.T, wide) if way else x.T).astype(b.dtype)
-        if not kind.single:
-            return x
-        check = buffer_callback(_check, jax.typeof(x), vmap_method="broadcast_all", input_output_aliases={0: 0})
-        return check(x, jnp.isfinite(x).all())
+    # XLA would otherwise sort a constant pattern while it compiles, which takes far longer.
+    entries = jax.lax.optimization_barrier(entries)
+    entries = entries._replace(values=entries.values.astype(dtype))
+    way = Transposal(kind, entries, count, singular=settings.singular) if backward else None
+    flags = [way.needs_transpose if way else False, has_stray_rows(entries, count)]
+    facts = jnp.append(fingerprints(kind, entries), jnp.array(flags, np.int64))
+    if entries.columns is None:
+        matrix = [entries.values.T]
+    else:
+        csr = kind.compress(entries, (count, count))
+        index = np.int64 if arrays.has_wide_indices(csr) else np.int32
+        matrix = [csr.offsets.astype(index), csr.columns.astype(index), csr.values]
+    wide = b.astype(dtype)
+    rhs = (way.right_hand_side(wide) if way else wide).T
+    guess = jnp.zeros_like(rhs) if x0 is None else x0.T.astype(dtype)
+    run = partial(_run, settings, backward)
+    x = buffer_callback(run, jax.typeof(rhs), vmap_method="expand_dims")(facts, rhs, guess, *matrix)
+    x = (way.solution(x.T, wide) if way else x.T).astype(b.dtype)
+    if not kind.single:
+        return x
+    check = buffer_callback(_check, jax.typeof(x), vmap_method="broadcast_all", input_output_aliases={0: 0})
+    return check(x, jnp.isfinite(x).all())
 
 
 @contextmanager
@@ -164,16 +164,14 @@ class _Buffers:
         return host
 
 
-def _run(
-    settings: Settings, backward: bool, unordered: bool, context: Any, x: Any, facts: Any, b: Any, x0: Any, *matrix: Any
-) -> None:
+def _run(settings: Settings, backward: bool, context: Any, x: Any, facts: Any, b: Any, x0: Any, *matrix: Any) -> None:
     if 0 in x.shape:
         return
     buffers = _Buffers(context, x)
     batches, count = x.shape[:-2], x.shape[-1]
     all_facts = np.broadcast_to(buffers.read(facts), (*batches, facts.shape[-1]))
     # With one matrix, the whole batch is one solve for several right-hand sides.
-    together = math.prod(facts.shape[:-1]) == 1 and b.shape == x.shape
+    together = math.prod(facts.shape[:-1]) == 1
     members = list(np.ndindex(batches))
     for batch in members:
         guess, place = buffers.packed(x0, batch), buffers.packed(x, batch)
@@ -188,7 +186,7 @@ def _run(
             pattern, values, transposed, stray = all_facts[batch].tolist()
             if stray:
                 raise stray_rows("A", count)
-            key = pattern, unordered, count, x.dtype, buffers.device
+            key = pattern, count, x.dtype, buffers.device
             system = System(key, values, parts[-1].size, partial(lambda given: given, given))
             verified(solve_packed(settings, system, rhs, place, backward=backward, transposed=bool(transposed)), None)
 

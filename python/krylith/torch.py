@@ -86,9 +86,7 @@ class _Solve(torch.autograd.Function):  # type: ignore[misc]
             return arrays.packed_rows("A", csr, arrays.has_wide_indices(csr), dtype)
 
         pattern, values = fingerprints(kind, entries).tolist()
-        system = System(
-            (pattern, entries.offsets is None, count, dtype, b.device), values, entries.values.numel(), matrix
-        )
+        system = System((pattern, count, dtype, b.device), values, entries.values.numel(), matrix)
         x = kind.zeros(tuple(b.shape), dtype) if x0 is None else kind.pack(x0, dtype, fresh=True)
         if not adjoint:
             report = solve_packed(settings, system, kind.pack(b, dtype), x, backward=False, transposed=False)

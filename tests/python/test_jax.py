@@ -36,8 +36,8 @@ def messy():
 
 FORMS = {
     "dense": lambda: jnp.asarray(A.toarray()),
-    "bcoo": messy,
     "bcsr": lambda: sparse.BCSR((np.append(A.data, [7, 8]), np.append(A.indices, [36, 3]), A.indptr), shape=A.shape),
+    "on the host": lambda: jax.device_get(messy()),
     "rows": lambda: sparse.BCOO((A.toarray(), np.arange(36)[:, None]), shape=A.shape),
     "csc": lambda: sparse.CSC(tuple(getattr(A.tocsc(), name) for name in ("data", "indices", "indptr")), shape=A.shape),
 }
@@ -46,7 +46,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_is_solved_in_single_precision(form):
     matrix, b = FORMS[form](), jnp.asarray(noise(36, 2))
-    for solve in [krylith.solve] * (form in ("dense", "bcoo", "bcsr")) + [jax.jit(krylith.jax.solve)]:
+    for solve in [krylith.solve] * (form in ("dense", "on the host", "bcsr")) + [jax.jit(krylith.jax.solve)]:
         x = solve(matrix, b)
         assert (x.devices(), x.dtype, x.shape) == (b.devices(), np.float32, b.shape)
         assert residual(A, np.asarray(x), np.asarray(b)) <= 5e-6
@@ -87,6 +87,12 @@ def test_a_gradient_in_single_precision_is_that_of_the_dense_solve():
     rows, columns = np.asarray(matrix.indices)[:-3].T
     expected = np.append(-inverse.sum(0)[rows] * (inverse @ B)[columns], [0, 0, 0])
     assert np.allclose(found(matrix).data, expected, atol=1e-4)
+
+
+def test_a_jacobian_of_a_dense_matrix_needs_no_double_precision():
+    dense = MATRICES["complex"].toarray()
+    found = jax.jit(jax.jacrev(lambda b: krylith.jax.solve(dense, b), holomorphic=True))(np.ones(4, np.complex64))
+    assert np.allclose(found, np.linalg.inv(dense), atol=1e-6)
 
 
 @in_double

@@ -72,7 +72,9 @@ public:
 
     [[nodiscard]] Index efficient_depth() const override { return cuda::efficient_depth; }
 
-    void multiply(const Product& product) override {
+    void multiply(const Product& given) override {
+        Product product = given;
+        if (product.beta == ComplexDouble(0)) product.beta = 0;  // cuBLASLt reads C if a part of beta is -0
         if (product.c.empty()) return;
         if (product.depth() == 0) return scale(stream_, product.c, product.beta);
         if (product.c.columns > 1 || product.op_b != Op::none || !fits_int(product.a)) {
@@ -187,7 +189,7 @@ public:
     }
 
 private:
-    static constexpr Index stage_bytes = Index{8} << 20U;
+    static constexpr Index stage_bytes = Index{16} << 20U;
     static constexpr Index longest_pitch = std::numeric_limits<int>::max();
 
     /// A pinned buffer between pageable memory and the GPU.

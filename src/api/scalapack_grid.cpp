@@ -5,7 +5,6 @@
 #include "comm/working_ranks.hpp"
 #include "core/errors.hpp"
 #include "core/host_memory.hpp"
-#include "device/cpu/launch.hpp"
 #include "device/spare_memory.hpp"
 
 namespace krylith {
@@ -24,7 +23,9 @@ template <class T>
 std::optional<DistributedView<T>> view_in_place(const DealtMatrix& matrix, int rank) {
     const std::optional<Axis> rows = axis_of(matrix.rows, matrix.columns.parts);
     const std::optional<Axis> columns = axis_of(matrix.columns, 1);
-    if (!rows || !columns || reinterpret_cast<std::uintptr_t>(matrix.values) % alignof(T) != 0) return {};
+    // One rank only copies its entries or hands them to BLAS, which takes Fortran's alignment.
+    const bool aligned = matrix.ranks.size() == 1 || reinterpret_cast<std::uintptr_t>(matrix.values) % alignof(T) == 0;
+    if (!rows || !columns || !aligned) return {};
     const Layout layout{*rows, *columns};
     const Place place = layout.places()[rank];
     const MatrixView<T> all{static_cast<T*>(matrix.values), 0, 0, matrix.stride};
@@ -56,80 +57,74 @@ struct ScalapackGrid::Worker {
     Context context;
     Context host;
     std::optional<HostGemm> gemm;
-    std::optional<HostLu> lu;
+    std::optional<LapackLu> lu;
     std::size_t kept_bytes = 0;
     std::string why_on_cpu;
 };
 
-/// The operands of a call as the working ranks see them: the caller's own, or copies in host memory.
+/// Copies of a call's operands, on the working ranks.
 template <class T>
-class ScalapackGrid::Operands {
+class ScalapackGrid::Copies {
 public:
-    Operands(const ScalapackGrid& grid, std::vector<const DealtMatrix*> given)
-        : grid_(grid), given_(std::move(given)) {}
+    /// They have no memory yet.
+    Copies(ScalapackGrid& grid, std::vector<const DealtMatrix*> given, std::vector<Layout> layouts)
+        : grid_(grid), given_(std::move(given)), layouts_(std::move(layouts)), matrices_(layouts_.size()) {}
 
-    [[nodiscard]] const DistributedView<T>& operator[](int operand) const { return views_[operand]; }
+    [[nodiscard]] const DistributedView<T>& operator[](int operand) const { return matrices_[operand].view(); }
 
-    /// Tells whether all of them can be used where they are.
-    bool take_in_place() {
-        if (std::ssize(grid_.workers_) < grid_.ranks_.size()) return false;
-        for (const DealtMatrix* matrix : given_) {
-            if (const auto view = view_in_place<T>(*matrix, grid_.ranks_.rank())) views_.push_back(*view);
+    // For the working ranks alone:
+
+    [[nodiscard]] Index entries() const {
+        Index count = 0;
+        for (const Layout& layout : layouts_) {
+            const Place place = layout.places()[grid_.worker_->context.ranks().rank()];
+            count += layout.rows.count(place.row) * layout.columns.count(place.column);
         }
-        return grid_.ranks_.all(views_.size() == given_.size());
+        return count;
     }
 
-    /// Makes unset copies, in layouts of the working ranks.
-    void allocate(const std::vector<Layout>& layouts) {
-        const std::vector<int>& workers = grid_.workers_;
-        views_.clear();
-        Index entries = 0;
-        for (const Layout& layout : layouts) {
-            const Place place = grid_.worker_ ? layout.places()[grid_.worker_->context.ranks().rank()] : Place{};
-            const Index rows = grid_.worker_ ? layout.rows.count(place.row) : 0;
-            views_.push_back({layout, MatrixView<T>::packed(nullptr, rows, layout.columns.count(place.column))});
-            entries += views_.back().local.size();
-        }
-        grid_.ranks_.agree([&] { reserve(entries); });
-        T* next = memory_.data();
-        for (auto& [layout, local] : views_) {
-            local.data = std::exchange(next, next + local.size());
-            DealtMatrix copy{dealing_of(layout.rows), dealing_of(layout.columns), {}, local.data, local.stride};
-            for (const int row : layout.rows.offsets) {
-                for (const int column : layout.columns.offsets) copy.ranks.push_back(workers[row + column]);
-            }
-            copies_.push_back(std::move(copy));
-        }
+    void allocate(const Context& context) {
+        context.ranks().agree([&] {
+            stream_ = Stream::make(context.device(), Stream::Kind::main);
+            // Linux grants more than it has, and then kills the process that touches it.
+            const double needed = static_cast<double>(entries()) * sizeof(T);
+            if (context.device().works_in_host_memory() && needed * grid_.workers_on_node_ > 0.8 * free_host_bytes())
+                fail("the host has no room for copies of {:.3g} GB", needed / 1e9);
+        });
+        for (std::size_t i = 0; i < layouts_.size(); ++i) matrices_[i] = DistributedMatrix<T>(context, layouts_[i]);
     }
 
-    void fetch(int operand) const {
-        if (!copies_.empty()) transfer(grid_.ranks_, *given_[operand], copies_[operand], sizeof(T));
-    }
+    // For all ranks:
 
-    void write_back(int operand) const {
-        if (!copies_.empty()) transfer(grid_.ranks_, copies_[operand], *given_[operand], sizeof(T));
-    }
+    void fetch(int operand) { move(MatrixTransfer::Direction::to_workers, operand); }
+    void write_back(int operand) { move(MatrixTransfer::Direction::from_workers, operand); }
 
 private:
-    // Linux grants more than it has, and then kills the process that touches it.
-    void reserve(Index entries) {
-        if (entries == 0) return;
-        const double needed = static_cast<double>(entries) * sizeof(T);
-        if (needed * grid_.workers_on_node_ > 0.8 * free_host_bytes())
-            fail("the host has no room for copies of {:.3g} GB", needed / 1e9);
-        memory_.resize(entries);
-        // All threads share the page faults, which MPI would take on one.
-        constexpr Index page = 4096 / sizeof(T);
-        cpu::Pieces(entries, 512 * page).visit({grid_.worker_->host.device().threads()}, [&](int, Index i, Index end) {
-            for (; i < end; i += page) memory_[i] = 0;
-        });
+    void move(MatrixTransfer::Direction direction, int operand) {
+        const MatrixView<T> local = matrices_[operand].local();
+        if (grid_.ranks_.size() == 1) {
+            const MatrixView<T> own = view_in_place<T>(*given_[operand], 0)->local;
+            direction == MatrixTransfer::Direction::to_workers ? stream_->upload(local, own)
+                                                               : stream_->download(own, local);
+            return stream_->device().wait();
+        }
+        const Layout& layout = layouts_[operand];
+        DealtMatrix copy{dealing_of(layout.rows), dealing_of(layout.columns), {}, local.data, local.stride};
+        for (const int row : layout.rows.offsets) {
+            for (const int column : layout.columns.offsets) copy.ranks.push_back(grid_.workers_[row + column]);
+        }
+        if (!grid_.transfer_) {
+            grid_.transfer_.emplace(grid_.ranks_, grid_.worker_ ? &grid_.worker_->context.device() : nullptr,
+                                    MatrixTransfer::Settings{});
+        }
+        grid_.transfer_->template move<T>(direction, *given_[operand], copy, stream_.get());
     }
 
-    const ScalapackGrid& grid_;
+    ScalapackGrid& grid_;
     std::vector<const DealtMatrix*> given_;
-    std::vector<DistributedView<T>> views_;
-    std::vector<DealtMatrix> copies_;
-    HostArray<T> memory_;
+    std::vector<Layout> layouts_;
+    std::vector<DistributedMatrix<T>> matrices_;
+    std::unique_ptr<Stream> stream_;
 };
 
 ScalapackGrid::ScalapackGrid(Communicator ranks, const Settings& settings) : ranks_(std::move(ranks)) {
@@ -179,55 +174,88 @@ void ScalapackGrid::on_workers(const std::function<void()>& work) {
     throw MachineError(error, true);
 }
 
-void ScalapackGrid::on_devices(const std::function<void()>& work) {
-    on_workers([&] {
-        Device& device = worker_->context.device();
-        const GpuScope scope(gpu_of(device));
-        work();
-        release_spare_memory(device, worker_->kept_bytes);
-    });
+void ScalapackGrid::on_copies(const std::function<void()>& work) {
+    on_workers([&] { workers_.size() == 1 ? worker_->context.ranks().agree(work) : work(); });
+}
+
+void ScalapackGrid::with_gpu(const std::function<void()>& call) {
+    if (!worker_) return call();
+    Device& device = worker_->context.device();
+    const GpuScope scope(gpu_of(device));
+    try {
+        call();
+    } catch (const MachineError& error) {
+        try {
+            if (error.on_every_rank()) release_spare_memory(device, 0);
+        } catch (const MachineError&) {  // the other ranks know only of the first error
+        }
+        throw;
+    }
+    release_spare_memory(device, worker_->kept_bytes);
+}
+
+template <Scalar T>
+bool ScalapackGrid::multiply_in_place(const GemmShape& shape, T alpha, const DealtMatrix& a, const DealtMatrix& b,
+                                      T beta, const DealtMatrix& c) {
+    const auto own_a = view_in_place<T>(a, ranks_.rank());
+    const auto own_b = view_in_place<T>(b, ranks_.rank());
+    const auto own_c = view_in_place<T>(c, ranks_.rank());
+    if (std::ssize(workers_) < ranks_.size() || !ranks_.all(own_a && own_b && own_c)) return false;
+    const GemmTask<T> task{alpha, *own_a, *own_b, beta, *own_c};
+    on_workers([&] { worker_->gemm->run(plan_gemm(shape, task.layouts(), block_), task); });
+    return true;
 }
 
 template <Scalar T>
 std::string ScalapackGrid::multiply(const GemmShape& shape, T alpha, const DealtMatrix& a, const DealtMatrix& b, T beta,
                                     const DealtMatrix& c) {
-    Operands<T> own(*this, {&b, &a, &c});  // indexed by Role
-    const bool in_place = own.take_in_place();
-    const GemmPlan plan = in_place ? plan_gemm(shape, {own[0].layout, own[1].layout, own[2].layout}, block_)
-                                   : plan_gemm(shape, static_cast<int>(workers_.size()), block_);
-    if (!in_place) own.allocate({plan.layout(operand_b), plan.layout(operand_a), plan.layout(operand_c)});
-    own.fetch(operand_a);
-    own.fetch(operand_b);
-    if (beta != T(0)) own.fetch(operand_c);
-    on_devices([&] {
-        worker_->gemm->run(plan, GemmTask<T>{alpha, own[operand_a], own[operand_b], beta, own[operand_c]});
+    with_gpu([&] {
+        if (multiply_in_place(shape, alpha, a, b, beta, c)) return;
+        const GemmPlan plan = plan_gemm(shape, static_cast<int>(workers_.size()), block_);
+        Copies<T> copies(*this, {&b, &a, &c},  // indexed by Role
+                         {plan.layout(operand_b), plan.layout(operand_a), plan.layout(operand_c)});
+        bool fits = false;
+        on_copies([&] {
+            fits = worker_->gemm->fits(plan, copies.entries(), sizeof(T));
+            copies.allocate(fits ? worker_->context : worker_->host);
+        });
+        copies.fetch(operand_a);
+        copies.fetch(operand_b);
+        if (beta != T(0)) copies.fetch(operand_c);
+        on_copies([&] {
+            const GemmTask<T> task{alpha, copies[operand_a], copies[operand_b], beta, copies[operand_c]};
+            if (!fits) return void(worker_->gemm->run(plan, task));
+            worker_->gemm->resident().run(plan, task);
+            worker_->context.device().wait();
+        });
+        copies.write_back(operand_c);
     });
-    own.write_back(operand_c);
     return worker_ ? std::exchange(worker_->why_on_cpu, {}) : "";
 }
 
 template <Scalar T>
 std::vector<LocalIndex> ScalapackGrid::solve(const DealtMatrix& a, const DealtMatrix& b) {
     const Index n = a.rows.length;
-    Index block = 0;
-    if (worker_) {
-        const GpuScope scope(gpu_of(worker_->context.device()));
-        block = worker_->lu->matrix_block(n);
-    }
-    ranks_.broadcast(block);
-    const GridShape row_of_workers{1, static_cast<int>(workers_.size())};
-    const std::vector layouts{Layout::on_grid(n, n, block, row_of_workers),
-                              Layout::on_grid(n, b.columns.length, HostLu::sides_block, row_of_workers)};
-    Operands<T> own(*this, {&a, &b});
-    if (ranks_.size() > 1 || !own.take_in_place())
-        own.allocate(layouts);  // one rank has the same entries in any layout
-    own.fetch(0);
-    own.fetch(1);
     std::vector<LocalIndex> swaps(n);
-    on_devices([&] { swaps = worker_->lu->solve<T>({layouts[0], own[0].local}, {layouts[1], own[1].local}); });
-    broadcast_to_idlers(ranks_, swaps.data(), static_cast<int>(n * sizeof(LocalIndex)), false);
-    own.write_back(0);
-    own.write_back(1);
+    with_gpu([&] {
+        Index block = 0;
+        on_copies([&] { block = worker_->lu->matrix_block(n); });
+        ranks_.broadcast(block);
+        const GridShape row_of_workers{1, static_cast<int>(workers_.size())};
+        const std::vector layouts{Layout::on_grid(n, n, block, row_of_workers),
+                                  Layout::on_grid(n, b.columns.length, LapackLu::sides_block, row_of_workers)};
+        Copies<T> copies(*this, {&a, &b}, layouts);
+        on_copies([&] {
+            worker_->lu->require_room(layouts[0], layouts[1], sizeof(T));
+            copies.allocate(worker_->context);
+        });
+        copies.fetch(0);
+        copies.fetch(1);
+        on_copies([&] { swaps = worker_->lu->solve(copies[0], copies[1]); });
+        broadcast_to_idlers(ranks_, swaps.data(), static_cast<int>(n * sizeof(LocalIndex)), false);
+        copies.write_back(0);
+        copies.write_back(1);
+    });
     return swaps;
 }
 

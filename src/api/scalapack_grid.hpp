@@ -7,7 +7,7 @@
 #include "comm/matrix_transfer.hpp"
 #include "device/interop.hpp"
 #include "linalg/dense/host_gemm.hpp"
-#include "linalg/dense/host_lu.hpp"
+#include "linalg/dense/lapack_lu.hpp"
 
 namespace krylith {
 
@@ -39,24 +39,32 @@ public:
     std::string multiply(const GemmShape& shape, T alpha, const DealtMatrix& a, const DealtMatrix& b, T beta,
                          const DealtMatrix& c);
 
-    /// As HostLu::solve. B may have no columns.
+    /// As LapackLu::solve. B may have no columns.
     template <Scalar T>
     std::vector<LocalIndex> solve(const DealtMatrix& a, const DealtMatrix& b);
 
 private:
     struct Worker;
     template <class T>
-    class Operands;
+    class Copies;
+
+    /// Tells whether it could be done where the operands lie.
+    template <Scalar T>
+    bool multiply_in_place(const GemmShape& shape, T alpha, const DealtMatrix& a, const DealtMatrix& b, T beta,
+                           const DealtMatrix& c);
 
     /// Runs `work` on the working ranks, and passes an error that they share on to the others.
     void on_workers(const std::function<void()>& work);
-    /// Where the working ranks have their GPU current, and leave its memory to others afterwards.
-    void on_devices(const std::function<void()>& work);
+    /// The same for work on copies, of which even a lone rank's failure leaves the caller's arrays whole.
+    void on_copies(const std::function<void()>& work);
+    /// Runs a call with a working rank's GPU current, and then leaves the GPU's memory to others.
+    void with_gpu(const std::function<void()>& call);
 
     Communicator ranks_;
     std::vector<int> workers_;
     std::optional<GpuScope> closing_;
-    std::unique_ptr<Worker> worker_;  ///< null on the ranks that do not work
+    std::unique_ptr<Worker> worker_;          ///< null on the ranks that do not work
+    std::optional<MatrixTransfer> transfer_;  ///< made when it is first needed
     int workers_on_node_ = 0;
     Index block_ = 0;  ///< the longest that suits a product
     std::string description_;

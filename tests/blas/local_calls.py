@@ -77,6 +77,21 @@ def one():
     return check_gemm("d", "fortran", "nt", (301, 263, 283), 1)
 
 
+def fill_gpu():
+    """Takes all of its memory, as a program that uses CUDA itself may."""
+    driver, handle = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    assert driver.cuInit(0) == driver.cuDevicePrimaryCtxRetain(ctypes.byref(handle), 0) == 0
+    assert driver.cuCtxSetCurrent(handle) == 0
+    for bits in range(36, 19, -1):
+        while driver.cuMemAlloc_v2(ctypes.byref(handle), ctypes.c_size_t(2**bits)) == 0:
+            pass
+    return 0
+
+
+def beyond_the_pool():
+    return sum(check_gemm(letter, "row", "tn", (1100, 1200, 2100), 1) for letter in "dc")
+
+
 def threads():
     with ThreadPoolExecutor(4) as pool:
         return sum(pool.map(lambda seed: check_gemm("d", "column", "nt", (150, 140, 130), 1, seed), range(16)))

@@ -70,6 +70,12 @@ def test_without_room_on_the_device_the_library_behind_multiplies():
     assert re.fullmatch(r"krylith: sgemm 37 x 29 x 43 is left to the CPU: .* too few for a product; .*\n", done.stderr)
 
 
+@pytest.mark.skipif(DEVICE != "gpu", reason="fills a GPU")
+def test_a_full_gpu_still_gives_the_right_answer():
+    assert "is left to the CPU" in local_calls("fill_gpu", "one").stderr
+    assert taken(local_calls("one", "fill_gpu", "beyond_the_pool")) >= 1
+
+
 @pytest.mark.skipif(DEVICE != "cpu" or "FAILING_BLAS" not in os.environ, reason="fails in the CPU's BLAS")
 @pytest.mark.parametrize("failing_call", [2, 30])
 def test_the_library_behind_finishes_what_a_failing_device_has_left(failing_call):

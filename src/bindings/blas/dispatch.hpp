@@ -8,7 +8,7 @@
 
 namespace krylith::blas {
 
-/// The default. Below it, a CPU with many cores has finished before the operands have crossed the link.
+/// The default. Sixteen cores keep up with the link up to order 500, and a small gain would not repay starting CUDA.
 inline constexpr double usual_threshold = 1000;
 
 /// Read from the environment at the first call.

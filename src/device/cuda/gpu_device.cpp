@@ -13,6 +13,7 @@
 #include "device/cuda/sorting.hpp"
 #include "device/cuda/wait.hpp"
 #include "device/interop.hpp"
+#include "device/pinning.hpp"
 #include "device/spare_memory.hpp"
 
 namespace krylith::cuda {
@@ -230,6 +231,12 @@ void forgo_graphs(Device& gpu) { static_cast<GpuDevice&>(gpu).forgo_graphs(); }
 
 void release_spare_memory(Device& gpu, std::size_t kept_bytes) {
     static_cast<GpuDevice&>(gpu).release_spare_memory(kept_bytes);
+}
+
+Pinning pin(void* memory, std::size_t bytes) {
+    if (cudaHostRegister(memory, bytes, cudaHostRegisterDefault) == cudaSuccess) return {memory, cudaHostUnregister};
+    cudaGetLastError();
+    return {};
 }
 
 void select(int ordinal) noexcept { cudaSetDevice(ordinal); }

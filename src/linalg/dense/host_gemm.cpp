@@ -36,7 +36,7 @@ bool HostGemm::fits(const GemmPlan& plan, Index own_entries, std::size_t entry_b
         entries += 3 * longest(divided == down ? across : down) * std::min(block(), longest(divided));
         if (operand == plan.stationary()) entries += longest(down) * longest(across);
     }
-    return entries * entry_bytes <= std::min(memory_limit_, room_for_matrices(context_.device()));
+    return context_.ranks().all(entries * entry_bytes <= std::min(memory_limit_, room_for_matrices(context_.device())));
 }
 
 template <Scalar T>
@@ -46,7 +46,7 @@ bool HostGemm::run(const GemmPlan& plan, const GemmTask<T>& task) {
         return false;
     }
     const Index own_entries = task.a.local.size() + task.b.local.size() + task.c.local.size();
-    if (plan.ranks() == 1 || !context_.ranks().all(fits(plan, own_entries, sizeof(T)))) {
+    if (plan.ranks() == 1 || !fits(plan, own_entries, sizeof(T))) {
         streamed_.run(plan, task);
         return true;
     }

@@ -26,9 +26,12 @@ public:
     template <Scalar T>
     bool run(const GemmPlan& plan, const GemmTask<T>& task);
 
-private:
+    /// Collective. Whether each device has room for its rank's entries, and for what the plan adds to them.
     [[nodiscard]] bool fits(const GemmPlan& plan, Index own_entries, std::size_t entry_bytes) const;
+    /// For operands that are on the devices already.
+    [[nodiscard]] Gemm& resident() { return resident_; }
 
+private:
     const Context& context_;
     std::size_t memory_limit_;
     std::unique_ptr<Stream> stream_;

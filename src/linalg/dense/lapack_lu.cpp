@@ -1,7 +1,6 @@
-#include "linalg/dense/host_lu.hpp"
+#include "linalg/dense/lapack_lu.hpp"
 
 #include <numeric>
-#include <optional>
 
 #include "core/errors.hpp"
 #include "device/spare_memory.hpp"
@@ -93,80 +92,77 @@ MatrixView<T> own_block(const DistributedView<T>& matrix, int rank, Index first)
                                      axis.count_before(rank, std::min(first + axis.block, axis.length)));
 }
 
+/// For a block of B, and later for one of A whose rows are put in order.
+Index scratch_columns(const Layout& a, const Layout& b) {
+    return std::max(a.columns.block < a.columns.length ? a.columns.block : 0,
+                    std::min(b.columns.block, b.columns.length));
+}
+
 }  // namespace
 
-HostLu::HostLu(const Context& context, std::size_t memory_limit)
+LapackLu::LapackLu(const Context& context, std::size_t memory_limit)
     : context_(context), memory_limit_(memory_limit), streams_(context.device()) {}
 
-Index HostLu::matrix_block(Index n) const {
+Index LapackLu::matrix_block(Index n) const {
     const Layout usual = DenseMatrix<double>::layout_for(context_, n);
     const Index whole = usual.ranks() == 1 ? Factoring::usual(usual, *streams_.main, false).block : 0;
     return whole > 0 ? whole : usual.columns.block;
 }
 
+void LapackLu::require_room(const Layout& a, const Layout& b, std::size_t entry_bytes) const {
+    const int rank = context_.ranks().rank();
+    const Index panels = a.columns.block < a.columns.length ? 3 * a.columns.block : 0;
+    const Index columns = a.columns.count(rank) + b.columns.count(rank) + 2 * scratch_columns(a, b) + panels;
+    const std::size_t bytes = a.rows.length * columns * entry_bytes;
+    context_.ranks().agree([&] {
+        if (const std::size_t room = std::min(memory_limit_, room_for_matrices(context_.device())); bytes > room) {
+            fail("the factors need {:.3g} GB of a device that has room for {:.3g} GB", static_cast<double>(bytes) / 1e9,
+                 static_cast<double>(room) / 1e9);
+        }
+    });
+}
+
 template <Scalar T>
-std::vector<LocalIndex> HostLu::solve(const DistributedView<T>& a, const DistributedView<T>& b) {
-    const Communicator& ranks = context_.ranks();
-    Device& device = context_.device();
+std::vector<LocalIndex> LapackLu::solve(const DistributedView<T>& a, const DistributedView<T>& b) {
+    const int rank = context_.ranks().rank();
     Stream& stream = *streams_.main;
     const Index n = a.layout.rows.length;
     const Index block = a.layout.columns.block;
     const Index sides = b.layout.columns.length;
-    const Index scratch_columns = std::max(block < n ? block : 0, std::min(sides, sides_block));
-
     Buffer<T> scratch;
     Buffer<LocalIndex> places;
-    ranks.agree([&] {
-        const Index panel_columns = block < n ? 3 * block : 0;
-        const std::size_t bytes = n * (a.local.columns + b.local.columns + scratch_columns + panel_columns) * sizeof(T);
-        if (const std::size_t room = std::min(memory_limit_, room_for_matrices(device)); bytes > room) {
-            fail("the factors need {:.3g} GB of a device that has room for {:.3g} GB", static_cast<double>(bytes) / 1e9,
-                 static_cast<double>(room) / 1e9);
-        }
-        scratch = Buffer<T>(device, n * scratch_columns);
-        places = Buffer<LocalIndex>(device, n);
+    context_.ranks().agree([&] {
+        scratch = Buffer<T>(context_.device(), n * scratch_columns(a.layout, b.layout));
+        places = Buffer<LocalIndex>(context_.device(), n);
     });
-    const DistributedMatrix<T> factors(context_, a.layout);
-    const DistributedMatrix<T> x(context_, b.layout);
-    Lu<T> lu(context_, streams_, factors.view());
-    lu.reserve(std::min(sides, sides_block));
 
-    std::optional<Pivoting> pivoting;
-    const auto compute = [&] {
-        stream.upload(factors.local(), a.local);
-        lu.factor();
-        stream.upload(x.local(), b.local);
-        if (const WeakestPivot pivot = lu.weakest_pivot(); pivot.breaks_down())
-            throw MachineError(fmt::format("pivot {} is {}", pivot.column + 1, pivot.size), true);
-        for (Index first = 0; first < sides; first += sides_block) {
-            const auto whole = MatrixView<T>::packed(scratch.data(), n, std::min(sides_block, sides - first));
-            const MatrixView<T> own = own_block(x.view(), ranks.rank(), first);
-            own.columns > 0 ? stream.copy(whole, own) : stream.zero(whole);
-            lu.solve(whole);
-            stream.copy(own, whole.column_range(0, own.columns));
-        }
-        pivoting.emplace(lu.moves(), block);
-        pivoting->for_each_block([&](Index first, const std::vector<LocalIndex>& rows) {
-            const MatrixView<T> own = own_block(factors.view(), ranks.rank(), first);
-            if (own.columns == 0 || first + block >= n) return;
-            const auto sorted = MatrixView<T>::packed(scratch.data(), n, own.columns);
-            places.upload(rows);
-            stream.for_each(n, own.columns, GatherEntries<T>{sorted, own, {places.data()}, {}});
-            stream.copy(own, sorted);
-        });
-        device.wait();
-    };
-    // A lone rank has nobody waiting for it, so any failure up to here leaves its caller free to go on.
-    ranks.size() == 1 ? ranks.agree(compute) : compute();
+    Lu<T> lu(context_, streams_, a);
+    lu.factor();
+    if (const WeakestPivot pivot = lu.weakest_pivot(); pivot.breaks_down())
+        throw MachineError(fmt::format("pivot {} is {}", pivot.column + 1, pivot.size), true);
+    for (Index first = 0; first < sides; first += sides_block) {
+        const auto whole = MatrixView<T>::packed(scratch.data(), n, std::min(sides_block, sides - first));
+        const MatrixView<T> own = own_block(b, rank, first);
+        own.columns > 0 ? stream.copy(whole, own) : stream.zero(whole);
+        lu.solve(whole);
+        stream.copy(own, whole.column_range(0, own.columns));
+    }
 
-    stream.download(a.local, factors.local());
-    stream.download(b.local, x.local());
-    device.wait();
-    return pivoting->swaps();
+    const Pivoting pivoting(lu.moves(), block);
+    pivoting.for_each_block([&](Index first, const std::vector<LocalIndex>& rows) {
+        const MatrixView<T> own = own_block(a, rank, first);
+        if (own.columns == 0 || first + block >= n) return;
+        const auto sorted = MatrixView<T>::packed(scratch.data(), n, own.columns);
+        places.upload(rows);
+        stream.for_each(n, own.columns, GatherEntries<T>{sorted, own, {places.data()}, {}});
+        stream.copy(own, sorted);
+    });
+    context_.device().wait();
+    return pivoting.swaps();
 }
 
 #define INSTANTIATE(T) \
-    template std::vector<LocalIndex> HostLu::solve(const DistributedView<T>&, const DistributedView<T>&);
+    template std::vector<LocalIndex> LapackLu::solve(const DistributedView<T>&, const DistributedView<T>&);
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
 #undef INSTANTIATE
 

@@ -93,6 +93,7 @@ public:
         for (const int spare : {0, 16}) {
             vary(fmt::format("{} spare SMs", spare), [&](Factoring& how) { how.lu.spare_multiprocessors = spare; });
         }
+        if (single) vary("three TF32 products", [](Factoring& how) { how.lu.arithmetic = Arithmetic::split_tf32; });
         if (single) vary("one TF32 product", [](Factoring& how) { how.lu.arithmetic = Arithmetic::tf32; });
         if (!alone()) return;
         vary("blocks half as wide", [](Factoring& how) { how.block /= 2; });

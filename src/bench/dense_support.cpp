@@ -70,7 +70,11 @@ std::vector<double> median_seconds(const Context& context, double budget, const 
     std::vector<std::vector<double>> times(contenders.size());
     double spent = 0;
     for (int round = 0; round < 3 || (spent < budget && round < enough_rounds); ++round) {
-        for (std::size_t i = 0; i < contenders.size(); ++i) spent += times[i].emplace_back(time(contenders[i]));
+        // A GPU at its power limit changes its clock in waves, so no contender keeps its place in the order.
+        for (std::size_t turn = 0; turn < contenders.size(); ++turn) {
+            const std::size_t i = (turn + round) % contenders.size();
+            spent += times[i].emplace_back(time(contenders[i]));
+        }
     }
     for (std::size_t i = 0; i < contenders.size(); ++i) {
         std::ranges::sort(times[i]);

@@ -13,6 +13,7 @@ enum class Arithmetic {
     exact,
     tf32,        ///< factors rounded to 11 bits, on tensor cores
     split_tf32,  ///< each factor is the sum of two TF32 numbers: three products, about 21 bits
+    split_half,  ///< the same in half precision, at twice the rate; entries below 2⁻¹⁷ of a factor's largest lose bits
 };
 
 /// c = alpha op(a) op(b) + beta c. With beta = 0, c may start unset.
@@ -79,6 +80,9 @@ public:
     /// LU with partial pivoting of a matrix that is not wide, in place. As in LAPACK, step j swaps rows j and
     /// pivots[j] - 1, and a zero pivot does not stop it.
     virtual void factor(AnyMatrix a, Index* pivots) = 0;
+    /// The same for a panel whose factors will be refined. A GPU picks single-precision pivots by tournaments, so
+    /// entries of L may exceed 1 somewhat.
+    virtual void factor_quickly(AnyMatrix a, Index* pivots, Arithmetic /*arithmetic*/) { factor(a, pivots); }
 
     virtual void copy(AnyMatrix to, AnyMatrix from) = 0;
     virtual void zero(AnyMatrix matrix) = 0;

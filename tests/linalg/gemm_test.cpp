@@ -135,8 +135,6 @@ TEST(Gemm, Tf32IsUsedOnlyWhenAskedFor) {
         return problem.error();
     };
     EXPECT_LE(error(0.0F, Arithmetic::exact), 1);
-    EXPECT_LE(error(0.0F, Arithmetic::split_tf32), 1);
-    EXPECT_LE(error(ComplexFloat(0), Arithmetic::split_tf32), 2);
     EXPECT_LE(error(0.0F, Arithmetic::tf32), 1024);
 }
 

@@ -65,9 +65,40 @@ TEST(Lu, EverySettingGivesAStableSolve) {
     const Layout layout = Layout::on_grid(333, 333, 40, GridShape::squarest(world().size()));
     for (const LuSettings settings :
          {LuSettings{.look_ahead = false}, LuSettings{.always_buffered = true}, LuSettings{.always_tournament = true},
-          LuSettings{.arithmetic = Arithmetic::split_tf32}}) {
+          LuSettings{.arithmetic = Arithmetic::split_tf32}, LuSettings{.arithmetic = Arithmetic::split_half}}) {
         EXPECT_LE(backward_error(streams, without_diagonal<double>(333), layout, 2, settings), 4);
         EXPECT_LE(backward_error(streams, without_diagonal<float>(333), layout, 2, settings), 16);
+    }
+}
+
+/// The largest entry of P A - L U, in units of the rounding, for a random panel with one zero column.
+template <class T>
+double quick_panel_error(Index rows, Index columns) {
+    auto a = Whole<T>::random(rows, columns, 1);
+    for (Index i = 0; i < rows; ++i) a(i, columns / 2) = 0;
+    Device& device = context().device();
+    const Buffer<T> entries(device, a.values);
+    const Buffer<Index> pivots(device, columns);
+    const auto panel = MatrixView<T>::packed(entries.data(), rows, columns);
+    Stream::make(device, Stream::Kind::main)->factor_quickly(panel, pivots.data(), Arithmetic::split_half);
+
+    const std::vector<Index> swaps = pivots.download();
+    Whole<T> lower = fetch(device, panel);
+    Whole<T> upper(columns, columns);
+    for (Index j = 0; j < columns; ++j) {
+        for (Index i = 0; i < columns; ++i) std::swap(a(i, j), a(swaps[i] - 1, j));
+        for (Index i = 0; i <= j; ++i) upper(i, j) = std::exchange(lower(i, j), i == j ? 1 : 0);
+    }
+    EXPECT_LE(largest_difference(lower, Whole<T>(rows, columns)), 8);
+    return largest_difference(product(lower, Op::none, upper, Op::none), a) / epsilon<T>;
+}
+
+TEST(Lu, APanelOfAnyShapeIsFactoredQuickly) {
+    for (const auto& [rows, columns] :
+         {std::pair<Index, Index>{1, 1}, {32, 32}, {290, 290}, {1030, 70}, {33'000, 33}}) {
+        SCOPED_TRACE(testing::Message() << rows << " x " << columns);
+        EXPECT_LE(quick_panel_error<float>(rows, columns), 4 * columns);
+        EXPECT_LE(quick_panel_error<ComplexFloat>(rows, columns), 4 * columns);
     }
 }
 

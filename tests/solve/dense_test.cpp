@@ -113,6 +113,21 @@ TEST(DenseSolve, UnitsDoNotMatter) {
     EXPECT_LE(residual, 1e-7);
 }
 
+TEST(DenseSolve, ColumnsInAnyUnitsCostNoMoreSteps) {
+    if (messages_are_slow()) GTEST_SKIP() << "it takes too many messages";
+    constexpr Index n = 90;
+    const auto b = Whole<double>::random(n, 1, 2);
+    const Index plain_steps = solve(Whole<double>::random(n, n, 1), b, {{"precision", "mixed"}}).report.iterations;
+    for (const int bits : {10, 50}) {
+        auto a = Whole<double>::random(n, n, 1);
+        for (Index i = 0; i < n * n; ++i) a.values[i] = std::ldexp(a.values[i], i / n % 3 == 0 ? -bits : 0);
+        const auto [report, residual, x] = solve(a, b, {{"precision", "mixed"}});
+        EXPECT_EQ(report.precision, "mixed");
+        EXPECT_LE(report.iterations, plain_steps + 1);
+        EXPECT_LE(residual, 1e-7);
+    }
+}
+
 TEST(DenseSolve, MoreRightHandSidesThanABatchHolds) {
     if (messages_are_slow()) GTEST_SKIP() << "it takes too many messages";
     EXPECT_LE(solve(Whole<double>::random(20, 20, 1), Whole<double>::random(20, 600, 2), {}).residual, 1e-11);

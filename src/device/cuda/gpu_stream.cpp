@@ -4,8 +4,10 @@
 #include <vector>
 
 #include "core/errors.hpp"
+#include "device/cuda/entrywise.hpp"
 #include "device/cuda/lt_products.hpp"
-#include "device/cuda/split.hpp"
+#include "device/cuda/small_triangle.hpp"
+#include "device/cuda/strip_lu.hpp"
 #include "device/cuda/wait.hpp"
 
 namespace krylith::cuda {
@@ -43,11 +45,13 @@ private:
     OwnedEvent event_;
 };
 
-bool is_pageable(const void* memory) {
+cudaPointerAttributes attributes_of(const void* memory) {
     cudaPointerAttributes attributes{};
     check(cudaPointerGetAttributes(&attributes, memory), "examining an address");
-    return attributes.type == cudaMemoryTypeUnregistered;
+    return attributes;
 }
+
+bool is_pageable(const void* memory) { return attributes_of(memory).type == cudaMemoryTypeUnregistered; }
 
 bool fits_int(const AnyMatrix& matrix) {
     return std::max(matrix.stride, matrix.columns) <= std::numeric_limits<int>::max();
@@ -94,6 +98,7 @@ public:
     void solve(Triangle triangle, AnyMatrix t, AnyMatrix any_b) override {
         if (any_b.empty()) return;
         const bool lower = triangle == Triangle::unit_lower;
+        if (lower && any_b.single && any_b.rows <= small_triangle_rows) return solve_small_triangle(stream_, t, any_b);
         const cublasFillMode_t half = lower ? CUBLAS_FILL_MODE_LOWER : CUBLAS_FILL_MODE_UPPER;
         const cublasDiagType_t diagonal = lower ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT;
         const cublasSideMode_t side = triangle == Triangle::upper_behind ? CUBLAS_SIDE_RIGHT : CUBLAS_SIDE_LEFT;
@@ -133,6 +138,22 @@ public:
               "an LU factorisation");
     }
 
+    void factor_quickly(AnyMatrix a, Index* pivots, Arithmetic arithmetic) override {
+        if (a.empty() || !a.single) return factor(a, pivots);
+        a.visit([&]<class T>(MatrixView<T> panel) {
+            for (Index first = 0; first < a.columns; first += strips_width) {
+                const Index end = std::min(a.columns, first + strips_width);
+                factor_strips(stream_, a, first, end, pivots, workspace_.at_least(strips_bytes(a)));
+                const MatrixView<T> top = panel.row_range(first, end);
+                const MatrixView<T> u = top.column_range(end, a.columns);
+                const MatrixView<T> below = panel.row_range(end, a.rows);
+                solve(Triangle::unit_lower, top.column_range(first, end), u);
+                multiply({below.column_range(first, end), u, below.column_range(end, a.columns), -1, 1, Op::none,
+                          Op::none, arithmetic});
+            }
+        });
+    }
+
     void copy(AnyMatrix to, AnyMatrix from) override {
         if (to.empty()) return;
         if (to.columns == 1 || (to.stride == to.rows && from.stride == to.rows)) {
@@ -140,6 +161,7 @@ public:
                 cudaMemcpyAsync(to.data, from.data, to.columns * to.column_bytes(), cudaMemcpyDefault, stream_),
                 "a copy");
         }
+        if (is_here(to.data) && is_here(from.data)) return copy_columns(stream_, to, from);
         if (std::max(to.stride_bytes(), from.stride_bytes()) <= longest_pitch) {
             return check(cudaMemcpy2DAsync(to.data, to.stride_bytes(), from.data, from.stride_bytes(),
                                            to.column_bytes(), to.columns, cudaMemcpyDefault, stream_),
@@ -245,6 +267,11 @@ private:
         Stage& stage = stages_[next_stage_++ % stages_.size()];
         wait_for(device(), stage.idle.get(), "a transfer");
         return stage;
+    }
+
+    [[nodiscard]] bool is_here(const void* memory) const {
+        const cudaPointerAttributes attributes = attributes_of(memory);
+        return attributes.type == cudaMemoryTypeDevice && attributes.device == device().queue()->ordinal();
     }
 
     cublasHandle_t blas() {

@@ -18,39 +18,29 @@ std::uint32_t alignment(const AnyMatrix& matrix) {
     return bits & (~bits + 1);
 }
 
+bool in_halves(const Product& product) { return product.arithmetic == Arithmetic::split_half; }
+
 cublasComputeType_t compute_type(const Product& product) {
     if (!product.c.single) return CUBLAS_COMPUTE_64F;
-    return product.arithmetic == Arithmetic::exact ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_32F_FAST_TF32;
+    const bool tf32 = product.arithmetic == Arithmetic::tf32 || product.arithmetic == Arithmetic::split_tf32;
+    return tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
 }
 
 }  // namespace
 
 void LtProducts::multiply(cublasHandle_t blas, const Product& product) {
     auto* handle = reinterpret_cast<cublasLtHandle_t>(blas);  // a cuBLAS handle holds one of cuBLASLt
-    if (product.c.single && product.arithmetic == Arithmetic::split_tf32) return multiply_split(handle, product);
-    run(handle, product);
+    if (SplitProduct::suits(product)) {
+        const SplitProduct split(product);
+        char* memory = pieces_.at_least(split.bytes());
+        return run(handle, split.split(stream_, memory), SplitProduct::scalars(memory));
+    }
+    Product plain = product;
+    if (!product.c.single || product.arithmetic != Arithmetic::tf32) plain.arithmetic = Arithmetic::exact;
+    run(handle, plain, nullptr);
 }
 
-// With a = a₁ + a₂ and b = b₁ + b₂, one product of three times the depth sums a₂b₁ + a₁b₂ + a₁b₁. Both factors are
-// laid out with the depth running fastest, the order that tensor cores read directly.
-void LtProducts::multiply_split(cublasLtHandle_t handle, Product product) {
-    const Index depth = ceil_divide<Index>(product.depth(), 64) * 64;
-    const Index column_bytes = 3 * depth * product.c.entry_bytes();
-    char* memory = pieces_.at_least((product.c.rows + product.c.columns) * column_bytes);
-    const auto split_into = [&](AnyMatrix& factor, Op op, bool depth_runs_down, Index length, int low_part) {
-        split(stream_, {factor, !depth_runs_down, op == Op::adjoint, memory, depth, low_part});
-        factor.data = std::exchange(memory, memory + length * column_bytes);
-        factor.rows = factor.stride = 3 * depth;
-        factor.columns = length;
-    };
-    split_into(product.a, product.op_a, product.op_a != Op::none, product.c.rows, 0);
-    split_into(product.b, product.op_b, product.op_b == Op::none, product.c.columns, 1);
-    product.op_a = Op::transpose;
-    product.op_b = Op::none;
-    run(handle, product);
-}
-
-void LtProducts::run(cublasLtHandle_t handle, const Product& product) {
+void LtProducts::run(cublasLtHandle_t handle, const Product& product, const float* scalars) {
     const AnyMatrix& c = product.c;
     const Shape shape{c.rows,
                       c.columns,
@@ -64,7 +54,7 @@ void LtProducts::run(cublasLtHandle_t handle, const Product& product) {
                       static_cast<Index>(product.op_a),
                       static_cast<Index>(product.op_b),
                       data_type(c),
-                      compute_type(product),
+                      static_cast<Index>(product.arithmetic),
                       product.spare_multiprocessors};
     auto found = choices_.find(shape);
     if (found == choices_.end()) {
@@ -75,8 +65,10 @@ void LtProducts::run(cublasLtHandle_t handle, const Product& product) {
     c.visit([&]<class T>(MatrixView<T> /*typed*/) {
         const T alpha = from_parts<T>(product.alpha.re, product.alpha.im);
         const T beta = from_parts<T>(product.beta.re, product.beta.im);
-        check(cublasLtMatmul(handle, choice.description.get(), &alpha, product.a.data, choice.layouts[0].get(),
-                             product.b.data, choice.layouts[1].get(), &beta, c.data, choice.layouts[2].get(), c.data,
+        const void* alpha_at = in_halves(product) ? static_cast<const void*>(scalars) : &alpha;
+        const void* beta_at = in_halves(product) ? static_cast<const void*>(scalars + 1) : &beta;
+        check(cublasLtMatmul(handle, choice.description.get(), alpha_at, product.a.data, choice.layouts[0].get(),
+                             product.b.data, choice.layouts[1].get(), beta_at, c.data, choice.layouts[2].get(), c.data,
                              choice.layouts[2].get(), &choice.algorithm, workspace_.at_least(workspace_bytes),
                              workspace_bytes, stream_),
               "a matrix product");
@@ -93,17 +85,19 @@ LtProducts::Choice LtProducts::choose(cublasLtHandle_t handle, const Product& pr
     };
     describe(CUBLASLT_MATMUL_DESC_TRANSA, operation(product.op_a, product.c.complex));
     describe(CUBLASLT_MATMUL_DESC_TRANSB, operation(product.op_b, product.c.complex));
+    if (in_halves(product)) describe(CUBLASLT_MATMUL_DESC_POINTER_MODE, CUBLASLT_POINTER_MODE_DEVICE);
     if (const int all = device_.queue()->multiprocessors(); product.spare_multiprocessors > 0) {
         describe(CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET, std::max(all - product.spare_multiprocessors, all / 2));
     }
 
-    const auto lay_out = [](const AnyMatrix& matrix) {
+    const auto lay_out = [](const AnyMatrix& matrix, cudaDataType type) {
         cublasLtMatrixLayout_t layout = nullptr;
-        check(cublasLtMatrixLayoutCreate(&layout, data_type(matrix), matrix.rows, matrix.columns, matrix.stride),
-              preparing);
+        check(cublasLtMatrixLayoutCreate(&layout, type, matrix.rows, matrix.columns, matrix.stride), preparing);
         return Layout(layout);
     };
-    choice.layouts = {lay_out(product.a), lay_out(product.b), lay_out(product.c)};
+    const cudaDataType factors = in_halves(product) ? CUDA_R_16F : data_type(product.c);
+    choice.layouts = {lay_out(product.a, factors), lay_out(product.b, factors),
+                      lay_out(product.c, data_type(product.c))};
 
     cublasLtMatmulPreference_t preference = nullptr;
     check(cublasLtMatmulPreferenceCreate(&preference), preparing);

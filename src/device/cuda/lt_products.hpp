@@ -29,8 +29,8 @@ private:
     /// All that the choice depends on.
     using Shape = std::array<Index, 14>;
 
-    void multiply_split(cublasLtHandle_t handle, Product product);
-    void run(cublasLtHandle_t handle, const Product& product);
+    /// With `split_half`, a and b hold halves, and `scalars` has alpha and beta on the device.
+    void run(cublasLtHandle_t handle, const Product& product, const float* scalars);
     [[nodiscard]] Choice choose(cublasLtHandle_t handle, const Product& product) const;
 
     Device& device_;

@@ -125,6 +125,20 @@ DenseMatrix<T>::DenseMatrix(const Context& context, DistributedMatrix<T> entries
 }
 
 template <Scalar T>
+std::vector<double> DenseMatrix<T>::column_maxima() const {
+    const Context& on = this->context();
+    const Axis& columns = entries_.layout().columns;
+    const Buffer<LocalIndex> global_columns(on.device(),
+                                            columns.indices(entries_.layout().places()[on.ranks().rank()].column));
+    const auto on_device = Buffer<double>::zeros(on.device(), columns.length);
+    const ColumnMaxima<T> kernel{entries_.local(), global_columns.data(), on_device.data()};
+    on.device().run(kernel.count(), kernel);
+    std::vector<double> maxima = on_device.download();
+    on.ranks().max_each(std::span(maxima));
+    return maxima;
+}
+
+template <Scalar T>
 void DenseMatrix<T>::scale_rows(std::span<const double> factors) {
     const Context& on = this->context();
     std::vector<double> own;

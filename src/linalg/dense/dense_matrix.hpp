@@ -50,6 +50,8 @@ public:
 
     /// The largest real or imaginary part in each row of the whole matrix, as it is stored. The same on every rank.
     [[nodiscard]] const std::vector<double>& row_maxima() const { return row_maxima_; }
+    /// Collective. The same for each column, from a pass over the matrix. Waits.
+    [[nodiscard]] std::vector<double> column_maxima() const;
     /// Multiplies each row of the whole matrix by its factor.
     void scale_rows(std::span<const double> factors);
 

@@ -5,6 +5,22 @@
 #include "linalg/dense/copy_kernels.hpp"
 
 namespace krylith {
+namespace {
+
+/// b = L⁻¹ b by halves, so that most of the work is products in the given arithmetic.
+template <class T>
+void solve_by_halves(Stream& stream, MatrixView<T> l, MatrixView<T> b, Arithmetic arithmetic) {
+    constexpr Index least_rows = 128;
+    if (b.rows <= least_rows || arithmetic == Arithmetic::exact) return stream.solve(Triangle::unit_lower, l, b);
+    const Index half = ceil_divide(b.rows, 2 * least_rows) * least_rows;
+    const Index rest = b.rows - half;
+    solve_by_halves(stream, l.part(0, 0, half, half), b.row_range(0, half), arithmetic);
+    stream.multiply({l.part(half, 0, rest, half), b.row_range(0, half), b.row_range(half, b.rows), -1, 1, Op::none,
+                     Op::none, arithmetic});
+    solve_by_halves(stream, l.part(half, half, rest, rest), b.row_range(half, b.rows), arithmetic);
+}
+
+}  // namespace
 
 template <Scalar T>
 Lu<T>::Lu(const Context& context, Streams& streams, DistributedView<T> a, LuSettings settings)
@@ -21,6 +37,7 @@ Lu<T>::Lu(const Context& context, Streams& streams, DistributedView<T> a, LuSett
       rows_{static_cast<LocalIndex>(block_), in_column_.size(), in_column_.member()},
       tournament_(in_column_.size() > 1 || settings.always_tournament),
       buffered_(in_row_.size() > 1 || settings.always_buffered) {
+    if (!is_single<T>) settings_.arithmetic = Arithmetic::exact;
     Device& device = context.device();
     const MatrixView<T> local = a_.local;
     context.ranks().agree([&] {
@@ -156,8 +173,14 @@ auto Lu<T>::next_panel(const Step& s) -> Panel {
 }
 
 template <Scalar T>
+void Lu<T>::factor_rows(MatrixView<T> rows) {
+    if (settings_.arithmetic == Arithmetic::exact) return side_.factor(rows, scratch_.pivots.data());
+    side_.factor_quickly(rows, scratch_.pivots.data(), settings_.arithmetic);
+}
+
+template <Scalar T>
 void Lu<T>::pivot_alone(const Step& s) {
-    side_.factor(a_.local.part(s.top, s.first_column, n_ - s.top, s.width), scratch_.pivots.data());
+    factor_rows(a_.local.part(s.top, s.first_column, n_ - s.top, s.width));
     const Swaps swaps{scratch_.pivots.data(), static_cast<LocalIndex>(s.width), static_cast<LocalIndex>(n_ - s.top)};
     side_.for_each(s.width, 1, RecordSwaps{swaps, static_cast<LocalIndex>(s.top), moves_.data() + s.top});
 }
@@ -172,7 +195,7 @@ void Lu<T>::pivot_by_tournament(const Step& s) {
         const auto width = static_cast<LocalIndex>(s.width);
         const Swaps swaps{scratch_.pivots.data(), width, static_cast<LocalIndex>(candidates.rows)};
         LocalIndex* new_places = scratch_.lists.data();
-        side_.factor(candidates.column_range(0, s.width), scratch_.pivots.data());
+        factor_rows(candidates.column_range(0, s.width));
         side_.zero(MatrixView<float>::packed(reinterpret_cast<float*>(new_places), s.width, 1));
         side_.for_each(s.width, 1, RecordWinners<T>{swaps, &candidates(0, s.width), top, moves, new_places});
         side_.for_each(s.width, 1, PairDisplaced{new_places, top + width, moves});
@@ -204,7 +227,7 @@ MatrixView<T> Lu<T>::hold_tournament(const Step& s) {
     if (own.rows > s.width) {
         const MatrixView<T> trial{scratch_.trial.data(), own.rows, s.width, padded_stride(own.rows)};
         side_.copy(trial, own);
-        side_.factor(trial, scratch_.pivots.data());
+        factor_rows(trial);
         swaps.count = static_cast<LocalIndex>(s.width);
     }
     const Index count = nominees(rows_.part);
@@ -262,7 +285,7 @@ template <Scalar T>
 void Lu<T>::update(Stream& stream, const Step& s, const Panel& panel, Index first, Index end) {
     const MatrixView<T> u = pivot_rows(s, first, end);
     timed("triangular solves", stream, [&] {
-        stream.solve(Triangle::unit_lower, panel.diagonal, u);
+        solve_by_halves(stream, panel.diagonal, u, settings_.arithmetic);
         if (has_top(s)) stream.copy(a_.local.part(s.first_row, first, s.width, end - first), u);
     });
     timed("products", stream, [&] {

@@ -10,7 +10,8 @@
 namespace krylith {
 
 struct LuSettings {
-    Arithmetic arithmetic = Arithmetic::exact;  ///< of the updates
+    /// Of the updates in single precision. Any but `exact` also lets a GPU pivot by tournaments within one rank.
+    Arithmetic arithmetic = Arithmetic::exact;
     bool look_ahead = true;
     int spare_multiprocessors = 32;  ///< that the updates leave to the next panel
     // To measure or test on few ranks what many do:
@@ -87,6 +88,7 @@ private:
 
     Panel next_panel(const Step& s);
     void measure_pivots(const Step& s);
+    void factor_rows(MatrixView<T> rows);
     void pivot_alone(const Step& s);
     void pivot_by_tournament(const Step& s);
     MatrixView<T> hold_tournament(const Step& s);

@@ -1,5 +1,7 @@
 #include "linalg/dense/lu_inverse.hpp"
 
+#include <algorithm>
+
 #include "linalg/dense/copy_kernels.hpp"
 #include "linalg/dense/lu_pauses.hpp"
 #include "linalg/dense/operator_kernels.hpp"
@@ -10,6 +12,15 @@ namespace {
 Layout with_block(const Layout& layout, Index block) {
     if (block == 0 || layout.ranks() > 1) return layout;
     return Layout::on_grid(layout.rows.length, layout.columns.length, block, {});
+}
+
+/// Half precision has too short a range for columns that differ much in size, as when unknowns have other units.
+template <Scalar T>
+LuSettings suited_to(const DenseMatrix<T>& a, LuSettings settings) {
+    if (settings.arithmetic != Arithmetic::split_half || a.range().global == 0) return settings;
+    const auto [smallest, largest] = std::ranges::minmax(a.column_maxima());
+    if (smallest < 0x1p-12 * largest) settings.arithmetic = Arithmetic::split_tf32;
+    return settings;
 }
 
 template <Scalar F>
@@ -23,7 +34,7 @@ public:
           factors_(observer != nullptr && observer->resumed
                        ? resumed_entries<F>(a.context(), stream_, a.range().global, *observer)
                        : copy_of(a, observer != nullptr ? 0 : how.block)),
-          lu_(a.context(), a.streams(), factors_.view(), how.lu) {
+          lu_(a.context(), a.streams(), factors_.view(), is_single<F> ? suited_to(a, how.lu) : how.lu) {
         observer != nullptr ? factor_with_pauses<F>(a.context(), stream_, lu_, factors_.view(), *observer)
                             : lu_.factor(timeline);
     }
@@ -92,7 +103,7 @@ private:
 Factoring Factoring::usual(const Layout& layout, const Stream& stream, bool single) {
     constexpr Index small = 8192;
     const bool whole = stream.reaches_host_memory() || (!single && layout.rows.length <= small);
-    return {single, {.arithmetic = Arithmetic::split_tf32}, whole ? layout.rows.length : 0};
+    return {single, {.arithmetic = Arithmetic::split_half}, whole ? layout.rows.length : 0};
 }
 
 template <Scalar T>

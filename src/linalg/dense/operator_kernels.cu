@@ -7,6 +7,7 @@ namespace krylith {
     KRYLITH_KERNEL(LargestEntry<T>)         \
     KRYLITH_KERNEL(LargestEntry<Narrow<T>>) \
     KRYLITH_KERNEL(RowMaxima<T>)            \
+    KRYLITH_KERNEL(ColumnMaxima<T>)         \
     KRYLITH_KERNEL(CollectDiagonal<T>)      \
     KRYLITH_KERNEL(Weigh<T, T>)             \
     KRYLITH_KERNEL(Weigh<T, Narrow<T>>)     \

@@ -40,6 +40,27 @@ struct RowMaxima {
     }
 };
 
+/// The largest real or imaginary part of each column of a finite matrix. Neighbouring elements share a column.
+template <class T>
+struct ColumnMaxima {
+    static constexpr Index lanes = 128;
+    MatrixView<T> matrix;
+    const LocalIndex* global_columns;
+    double* maxima;
+
+    [[nodiscard]] Index count() const { return lanes * matrix.columns; }
+
+    KRYLITH_HD void operator()(Index element) const {
+        const Index j = element / lanes;
+        double largest = 0;
+        for (Index i = element % lanes; i < matrix.rows; i += lanes) {
+            raise_to(largest, std::fabs(real(matrix(i, j))));
+            raise_to(largest, std::fabs(imaginary(matrix(i, j))));
+        }
+        raise_shared(maxima + global_columns[j], largest);
+    }
+};
+
 /// Copies the diagonal entries that this rank has to their places in a whole vector.
 template <class T>
 struct CollectDiagonal {

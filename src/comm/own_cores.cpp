@@ -35,11 +35,11 @@ cpu_set_t cores_of_rank() {
     return cores;
 }
 
-int threads_of_process() {
-    if (std::getenv("OMP_NUM_THREADS") != nullptr) return omp_get_max_threads();
+int threads_of_process(int least) {
     const cpu_set_t cores = cores_of_rank();
     const double share = std::min<double>(quota_in_cores(), sysconf(_SC_NPROCESSORS_ONLN)) / place_on_node().tasks;
-    return std::clamp(static_cast<int>(share), 1, std::max(1, CPU_COUNT(&cores)));
+    const int own = std::clamp(static_cast<int>(share), 1, std::max(1, CPU_COUNT(&cores)));
+    return std::getenv("OMP_NUM_THREADS") != nullptr ? std::max(omp_get_max_threads(), std::min(least, own)) : own;
 }
 
 }  // namespace krylith

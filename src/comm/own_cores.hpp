@@ -12,7 +12,8 @@ double quota_in_cores();
 bool threads_are_bound();
 cpu_set_t cores_of_rank();
 
-/// As share_cores, but it takes the launcher's word for the other tasks of the node.
-int threads_of_process();
+/// As share_cores, but it takes the launcher's word for the other tasks of the node. OMP_NUM_THREADS lowers the count
+/// no further than to `least`.
+int threads_of_process(int least = 1);
 
 }  // namespace krylith

@@ -133,18 +133,19 @@ private:
     }
 
     void open_device(std::optional<int> chosen) {
-        constexpr int threads_that_fill_the_link = 16;
+        // One thread copies at a sixth of the link's rate, and OMP_NUM_THREADS=1 is often set just out of habit.
+        constexpr int fewest_copiers = 4;
+        constexpr int most_copiers = 16;
         const PlaceOnNode place = place_on_node();
-        const int threads = threads_of_process();
         int sharers = 1;
         if (settings_.device == DeviceSetting::cpu) {
-            device_ = make_cpu_device(threads);
+            device_ = make_cpu_device(threads_of_process());
         } else {
             const auto gpus = static_cast<int>(visible_gpus().identities.size());
             if (gpus == 0) return;
             sharers = ceil_divide(place.tasks, gpus);
-            device_ =
-                make_gpu_device(chosen.value_or(place.task % gpus), std::min(threads, threads_that_fill_the_link));
+            device_ = make_gpu_device(chosen.value_or(place.task % gpus),
+                                      std::min(threads_of_process(fewest_copiers), most_copiers));
         }
         description_ = device_->description();
         kept_bytes_ = device_->total_bytes() / 10 / sharers;

@@ -35,7 +35,7 @@ def share(rows, comm=WORLD, block=1):
 def matrix(whole, comm=WORLD, block=1):
     rows, columns = (share(size, comm, block) for size in whole.shape)
     part = sparse.csr_matrix(whole)[rows]
-    sizes = [(own.stop - own.start, size) for own, size in zip((rows, columns), whole.shape)]
+    sizes = [(own.stop - own.start, size) for own, size in zip((rows, columns), whole.shape, strict=True)]
     csr = part.indptr.astype(PETSc.IntType), part.indices.astype(PETSc.IntType), part.data.astype(PETSc.ScalarType)
     return PETSc.Mat().createAIJ(sizes, bsize=block, csr=csr, comm=comm)
 
@@ -61,7 +61,7 @@ def shell_of(a):
         def mult(self, _, x, y):
             a.mult(x, y)
 
-        def multTranspose(self, _, x, y):  # noqa: N802
+        def multTranspose(self, _, x, y):
             a.multTranspose(x, y)
 
     shell = PETSc.Mat().createPython(a.sizes, Product(), comm=a.comm)

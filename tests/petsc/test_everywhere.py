@@ -20,6 +20,7 @@ def test_a_solver_that_the_program_has_chosen_is_taken_over(method, pc, rtol):
     "options",
     [
         {"ksp_type": "preonly"},
+        {"ksp_type": "preonly", "pc_type": "asm", "sub_pc_type": "lu"},
         {"ksp_type": "richardson", "ksp_norm_type": "none", "ksp_max_it": 2},
         {"ksp_type": "lsqr", "ksp_max_it": 2, "pc_type": "none"},
     ],
@@ -29,7 +30,7 @@ def test_what_is_no_solve_of_a_square_system_is_left_alone(options):
     a = matrix(WHOLE)
     ksp = solver(a, **({"pc_type": "jacobi"} | options))
     ksp.solve(load(a), a.createVecRight())
-    assert ksp.type == options["ksp_type"]
+    assert "type: krylith" not in view_of(ksp)
 
 
 def test_an_operator_is_taken_over_only_with_a_second_matrix():

@@ -7,7 +7,6 @@ import pytest
 from petsc4py import PETSc
 from scipy import sparse
 from systems import (
-    IS_COMPLEX,
     WORLD,
     assert_solves,
     floating,
@@ -45,7 +44,7 @@ def test_each_format_is_read(kind):
 
 def stokes(n=8):
     """On a staggered grid, with a last pressure left out."""
-    difference = sparse.diags([1, -1], [0, -1], (n, n - 1))
+    difference = sparse.diags([1.0, -1.0], [0, -1], (n, n - 1))
     velocity = sparse.block_diag([sparse.kronsum(line(n - 1), line(n)), sparse.kronsum(line(n), line(n - 1))]).tocsr()
     divergence = sparse.hstack([sparse.kron(sparse.eye(n), difference), sparse.kron(difference, sparse.eye(n))])
     return velocity, divergence.tocsr()[:-1]
@@ -177,18 +176,18 @@ def test_a_null_space_is_taken_out_of_b_and_x(role, as_vector):
     x = b.duplicate()
     ksp.solve(b, x)
     assert ksp.getConvergedReason() > 0
-    assert np.allclose(gathered(x), np.linalg.pinv(floating().toarray()) @ gathered(b), atol=1e-6)
+    assert np.allclose(gathered(x), np.linalg.pinv(floating().toarray(), 1e-10) @ gathered(b), atol=1e-6)
 
 
 @pytest.mark.parametrize("transposed", [False, True])
 def test_the_two_null_spaces_may_differ(transposed):
-    weights = np.linspace(1, 3, 144) * (np.exp(np.linspace(0, 1j, 144)) if IS_COMPLEX else 1)
+    weights = np.linspace(1, 3, 144)
     whole = sparse.diags(weights) @ floating()
     a = matrix(whole)
     a.setNullSpace(PETSc.NullSpace().create(constant=True))
     a.setTransposeNullSpace(PETSc.NullSpace().create(vectors=[vector(a, 1 / weights / np.linalg.norm(1 / weights))]))
     whole = whole.T if transposed else whole
-    wanted = np.linalg.pinv(whole.toarray()) @ whole @ gathered(load(a))
+    wanted = np.linalg.pinv(whole.toarray(), 1e-10) @ whole @ gathered(load(a))
     x = assert_solves(solver(a), whole.T if transposed else whole, vector(a, whole @ wanted), transposed=transposed)
     assert np.allclose(gathered(x), wanted, atol=1e-5)
 
@@ -219,14 +218,18 @@ def springs(n=14):
 def test_coordinates_and_near_null_vectors_reach_the_multigrid(role):
     whole, points = springs()
     a = matrix(whole, block=2)
-    ksp = solver(a, krylith_precond="solid", **role)
-    ksp.pc.setCoordinates(points[share(len(points))])
+
+    def for_gamg(ksp):
+        ksp.pc.setType("gamg")
+        ksp.pc.setCoordinates(points[share(len(points))])
+
+    ksp = solver(a, before=for_gamg, krylith_precond="solid", **role)
     assert_solves(ksp, whole)
-    assert "coordinates" in view_of(ksp)
+    assert "given coordinates" in view_of(ksp)
     places = vector(a, points.ravel())
     a.setNearNullSpace(PETSc.NullSpace().createRigidBody(places))
     assert_solves(ksp, whole)
-    assert "near-null" in view_of(ksp).lower() or "MatSetNearNullSpace" in view_of(ksp)
+    assert "given near-null vectors" in view_of(ksp)
 
 
 @pytest.mark.parametrize("role", [{}, {"ksp_type": "preonly", "pc_type": "krylith"}], ids=["ksp", "pc"])

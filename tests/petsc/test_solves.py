@@ -115,7 +115,7 @@ def test_the_programs_pc_is_set_up_only_if_it_is_applied():
     class Counted:
         set_ups = 0
 
-        def setUp(self, _):  # noqa: N802
+        def setUp(self, _):
             self.set_ups += 1
 
         def apply(self, _, r, y):
@@ -137,8 +137,11 @@ def test_the_programs_pc_is_set_up_only_if_it_is_applied():
     assert_solves(ksp, WHOLE)
 
 
-def test_a_program_that_asked_for_factors_gets_their_accuracy():
-    assert_solves(solver(matrix(WHOLE), pc_type="lu", ksp_rtol=1e-3, ksp_max_it=1), WHOLE, rtol=1e-12)
+@pytest.mark.parametrize("library", ["mumps", "superlu_dist"])
+def test_a_program_that_asked_for_factors_gets_their_accuracy(library):
+    ksp = solver(matrix(WHOLE), pc_type="lu", pc_factor_mat_solver_type=library, ksp_rtol=1e-3, ksp_max_it=1)
+    assert_solves(ksp, WHOLE, rtol=1e-12)
+    ksp.destroy()
 
 
 @pytest.mark.parametrize("method", ["gmres", "cg", "bcgs", "minres", "richardson", "fgmres", "preonly"])

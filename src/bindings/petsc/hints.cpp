@@ -205,11 +205,12 @@ MatNullSpace null_space_of(Mat a, bool transposed) {
     return space;
 }
 
-// A Solver finds out for itself on which sides they are null. It takes them for A, and so for Aᴴ and not for Aᵀ.
+// A Solver finds out for itself on which sides they are null. For a transposed solve it conjugates them, and PETSc
+// does not.
 VectorSet null_vectors_of(Mat a, bool transposed) {
-    const bool of_transpose = null_space_of(a, transposed) != nullptr ? transposed : !transposed;
-    VectorSet set = vectors_of(null_space_of(a, of_transpose), a);
-    if (of_transpose) {
+    MatNullSpace space = null_space_of(a, transposed);
+    VectorSet set = vectors_of(space != nullptr ? space : null_space_of(a, !transposed), a);
+    if (transposed) {
         for (Scalar& value : set.values) value = widened(PetscConj(narrowed(value)));
     }
     return set;

@@ -1,5 +1,7 @@
 #include "idle_pc.hpp"
 
+#include "options.hpp"
+
 namespace krylith::petsc {
 namespace {
 
@@ -10,6 +12,39 @@ PetscErrorCode view_as_idle(PC, PetscViewer viewer) {
         if (has_type(viewer, {PETSCVIEWERASCII}))
             check(PetscViewerASCIIPrintf(viewer, "  not used: Krylith has its own preconditioners\n"));
     });
+}
+
+/// PETSc 3.18 cannot destroy factors of SuperLU_DIST's that it never computed, unless it has computed others on the
+/// same ranks.
+#if defined(PETSC_HAVE_SUPERLU_DIST) && PETSC_VERSION_LT(3, 25, 0)
+constexpr bool superlu_dist_must_run = true;
+#else
+constexpr bool superlu_dist_must_run = false;
+#endif
+
+void run_superlu_dist_if_named(PC pc) {
+    MatSolverType library = nullptr;
+    if (has_type(pc, {PCLU, PCCHOLESKY})) check(PCFactorGetMatSolverType(pc, &library));
+    if (library == nullptr || library != std::string_view(MATSOLVERSUPERLU_DIST)) return;
+    Owned<Mat> identity;
+    Owned<Mat> factors;
+    MatFactorInfo info;
+    check(MatCreateAIJ(communicator_of(pc), 1, 1, PETSC_DETERMINE, PETSC_DETERMINE, 1, nullptr, 0, nullptr,
+                       identity.place()));
+    const PetscInt row = range_of(identity).first;
+    check(MatSetValue(identity, row, row, 1.0, INSERT_VALUES));
+    check(MatAssemblyBegin(identity, MAT_FINAL_ASSEMBLY));
+    check(MatAssemblyEnd(identity, MAT_FINAL_ASSEMBLY));
+    check(MatFactorInfoInitialize(&info));
+    check(MatGetFactor(identity, library, MAT_FACTOR_LU, factors.place()));
+    check(MatLUFactorSymbolic(factors, identity, nullptr, nullptr, &info));
+    check(MatLUFactorNumeric(factors, identity, &info));
+}
+
+/// A program may ask these for their inner solvers, which their first set-up makes but does not set up.
+void make_inner_solvers(PC pc) {
+    if (!has_type(pc, {PCBJACOBI, PCASM, PCGASM, PCFIELDSPLIT})) return;
+    if (!superlu_dist_must_run || all_options(pc).find(MATSOLVERSUPERLU_DIST) == std::string::npos) check(PCSetUp(pc));
 }
 
 }  // namespace
@@ -26,8 +61,8 @@ PetscErrorCode IdlePc::skip_set_up(PC pc) {
     });
 }
 
-template <auto Apply>
-PetscErrorCode IdlePc::wake_and(PC pc, Vec r, Vec y) {
+template <auto Apply, class Operand>
+PetscErrorCode IdlePc::wake_and(PC pc, Operand r, Operand y) {
     return boundary(pc, [&] {
         of(pc).wake();
         check(Apply(pc, r, y));
@@ -39,8 +74,8 @@ void IdlePc::rest(PC pc) {
     wake();
     if (PetscObject(pc)->type_name == nullptr) check(PCSetType(pc, PCNONE));
     if (has_type(pc, {PCNONE})) return;
-    // A program may ask these for their inner solvers, which their first set-up makes but does not set up.
-    if (!pc->setupcalled && has_type(pc, {PCBJACOBI, PCASM, PCGASM, PCFIELDSPLIT})) check(PCSetUp(pc));
+    if (!pc->setupcalled) make_inner_solvers(pc);
+    if (!pc->setupcalled && superlu_dist_must_run) run_superlu_dist_if_named(pc);
 
     Owned<PetscContainer> keeper;
     check(PetscContainerCreate(communicator_of(pc), keeper.place()));
@@ -53,6 +88,7 @@ void IdlePc::rest(PC pc) {
     idle.setup = skip_set_up;
     idle.apply = wake_and<PCApply>;
     idle.applytranspose = wake_and<PCApplyTranspose>;
+    idle.matapply = wake_and<PCMatApply, Mat>;
     idle.view = view_as_idle;
     idle.setfromoptions = own_.setfromoptions;
     idle.getfactoredmatrix = own_.getfactoredmatrix;

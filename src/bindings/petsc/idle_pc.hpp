@@ -22,8 +22,8 @@ public:
 private:
     static IdlePc& of(PC pc);
     static PetscErrorCode skip_set_up(PC pc);
-    template <auto Apply>
-    static PetscErrorCode wake_and(PC pc, Vec r, Vec y);
+    template <auto Apply, class Operand = Vec>
+    static PetscErrorCode wake_and(PC pc, Operand r, Operand y);
 
     Owned<PC> pc_;
     _PCOps own_{};

@@ -36,18 +36,21 @@ std::optional<std::string> option_spelt(std::string name, std::size_t start = 0)
     return {};
 }
 
-void read_options(PetscOptions database, const std::string& prefix, Options& options) {
+PetscOptions database_of(void* object) {
+    PetscOptions database = nullptr;
+    check(PetscObjectGetOptions(PetscObject(object), &database));
+    return database;
+}
+
+void read_options(void* object, const std::string& prefix, Options& options) {
     constexpr int most_underscores = 12;
-    char* all = nullptr;
-    check(PetscOptionsGetAll(database, &all));
-    std::istringstream words(all != nullptr ? all : "");
-    check(PetscFree(all));
+    std::istringstream words(all_options(object));
     const std::string start = in_lower_case("-" + prefix + "krylith_");
     for (std::string key; words >> key;) {
         if (!in_lower_case(key).starts_with(start) || in_lower_case(key) == "-krylith_everywhere") continue;
         const char* value = nullptr;
         PetscBool is_set = PETSC_FALSE;
-        check(PetscOptionsFindPair(database, nullptr, key.c_str(), &value, &is_set));
+        check(PetscOptionsFindPair(database_of(object), nullptr, key.c_str(), &value, &is_set));
         if (!is_set) continue;  // a word in another option's value
         const std::string name = in_lower_case(key.substr(start.size()));
         const auto known = std::ranges::count(name, '_') <= most_underscores ? option_spelt(name) : std::nullopt;
@@ -69,13 +72,19 @@ bool is_everywhere() {
     return set;
 }
 
+std::string all_options(void* object) {
+    char* all = nullptr;
+    check(PetscOptionsGetAll(database_of(object), &all));
+    std::string copy = all != nullptr ? all : "";
+    check(PetscFree(all));
+    return copy;
+}
+
 Options options_of(void* object) {
-    PetscOptions database = nullptr;
-    check(PetscObjectGetOptions(PetscObject(object), &database));
     const std::string prefix = prefix_of(object);
     Options options;
-    if (!prefix.empty() && is_everywhere()) read_options(database, "", options);
-    read_options(database, prefix, options);
+    if (!prefix.empty() && is_everywhere()) read_options(object, "", options);
+    read_options(object, prefix, options);
     return options;
 }
 

@@ -9,6 +9,9 @@ namespace krylith::petsc {
 /// Whether -krylith_everywhere is set.
 bool is_everywhere();
 
+/// The whole of the object's database, as on a command line.
+std::string all_options(void* object);
+
 /// Those under the object's prefix. With -krylith_everywhere, those without a prefix are their defaults.
 Options options_of(void* object);
 

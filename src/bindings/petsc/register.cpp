@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdio>
 
+#include "hints.hpp"
 #include "host_system.hpp"
 #include "options.hpp"
 #include "rows.hpp"
@@ -13,11 +14,33 @@
 namespace krylith::petsc {
 namespace {
 
+/// Registers `ours` under those of the names that PETSc knows, and keeps what it had under them in `own`.
+template <class Register, class Function, std::size_t Count>
+void replace_constructors(PetscFunctionList list, Register register_type, const std::array<const char*, Count>& names,
+                          std::array<Function, Count>& own,
+                          const std::type_identity_t<std::array<Function, Count>>& ours) {
+    for (std::size_t i = 0; i < Count; ++i) {
+        Function found = nullptr;
+        check(PetscFunctionListFind(list, names[i], &found));
+        if (found == nullptr || found == ours[i]) continue;
+        own[i] = found;
+        check(register_type(names[i], ours[i]));
+    }
+}
+
 /// The methods that do nothing but solve a square system.
 constexpr std::array plain_methods{KSPPREONLY, "none",    KSPRICHARDSON, KSPCG,     KSPPIPECG,    KSPGROPPCG, KSPFCG,
                                    KSPCR,      KSPMINRES, KSPSYMMLQ,     KSPGMRES,  KSPFGMRES,    KSPLGMRES,  KSPDGMRES,
                                    KSPPGMRES,  KSPGCR,    KSPBCGS,       KSPIBCGS,  KSPFBCGS,     KSPBCGSL,   KSPBICG,
                                    KSPCGS,     KSPTFQMR,  KSPTCQMR,      KSPPIPECR, KSPPIPEFGMRES};
+
+/// PETSc adds one of these words to the prefix of each solver inside a PC, which may reach into it for its factors.
+bool is_inner_solver(KSP ksp) {
+    const std::string prefix = "_" + prefix_of(ksp);
+    return std::ranges::any_of(std::array{"_sub_", "_mg_", "_fieldsplit_", "_pc_", "_redundant_", "_redistribute_",
+                                          "_telescope_", "_fetidp_", "_deflation_", "_is_local"},
+                               [&](const char* word) { return prefix.find(word) != std::string::npos; });
+}
 
 /// Smoothers, single applications of an approximate PC and estimates of eigenvalues are no solves.
 bool can_take_over(KSP ksp) {
@@ -27,7 +50,7 @@ bool can_take_over(KSP ksp) {
     check(KSPGetOperators(ksp, &a, &p));
     check(KSPGetPC(ksp, &pc));
     if (ksp->calc_sings || ksp->calc_ritz || has_type(pc, {type_name})) return false;
-    if (composed_with<PetscObject>(ksp, own_solver_key) != nullptr) return false;
+    if (composed_with<PetscObject>(ksp, own_solver_key) != nullptr || is_inner_solver(ksp)) return false;
     if (has_type(ksp, {KSPPREONLY, "none"}) ? !is_factorisation(pc) || a != p : only_counts_steps(ksp)) return false;
     return has_entries(a) || has_entries(p);
 }
@@ -66,14 +89,27 @@ PetscErrorCode stand_in(KSP ksp) {
 
 template <std::size_t... Method>
 void stand_in_everywhere(std::index_sequence<Method...> /*methods*/) {
-    constexpr std::array<KspFunction, sizeof...(Method)> constructors{stand_in<Method>...};
-    for (std::size_t method = 0; method < constructors.size(); ++method) {
-        KspFunction own = nullptr;
-        check(PetscFunctionListFind(KSPList, plain_methods[method], &own));
-        if (own == nullptr || own == constructors[method]) continue;
-        own_constructors[method] = own;
-        check(KSPRegister(plain_methods[method], constructors[method]));
-    }
+    replace_constructors(KSPList, KSPRegister, plain_methods, own_constructors, {stand_in<Method>...});
+}
+
+/// The types that a PC may have while the program gives it hints: those that take any, and the defaults. A new type
+/// drops all that listens to a PC, so these listen from the start.
+constexpr std::array hinted_types{PCGAMG, PCHYPRE,  PCML, PCFIELDSPLIT, PCBJACOBI, PCILU,
+                                  PCICC,  PCJACOBI, PCLU, PCCHOLESKY,   PCNONE};
+using PcFunction = PetscErrorCode (*)(PC);
+std::array<PcFunction, hinted_types.size()> own_pc_constructors{};
+
+PetscErrorCode create_listening(PC pc, std::size_t type) {
+    return boundary(pc, [&] {
+        check(own_pc_constructors[type](pc));
+        listen_for_hints(pc);
+    });
+}
+
+template <std::size_t... Type>
+void listen_from_the_start(std::index_sequence<Type...> /*types*/) {
+    replace_constructors(PCList, PCRegister, hinted_types, own_pc_constructors,
+                         {[](PC pc) { return create_listening(pc, Type); }...});
 }
 
 /// The layout of PETSc's objects differs between its versions and builds.
@@ -109,6 +145,7 @@ extern "C" [[gnu::visibility("default")]] PetscErrorCode PetscDLLibraryRegister_
         }
         check(KSPRegister(type_name, create_ksp));
         check(PCRegister(type_name, create_pc));
+        listen_from_the_start(std::make_index_sequence<hinted_types.size()>());
         if (is_everywhere()) stand_in_everywhere(std::make_index_sequence<plain_methods.size()>());
         return PetscErrorCode(0);
     } catch (const Failure& failure) {

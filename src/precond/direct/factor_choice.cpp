@@ -81,7 +81,7 @@ FactorChoice choose_factors(const Context& context, const SolverSpec& spec, cons
     if (!with_cudss && !has_mumps()) {
         refuse(
             "a sparse factorisation needs MUMPS, which this build lacks, or cuDSS on GPUs; install "
-            "libmumps-ptscotch-dev and build again");
+            "libmumps-ptscotch-dev and build again, or build with the program's own MUMPS if it links another");
     }
 
     const std::optional<std::string> precision = spec.word("precision");

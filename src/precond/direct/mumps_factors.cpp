@@ -1,5 +1,6 @@
 // MUMPS (Amestoy, Duff, L'Excellent and Koster, 2001): multifrontal, with threshold pivoting, on the hosts. It gets the
 // matrix whole on one rank, since it matches no other.
+#include <array>
 #include <mutex>
 #include <set>
 
@@ -16,8 +17,6 @@
 #endif
 
 namespace krylith {
-
-bool has_mumps() { return KRYLITH_WITH_MUMPS != 0; }
 
 #if KRYLITH_WITH_MUMPS
 namespace {
@@ -75,6 +74,28 @@ int rows_of_a_node(MUMPS_INT order, const std::vector<MUMPS_INT>& rows, const st
 std::mutex& mumps_guard() {
     static std::mutex guard;
     return guard;
+}
+
+/// A program may bring a MUMPS of its own, as PETSc does, which then answers our calls too. Another version has another
+/// structure, of which only the first members are sure.
+bool is_our_version() {
+    struct {
+        DMUMPS_STRUC_C id;
+        std::array<char, sizeof(DMUMPS_STRUC_C)> room;
+    } probe{};
+    const std::lock_guard lock(mumps_guard());
+    probe.id.comm_fortran = MPI_Comm_c2f(MPI_COMM_SELF);
+    probe.id.par = 1;
+    probe.id.job = start_job;
+    dmumps_c(&probe.id);
+    // Releases that differ only in their last number have the same structure.
+    const std::string_view ours = MUMPS_VERSION;
+    const bool is_ours =
+        std::string_view(probe.id.version_number, ours.size()).starts_with(ours.substr(0, ours.rfind('.') + 1));
+    std::fill_n(probe.id.icntl, 4, 0);
+    probe.id.job = end_job;
+    dmumps_c(&probe.id);
+    return is_ours;
 }
 
 /// All that a job touches, so that one may be left running.
@@ -321,6 +342,15 @@ private:
 
 }  // namespace
 #endif
+
+bool has_mumps() {
+#if KRYLITH_WITH_MUMPS
+    static const bool answers = is_our_version();
+    return answers;
+#else
+    return false;
+#endif
+}
 
 template <Scalar T>
 std::unique_ptr<Factors<T>> analyse_with_mumps([[maybe_unused]] const Context& context,

@@ -8,6 +8,7 @@ import numbers
 import operator
 import os
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -153,12 +154,12 @@ def solve_packed(
             return report
     with TURN:
         kept = _find(settings, system, backward)
-        try:
-            solver = _solver(kept, settings, system, transposed)
-        except _core.MachineError:
-            if not _kept and not kept.solvers:
-                raise
-            _kept.clear()  # to make room
+        solver = None
+        if _kept or kept.solvers:
+            with suppress(_core.MachineError):
+                solver = _solver(kept, settings, system, transposed)
+        if solver is None:  # memory may be short, so the others make room
+            _kept.clear()
             kept.solvers.clear()
             solver = _solver(kept, settings, system, transposed)
         report = solver._solve_packed(b, x, settings.callback, Progress(settings.verbose))

@@ -39,7 +39,7 @@ ExitStatus build(const Job& job, const Options& options, const io::StoredMatrix&
     if (b.columns != 1)
         refuse("{} has {} columns, but a basis starts from one vector", start->location.name(), b.columns);
 
-    DenseBlock<T> v = run.template block<T>(outputs.data ? size + 1 : 0);
+    DenseBlock<T> v = run.template block<T>(outputs.wanted() ? size + 1 : 0);
     BasisReport<PublicScalar<T>> found;
     run.repeat([&](bool last) {
         const auto vectors = as_public(v.values);
@@ -55,6 +55,12 @@ ExitStatus build(const Job& job, const Options& options, const io::StoredMatrix&
         outputs.data->write_rows("/V", v, 2);
         outputs.data->write_small<T>("/H", by_rows, {size + 1, size});
     }
+    if (outputs.array) {
+        DenseBlock<T> h{size + 1, 0, job.ranks.rank() == 0 ? size + 1 : 0, size, {}};
+        for (const auto entry : found.hessenberg) h.values.push_back(from_parts<T>(std::real(entry), std::imag(entry)));
+        outputs.array->write(v, 2);
+        outputs.second_array->write(h, 2);
+    }
     const nlohmann::ordered_json report = run.conclude(outputs,
                                                        {{"basis", found.basis},
                                                         {"size", size},
@@ -69,7 +75,7 @@ ExitStatus basis(const Job& job) {
     const Options options = agreed_options(job);
     const io::StoredMatrix matrix = find_square_matrix(job, "SYSTEM");
     const std::optional<io::StoredMatrix> start = find_right_hand_side(job, matrix);
-    Outputs outputs(job, {"SYSTEM"}, {"basis", {"V", "H"}, {"partition"}});
+    Outputs outputs(job, {"SYSTEM"}, {"basis", {"V", "H"}, {"partition"}}, "H");
     return matrix.complex || (start && start->complex) ? build<ComplexDouble>(job, options, matrix, start, outputs)
                                                        : build<double>(job, options, matrix, start, outputs);
 }
@@ -82,7 +88,7 @@ Command basis_command() {
             {"SYSTEM"},
             with_common_flags(
                 {{"size", "M", "the number of steps, at most 1000 (required)"},
-                 {"output,o", "FILE", "the HDF5 file that gets /V and /H"},
+                 {"output,o", "FILE", "the HDF5 file that gets /V and /H, or NAME.npy, .mtx, .txt or .csv"},
                  {"rhs", "B", "the first vector: FILE, FILE:/PATH or 'ones' (default: /b beside the matrix)"}},
                 {"device", "share-gpu", "partition", "basis", "block-steps", "window", "matrix-powers"}),
             "mpirun -n 4 krylith basis system.h5 --size 30 -o basis.h5\n"

@@ -5,8 +5,8 @@
 #include "commands.hpp"
 #include "core/errors.hpp"
 #include "inputs.hpp"
+#include "io/array_file.hpp"
 #include "io/input.hpp"
-#include "io/matrix_market/writer.hpp"
 #include "io/output.hpp"
 #include "io/stored_outcome.hpp"
 #include "io/triplets.hpp"
@@ -35,11 +35,9 @@ DenseBlock<T> read_dense(const Communicator& ranks, const io::StoredMatrix& sour
     return io::read_rows<T>(ranks, source, rows.first, rows.end - rows.first);
 }
 
-void copy_dense(const Communicator& ranks, const io::StoredMatrix& source, io::OutputFile& output,
-                const std::string& name) {
-    const auto copy = [&]<class T>(T /*type*/) {
-        output.write_rows(name, read_dense<T>(ranks, source), source.dimensions);
-    };
+/// Gives `write` the rows in their own scalar.
+void copy_dense(const Communicator& ranks, const io::StoredMatrix& source, const auto& write) {
+    const auto copy = [&]<class T>(T /*type*/) { write(read_dense<T>(ranks, source)); };
     if (source.complex) {
         source.single_precision ? copy(ComplexFloat{}) : copy(ComplexDouble{});
     } else {
@@ -65,25 +63,29 @@ Index write_native(const Communicator& ranks, const io::StoredMatrix& matrix, co
         output.write_sparse("/A", block);
         entries = block.entries();
     } else {
-        copy_dense(ranks, matrix, output, "/A");
+        copy_dense(ranks, matrix, [&](const auto& rows) { output.write_rows("/A", rows, matrix.dimensions); });
         if (const auto outcome = outcome_of(ranks, matrix)) output.write_outcome("/A", *outcome);
     }
-    if (b) copy_dense(ranks, *b, output, "/b");
+    if (b) copy_dense(ranks, *b, [&](const auto& rows) { output.write_rows("/b", rows, b->dimensions); });
     output.commit();
     return ranks.sum(entries);
 }
 
 template <class T>
-Index write_text(const Communicator& ranks, const io::StoredMatrix& matrix, const std::string& path) {
-    io::matrix_market::Writer output(ranks, path, {matrix.location.file}, results());
-    if (!matrix.sparse) {
+Index write_array(const Communicator& ranks, const io::StoredMatrix& matrix, const std::string& path) {
+    io::ArrayFile output(ranks, path, {matrix.location.file}, results());
+    Index entries = 0;
+    if (matrix.sparse) {
+        output.require_room_for_sparse();
+        const CsrBlock<T> block = read_canonical<T>(ranks, matrix);
+        output.write(block);
+        entries = block.entries();
+    } else {
         const std::optional<io::Outcome> outcome = outcome_of(ranks, matrix);
-        output.commit(read_dense<T>(ranks, matrix), outcome);
-        return 0;
+        copy_dense(ranks, matrix, [&](const auto& rows) { output.write(rows, matrix.dimensions, outcome); });
     }
-    const CsrBlock<T> block = read_canonical<T>(ranks, matrix);
-    output.commit(block);
-    return ranks.sum(block.entries());
+    output.commit();
+    return ranks.sum(entries);
 }
 
 std::optional<io::StoredMatrix> own_right_hand_side(const Communicator& ranks, const io::StoredMatrix& matrix,
@@ -102,15 +104,15 @@ ExitStatus convert(const Job& job) {
     const io::StoredMatrix matrix = find_named_matrix(job, "IN");
     const std::optional<io::StoredMatrix> b = own_right_hand_side(ranks, matrix, hints_from(job.arguments));
     const std::string& path = job.arguments.text("OUT");
-    const bool text = io::format_named(path) == io::FileFormat::matrix_market;
+    const bool alone = io::names_array_file(path);
     const Index entries =
-        text ? (matrix.complex ? write_text<ComplexDouble> : write_text<double>)(ranks, matrix, path)
-             : (matrix.complex ? write_native<ComplexDouble> : write_native<double>)(ranks, matrix, b, path);
+        alone ? (matrix.complex ? write_array<ComplexDouble> : write_array<double>)(ranks, matrix, path)
+              : (matrix.complex ? write_native<ComplexDouble> : write_native<double>)(ranks, matrix, b, path);
     if (ranks.rank() != 0) return done;
-    fmt::print("{}: {} ({} x {}, {}, {}){}\n", path, text ? "Matrix Market" : "/A", matrix.rows, matrix.columns,
+    fmt::print("{}: {} ({} x {}, {}, {}){}\n", path, alone ? "the matrix" : "/A", matrix.rows, matrix.columns,
                matrix.complex ? "complex" : "real", matrix.sparse ? fmt::format("{} nonzeros", entries) : "dense",
-               b && !text ? " and /b" : "");
-    if (b && text) fmt::print("It holds one matrix, so convert {} to a file of its own.\n", b->location.name());
+               b && !alone ? " and /b" : "");
+    if (b && alone) fmt::print("It holds one matrix, so convert {} to a file of its own.\n", b->location.name());
     return done;
 }
 
@@ -118,7 +120,8 @@ ExitStatus convert(const Job& job) {
 
 Command convert_command() {
     return {"convert",
-            "Write any readable matrix as a native HDF5 file with its right-hand side, or as Matrix Market (.mtx).",
+            "Write any readable matrix as a native HDF5 file with its right-hand side, or alone as .mtx, .npy, .txt or "
+            ".csv.",
             {"IN", "OUT"},
             with_input_flags({}),
             "krylith convert bcsstk16.mtx.gz bcsstk16.h5\n"

@@ -136,7 +136,7 @@ ExitStatus find(const Job& job, const Request& request, Outputs& outputs) {
             line.show(status, found > 0 ? fmt::format("{} of {} found; ", found, request.count) : "");
         };
         if (speaks) solver.observe(show);
-        result.found = !last || !outputs.data               ? solver.solve(request.count, result.which)
+        result.found = !last || !outputs.wanted()           ? solver.solve(request.count, result.which)
                        : result.hermitian && !is_complex<T> ? solve_with(real_vectors)
                                                             : solve_with(complex_vectors);
         return result.found.seconds;
@@ -146,6 +146,11 @@ ExitStatus find(const Job& job, const Request& request, Outputs& outputs) {
         result.write(*outputs.data);
         result.hermitian && !is_complex<T> ? outputs.data->write_rows("/eigenvectors", real_vectors, 2)
                                            : outputs.data->write_rows("/eigenvectors", complex_vectors, 2);
+    }
+    if (outputs.array) {
+        result.write(*outputs.second_array, job.ranks);
+        result.hermitian && !is_complex<T> ? outputs.array->write(real_vectors, 2, result.outcome())
+                                           : outputs.array->write(complex_vectors, 2, result.outcome());
     }
     const auto report = run.conclude(outputs, result.to_json(), result.found);
     if (outputs.config) outputs.config->commit(eigs_config(job, result));
@@ -173,7 +178,8 @@ ExitStatus eigs(const Job& job) {
                           find_optional_vectors(job, "v0", "/eigenvectors", matrix.rows),
                           {job, matrix.rows}};
     Outputs outputs(job, {"MATRIX"},
-                    {"eigs", {"eigenvalues", "eigenvectors"}, {"partition", "frequencies", "conditions"}});
+                    {"eigs", {"eigenvalues", "eigenvectors"}, {"partition", "frequencies", "conditions"}},
+                    "eigenvalues");
     const bool complex = matrix.complex || (request.mass && request.mass->complex) || request.hints.complex();
     return complex ? find<ComplexDouble>(job, request, outputs) : find<double>(job, request, outputs);
 }
@@ -194,7 +200,7 @@ Command eigs_command() {
          which_choices() +
              " (default the first, or the lowest modes with --mass); with --shift: nearest, above or below"},
         {"v0", "FILE:/PATH", "vectors to start from; FILE alone means its /eigenvectors"},
-        {"output,o", "FILE", "the HDF5 file that gets /eigenvalues and /eigenvectors"},
+        {"output,o", "FILE", "the HDF5 file that gets /eigenvalues and /eigenvectors, or NAME.npy, .mtx, .txt or .csv"},
         {"save-config", "FILE", "write the request and the settings that ran, for --config to repeat"},
         {"rtol", "NUMBER", "converged means |A x - lambda M x| <= rtol |lambda M x|, up to rounding (default 1e-8)"},
         {"atol", "NUMBER", "or else |A x - lambda M x| <= atol |M x| (default 0)"},

@@ -54,8 +54,21 @@ void EigenResult::write(io::OutputFile& file) const {
     if (const auto frequencies = frequencies_of(*this); !frequencies.empty())
         file.write_small<double>("/frequencies", frequencies, shape);
     if (!found.conditions.empty()) file.write_small<double>("/conditions", found.conditions, shape);
-    file.write_outcome("/eigenvalues",
-                       {found.converged, found.reason, found.relative_residual, found.settings.get("transpose")});
+    file.write_outcome("/eigenvalues", outcome());
+}
+
+void EigenResult::write(io::ArrayFile& file, const Communicator& ranks) const {
+    const auto write_as = [&]<class T>(T /*type*/) {
+        DenseBlock<T> values{std::ssize(found.values), 0, ranks.rank() == 0 ? std::ssize(found.values) : 0, 1, {}};
+        for (const std::complex<double> value : found.values)
+            values.values.push_back(from_parts<T>(value.real(), value.imag()));
+        file.write(values, 1, outcome());
+    };
+    hermitian ? write_as(double{}) : write_as(ComplexDouble{});
+}
+
+io::Outcome EigenResult::outcome() const {
+    return {found.converged, found.reason, found.relative_residual, found.settings.get("transpose")};
 }
 
 Json EigenResult::to_json() const {

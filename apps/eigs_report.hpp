@@ -5,6 +5,7 @@
 #include <krylith/eigensolver.hpp>
 #include <nlohmann/json_fwd.hpp>
 
+#include "io/array_file.hpp"
 #include "io/output.hpp"
 
 namespace krylith::app {
@@ -17,6 +18,9 @@ struct EigenResult {
 
     /// Collective. All datasets but the eigenvectors.
     void write(io::OutputFile& file) const;
+    /// The eigenvalues alone.
+    void write(io::ArrayFile& file, const Communicator& ranks) const;
+    [[nodiscard]] io::Outcome outcome() const;
     /// The keys that `basis` does not have.
     [[nodiscard]] nlohmann::ordered_json to_json() const;
     /// `seconds` are the report's.

@@ -6,6 +6,7 @@
 #include "core/errors.hpp"
 #include "gemm_options.hpp"
 #include "inputs.hpp"
+#include "io/array_file.hpp"
 #include "io/block_cyclic.hpp"
 #include "io/input.hpp"
 #include "io/limits.hpp"
@@ -45,6 +46,12 @@ struct Inputs {
     std::vector<std::string> files;
     bool complex;
     bool single;
+};
+
+/// One of the two gets the product.
+struct ProductFile {
+    std::optional<io::OutputFile> data;
+    std::optional<io::ArrayFile> array;
 };
 
 /// Where the operands are read to, and how they are multiplied from there.
@@ -109,7 +116,7 @@ std::string plan_report(const GemmPlan& plan) {
 
 /// Returns the members of the report.
 template <class T>
-std::string multiply(const Job& job, const GemmOptions& options, const Inputs& inputs, io::OutputFile& output) {
+std::string multiply(const Job& job, const GemmOptions& options, const Inputs& inputs, ProductFile& output) {
     const Context context(job.ranks.handle(), options.device, options.share_gpu);
     const Context host(job.ranks.handle(), DeviceChoice::cpu, false);
     const bool speaks = job.ranks.rank() == 0 && !options.quiet;
@@ -149,8 +156,13 @@ std::string multiply(const Job& job, const GemmOptions& options, const Inputs& i
         bytes = sent() - before;
         times.push_back(job.ranks.max(watch.lap()));
     }
-    io::write_block_cyclic(host, output, "/C", c.view());
-    output.commit();
+    if (output.array) {
+        output.array->write(io::whole_rows(host, c.view()), 2);
+        output.array->commit();
+    } else {
+        io::write_block_cyclic(host, *output.data, "/C", c.view());
+        output.data->commit();
+    }
     const double write = watch.lap();
 
     std::ranges::sort(times);
@@ -176,10 +188,12 @@ ExitStatus gemm(const Job& job) {
     const Inputs inputs(job, options);
     std::vector<std::string> taken = inputs.files;
     if (job.arguments.has("config")) taken.push_back(job.arguments.text("config"));
-    std::optional<io::OutputFile> output;
+    ProductFile output;
     if (!options.plan_only) {
-        output.emplace(job.ranks, job.arguments.text("output"), taken, io::Results{"gemm", {"C"}});
-        taken.push_back(job.arguments.text("output"));
+        const std::string& path = job.arguments.text("output");
+        const auto open = [&](auto& file) { file.emplace(job.ranks, path, taken, io::Results{"gemm", {"C"}}); };
+        io::names_array_file(path) ? open(output.array) : open(output.data);
+        taken.push_back(path);
     }
     std::optional<io::TextOutput> report;
     if (const auto path = job.arguments.optional_text("report")) report.emplace(job.ranks, *path, taken);
@@ -192,9 +206,9 @@ ExitStatus gemm(const Job& job) {
         if (job.ranks.rank() == 0 && !options.quiet) fmt::print("{}", plan_text(plan));
         members = plan_report(plan);
     } else if (inputs.complex) {
-        members = (inputs.single ? multiply<ComplexFloat> : multiply<ComplexDouble>)(job, options, inputs, *output);
+        members = (inputs.single ? multiply<ComplexFloat> : multiply<ComplexDouble>)(job, options, inputs, output);
     } else {
-        members = (inputs.single ? multiply<float> : multiply<double>)(job, options, inputs, *output);
+        members = (inputs.single ? multiply<float> : multiply<double>)(job, options, inputs, output);
     }
     if (report) report->commit("{\n" + members + "\n}\n");
     return done;

@@ -73,24 +73,25 @@ std::size_t device_memory_of(const Arguments& arguments, std::size_t fallback) {
 }
 
 std::vector<Flag> GemmOptions::flags() {
-    return {{"output,o", "OUT.h5", "where /C is written, in the type of the inputs"},
-            {"add", "C", "the matrix to add"},
-            {"alpha", "X", "the factor of the product, such as -1.5 or 2+0.5i (default 1)"},
-            {"beta", "X", "the factor of C (default 1)"},
-            {"op-a", "n|t|c", "A as it is, transposed, or conjugated and transposed (default n)"},
-            {"op-b", "n|t|c", "the same for B"},
-            {"grid", "PxQ", "lay all operands out on this grid, as ScaLAPACK would (default: as the plan wants them)"},
-            {"block", "N", "the block size on that grid; without --grid, the longest block"},
-            {"tf32", "", "round single-precision factors to 11 bits, for tensor cores"},
-            {"device-memory", "GB", "the most for matrices on each GPU; what does not fit streams from the host"},
-            {"plan", "", "print the plan and the lower bound on its words, and do not multiply"},
-            {"ranks", "P", "with --plan: plan for this many ranks"},
-            {"device", "auto|gpu|cpu", "where to multiply (default auto)"},
-            {"share-gpu", "", "let several ranks use one GPU (slow, for testing)"},
-            {"repeat", "N", "multiply N times and report the median time"},
-            {"report", "FILE.json", "write the plan, the words sent and the times"},
-            {"config", "FILE", "read options from a file"},
-            {"quiet", "", "print nothing but errors"}};
+    return {
+        {"output,o", "FILE", "the HDF5 file that gets /C, in the type of the inputs, or NAME.npy, .mtx, .txt or .csv"},
+        {"add", "C", "the matrix to add"},
+        {"alpha", "X", "the factor of the product, such as -1.5 or 2+0.5i (default 1)"},
+        {"beta", "X", "the factor of C (default 1)"},
+        {"op-a", "n|t|c", "A as it is, transposed, or conjugated and transposed (default n)"},
+        {"op-b", "n|t|c", "the same for B"},
+        {"grid", "PxQ", "lay all operands out on this grid, as ScaLAPACK would (default: as the plan wants them)"},
+        {"block", "N", "the block size on that grid; without --grid, the longest block"},
+        {"tf32", "", "round single-precision factors to 11 bits, for tensor cores"},
+        {"device-memory", "GB", "the most for matrices on each GPU; what does not fit streams from the host"},
+        {"plan", "", "print the plan and the lower bound on its words, and do not multiply"},
+        {"ranks", "P", "with --plan: plan for this many ranks"},
+        {"device", "auto|gpu|cpu", "where to multiply (default auto)"},
+        {"share-gpu", "", "let several ranks use one GPU (slow, for testing)"},
+        {"repeat", "N", "multiply N times and report the median time"},
+        {"report", "FILE.json", "write the plan, the words sent and the times"},
+        {"config", "FILE", "read options from a file"},
+        {"quiet", "", "print nothing but errors"}};
 }
 
 GemmOptions::GemmOptions(const Arguments& arguments)

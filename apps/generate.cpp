@@ -1,7 +1,10 @@
 #include <fmt/core.h>
 
+#include <list>
+
 #include "commands.hpp"
 #include "inputs.hpp"
+#include "io/array_file.hpp"
 #include "io/output.hpp"
 #include "io/transpose.hpp"
 #include "models/grid_problems.hpp"
@@ -17,23 +20,67 @@ ElementSystem grid_system(const Context& host, const std::string& kind, Index n)
     return system;
 }
 
-/// Gives their paths.
-std::string write_hints(const Communicator& ranks, const ElementSystem& system, io::OutputFile& output) {
-    std::string paths;
-    const auto claim = [&](const char* name) {
-        const std::string path = fmt::format("/{}/{}", io::hints_group, name);
-        output.write_attribute(path.substr(1), 1);
-        paths += ", " + path;
-        return path;
-    };
+/// An HDF5 file, or a Matrix Market file for A with one beside it for each other part. All is collective.
+class SystemFiles {
+public:
+    SystemFiles(const Communicator& ranks, const std::string& path) : ranks_(ranks), path_(path) {
+        if (io::names_array_file(path)) {
+            arrays_.emplace_back(ranks, path, std::vector<std::string>(), results_).require_room_for_sparse();
+        } else {
+            data_.emplace(ranks, path, std::vector<std::string>(), results_);
+        }
+    }
+
+    /// Both give where the part has gone.
+    std::string write(const std::string& name, const CsrBlock<double>& matrix) {
+        data_ ? data_->write_sparse(claim(name), matrix) : array_for(name).write(matrix);
+        return place_of(name);
+    }
+    template <class T>
+    std::string write(const std::string& name, const DenseBlock<T>& block) {
+        const int dimensions = block.columns == 1 ? 1 : 2;
+        data_ ? data_->write_rows(claim(name), block, dimensions) : array_for(name).write(block, dimensions);
+        return place_of(name);
+    }
+
+    void commit() {
+        if (data_) data_->commit();
+        for (io::ArrayFile& array : arrays_) array.commit();
+    }
+
+private:
+    static bool is_hint(const std::string& name) { return name != "A" && name != "b"; }
+
+    [[nodiscard]] std::string place_of(const std::string& name) const {
+        if (!data_) return name == "A" ? name : io::name_beside(path_, name);
+        return is_hint(name) ? fmt::format("/{}/{}", io::hints_group, name) : "/" + name;
+    }
+    std::string claim(const std::string& name) {
+        if (is_hint(name)) data_->write_attribute(place_of(name).substr(1), 1);
+        return place_of(name);
+    }
+    io::ArrayFile& array_for(const std::string& name) {
+        return name == "A" ? arrays_.front()
+                           : arrays_.emplace_back(ranks_, place_of(name), std::vector<std::string>(), results_);
+    }
+
+    const Communicator& ranks_;
+    std::string path_;
+    io::Results results_{"generate", {"A", "b"}};
+    std::optional<io::OutputFile> data_;
+    std::list<io::ArrayFile> arrays_;
+};
+
+/// Gives their places.
+std::string write_hints(const Communicator& ranks, const ElementSystem& system, SystemFiles& output) {
     const Index points = std::ssize(system.coordinates) / 3;
     DenseBlock<double> coordinates{ranks.sum(points), ranks.sum_before(points), points, 3, {}};
     ranks.agree([&] { coordinates.values.resize(system.coordinates.size()); });
     io::transpose(system.coordinates.data(), 3, coordinates.values.data(), points, points, 3);
-    output.write_rows(claim("coordinates"), coordinates, 2);
-    if (system.fields) output.write_rows(claim("fields"), *system.fields, 1);
-    if (system.gradient) output.write_sparse(claim("gradient"), *system.gradient);
-    if (system.mass) output.write_sparse(claim("mass"), *system.mass);
+    std::string paths = ", " + output.write("coordinates", coordinates);
+    if (system.fields) paths += ", " + output.write("fields", *system.fields);
+    if (system.gradient) paths += ", " + output.write("gradient", *system.gradient);
+    if (system.mass) paths += ", " + output.write("mass", *system.mass);
     return paths;
 }
 
@@ -41,19 +88,19 @@ ExitStatus generate(const Job& job) {
     const Index n = job.arguments.integer("N", 1, largest_model_size);
     const std::string& kind = job.arguments.text("KIND");
     const std::string& path = job.arguments.text("output");
-    io::OutputFile output(job.ranks, path, {}, io::Results{"generate", {"A", "b"}});
+    SystemFiles output(job.ranks, path);
 
     const Context host(job.ranks.handle(), DeviceChoice::cpu, false);
     const bool elements = is_element_problem(kind);
     const ElementSystem system = elements ? fitting_element_system(host, kind, n) : grid_system(host, kind, n);
-    output.write_sparse("/A", system.a);
-    output.write_rows("/b", system.b, 1);
+    const std::string a = output.write("A", system.a);
+    const std::string b = output.write("b", system.b);
     const std::string rest = elements ? write_hints(job.ranks, system, output) : " of ones";
     output.commit();
 
     const Index nonzeros = job.ranks.sum(system.a.entries());
     if (job.ranks.rank() == 0)
-        fmt::print("{}: /A with {} rows and {} nonzeros, /b{}\n", path, system.a.global_rows, nonzeros, rest);
+        fmt::print("{}: {} with {} rows and {} nonzeros, {}{}\n", path, a, system.a.global_rows, nonzeros, b, rest);
     return done;
 }
 
@@ -64,7 +111,7 @@ Command generate_command() {
             "Write a model problem on N x N x N cells: poisson, diffusion, convection, shuffled, solid, "
             "quadratic-solid, stokes or maxwell.",
             {"KIND", "N"},
-            {{"output,o", "FILE", "the HDF5 file that gets /A, /b and any /hints (required)"}},
+            {{"output,o", "FILE", "the HDF5 file that gets /A, /b and any /hints, or NAME.mtx (required)"}},
             "krylith generate poisson 64 -o poisson.h5                  # 7 points, constant coefficients\n"
             "krylith generate convection 64 -o convection.h5            # upwinded vortex, nonsymmetric\n"
             "krylith generate shuffled 64 -o shuffled.h5                # 27 points, rows in random order\n"

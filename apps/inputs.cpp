@@ -16,7 +16,8 @@ io::StoredMatrix find_named_matrix(const Job& job, const std::string& name) {
 }
 
 io::StoredMatrix find_square_matrix(const Job& job, const std::string& operand) {
-    io::StoredMatrix matrix = find_named_matrix(job, operand);
+    io::StoredMatrix matrix =
+        io::find_matrix(job.ranks, io::Location::parse(job.arguments.text(operand)), hints_from(job.arguments), true);
     if (matrix.rows != matrix.columns || matrix.rows == 0) {
         refuse("{} has {} rows and {} columns, but the matrix must be square and not empty", matrix.location.name(),
                matrix.rows, matrix.columns);

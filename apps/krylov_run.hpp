@@ -47,6 +47,10 @@ public:
             if (report.partition != "rows") outputs.write_owners(solver_.owners(), rows().global, rows().first);
             outputs.data->commit();
         }
+        if (outputs.array) {
+            outputs.array->commit();
+            outputs.second_array->commit();
+        }
         const CommandSeconds seconds{read_seconds_, report.seconds.download + job_.ranks.max(watch_.lap()),
                                      job_.since_start.seconds()};
         json.update(run_to_json(report, medians(times_), seconds));

@@ -8,7 +8,7 @@
 namespace krylith::app {
 
 Outputs::Outputs(const Job& job, const std::vector<std::string>& operands, const io::Results& results,
-                 bool single_matrix) {
+                 const char* second) {
     const Arguments& arguments = job.arguments;
     std::vector<std::string> taken;
     std::vector<std::string> names = operands;
@@ -26,9 +26,12 @@ Outputs::Outputs(const Job& job, const std::vector<std::string>& operands, const
         output.emplace(job.ranks, arguments.text(flag), taken, more...);
         taken.push_back(arguments.text(flag));
     };
-    const io::FileFormat named = io::format_named(arguments.optional_text("output").value_or(""));
-    if (single_matrix && named == io::FileFormat::matrix_market) {
-        open(matrix, "output", results);
+    if (const auto path = arguments.optional_text("output"); path && io::names_array_file(*path)) {
+        open(array, "output", results);
+        if (second != nullptr) {
+            second_array.emplace(job.ranks, io::name_beside(*path, second), taken, results);
+            taken.push_back(io::name_beside(*path, second));
+        }
     } else {
         open(data, "output", results);
     }

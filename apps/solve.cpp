@@ -129,9 +129,13 @@ private:
         const Stopwatch watch;
         const io::Outcome outcome{report.converged, report.reason, report.relative_residual,
                                   report.settings.get("transpose")};
-        if (outputs_.matrix && !report.checkpointed) outputs_.matrix->commit(x_, outcome);
+        const int dimensions = stored_.b && !stored_.b->stored_as_row ? stored_.b->dimensions : 1;
+        if (outputs_.array && !report.checkpointed) {
+            outputs_.array->write(x_, dimensions, outcome);
+            outputs_.array->commit();
+        }
         if (writes_x(report)) {
-            outputs_.data->write_rows("/x", x_, stored_.b && !stored_.b->stored_as_row ? stored_.b->dimensions : 1);
+            outputs_.data->write_rows("/x", x_, dimensions);
             outputs_.data->template write_small<double>("/residual_history", report.residual_history,
                                                         {std::ssize(report.residual_history)});
             outputs_.data->write_outcome("/x", outcome);
@@ -178,7 +182,7 @@ ExitStatus solve(const Job& job) {
         if (stored.preconditioner->rows != stored.a.rows)
             refuse("--precond-matrix has {} rows, but the system has {}", stored.preconditioner->rows, stored.a.rows);
     }
-    Outputs outputs(job, {"SYSTEM"}, {"solve", {"x", "residual_history"}, {"partition"}}, true);
+    Outputs outputs(job, {"SYSTEM"}, {"solve", {"x", "residual_history"}, {"partition"}});
     const bool dense = !stored.a.sparse || (options.get("method") == "lu" && !has_mumps() && !with_cuda);
     const auto run = [&]<class T>(T /*scalar*/) { return Solve<T>(job, options, stored, outputs).run(dense); };
     return stored.complex() ? run(ComplexDouble{}) : run(double{});
@@ -188,18 +192,19 @@ ExitStatus solve(const Job& job) {
 
 Command solve_command() {
     std::vector<Flag> flags{
-        {"output,o", "FILE", "the HDF5 file that gets /x and /residual_history, or NAME.mtx for x in Matrix Market"},
+        {"output,o", "FILE", "the HDF5 file that gets /x and /residual_history, or NAME.npy, .mtx, .txt or .csv for x"},
         {"rhs", "B", "FILE, FILE:/PATH or 'ones' (default: /b beside the matrix)"},
         {"x0", "X", "the initial guess: FILE (its /x) or FILE:/PATH (default: zero)"},
         {"precond-matrix", "FILE:/PATH", "build the preconditioner from this matrix"},
         {"save-config", "FILE", "write the settings that ran, for --config to repeat"}};
     return {
         "solve",
-        "Solve A x = b. SYSTEM is FILE or FILE:/PATH, in HDF5, Matrix Market, MATLAB or PETSc.",
+        "Solve A x = b. SYSTEM is FILE or FILE:/PATH, in HDF5, Matrix Market, NumPy, MATLAB, PETSc, CSV and more.",
         {"SYSTEM"},
         with_common_flags(with_hint_flags(std::move(flags))),
         "mpirun -n 4 krylith solve system.h5 -o x.h5\n"
         "krylith solve matrix.mtx.gz --rhs ones --rtol 1e-10 -o x.h5 --report run.json\n"
+        "krylith solve A.npz --rhs b.npy -o x.npy\n"
         "krylith solve model.h5:/stiffness --rhs loads.h5:/wind --x0 x.h5 -o x2.h5\n"
         "krylith solve system.h5 --precond solver --inner.precond amg --inner.max-iterations 4\n"
         "krylith solve flow.h5 --precond fields --fields flow.h5:/fields --field0.precond amg --field1.precond ilu\n"

@@ -33,6 +33,8 @@ krylith_find_optional(MATIO CALLED libmatio NEEDED_FOR "MATLAB -v7 files"
     PACKAGE libmatio-dev HEADER matio.h FOLDERS include/libmatio libmatio LIBRARIES matio)
 krylith_find_optional(LZF CALLED liblzf NEEDED_FOR "lzf-compressed datasets"
     PACKAGE liblzf-dev HEADER lzf.h FOLDERS include/liblzf liblzf LIBRARIES lzf)
+krylith_find_optional(LIBARCHIVE CALLED libarchive NEEDED_FOR ".npz files and archives"
+    PACKAGE libarchive-dev HEADER archive.h LIBRARIES archive)
 
 # These two targets and two lists exist whatever was found.
 add_library(krylith_zoltan INTERFACE)
@@ -72,7 +74,7 @@ endif()
 
 set(reader_includes "")
 set(reader_libraries "")
-foreach(reader MATIO LZF)
+foreach(reader MATIO LZF LIBARCHIVE)
     if(KRYLITH_WITH_${reader})
         list(APPEND reader_includes ${${reader}_INCLUDE_DIR})
         list(APPEND reader_libraries ${${reader}_LIBRARY})

@@ -6,7 +6,7 @@ declare -A groups=(
     [build]="g++ make cmake openmpi-bin libopenmpi-dev libhdf5-dev zlib1g-dev libfmt-dev nlohmann-json3-dev
              libboost-program-options-dev libopenblas-dev liblapacke-dev libtrilinos-zoltan-dev
              libmumps-ptscotch-dev libmatio-dev liblzf-dev libscalapack-openmpi-dev libgtest-dev libgmock-dev
-             python3-pip"
+             libarchive-dev python3-pip"
     [test]="python3-pytest python3-h5py python3-scipy python3-matplotlib python3-mpi4py gfortran pkg-config
             libpetsc-real-dev python3-petsc4py-real scalapack-mpi-test"
     [petsc]="libpetsc-real-dev pkg-config"

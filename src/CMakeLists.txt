@@ -18,6 +18,8 @@ target_link_libraries(krylith_internal PRIVATE ${reader_libraries})
 set_source_files_properties(io/matlab.cpp io/hdf5/filters.cpp PROPERTIES
     INCLUDE_DIRECTORIES "${reader_includes}"
     COMPILE_DEFINITIONS "KRYLITH_WITH_MATIO=${KRYLITH_WITH_MATIO};KRYLITH_WITH_LZF=${KRYLITH_WITH_LZF}")
+set_source_files_properties(io/byte_stream.cpp PROPERTIES
+    INCLUDE_DIRECTORIES "${reader_includes}" COMPILE_DEFINITIONS KRYLITH_WITH_LIBARCHIVE=${KRYLITH_WITH_LIBARCHIVE})
 if(KRYLITH_WITH_CUDA)
     target_link_libraries(krylith_internal PUBLIC krylith_cuda ${CMAKE_DL_LIBS})
     # cuDSS finds our communication layer by this name, in the library or in the program itself.

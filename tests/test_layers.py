@@ -42,7 +42,7 @@ LIBRARIES = {
     r"petsc.*\.h": ("src/bindings/petsc/",),
     r"zoltan\.h": ("src/partition/",),
     r"[sdcz]mumps_c\.h": ("src/precond/direct/mumps_factors.cpp",),
-    r"hdf5\.h|zlib\.h|matio\.h|lzf\.h": ("src/io/",),
+    r"hdf5\.h|zlib\.h|matio\.h|lzf\.h|archive(_entry)?\.h|iconv\.h": ("src/io/",),
     r"nlohmann/.*": ("src/io/", "src/checkpoint/record.cpp", "apps/"),
     r"boost/program_options/.*": ("apps/command.cpp",),
 }

@@ -30,8 +30,8 @@ class DiskError(_core.MachineError, OSError):
 def save(file: FileName, A: Any = None, b: Any = None, *, comm: Any = None, **others: Any) -> None:
     """Writes a system for `krylith solve`, and any other matrices and arrays under their keywords.
 
-    A name that ends in .mtx or .mtx.gz takes one of them, as Matrix Market. An earlier file is replaced only once the
-    new one is whole. With `comm`, each rank passes its rows.
+    A name that ends in .mtx, .npy, .txt or .csv takes one of them, in that format. An earlier file is replaced only
+    once the new one is whole. With `comm`, each rank passes its rows.
     """
     given = {"A": A, "b": b, **others}
     ranks = Ranks(comm, *given.values())
@@ -65,7 +65,7 @@ def load(file: FileName, *, comm: Any = None) -> dict[str, Any]:
     ranks = Ranks(comm)
     with ranks.agreement():
         name = os.fsdecode(file)
-        if ":/" not in name and not glob.has_magic(name):
+        if ":/" not in name and not glob.has_magic(name) and not os.path.exists(name + ".00000"):
             os.close(os.open(name, os.O_RDONLY | os.O_NONBLOCK))  # for Python's own kinds of OSError
     try:
         with _turn():

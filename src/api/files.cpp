@@ -4,8 +4,8 @@
 #include <krylith/files.hpp>
 
 #include "core/errors.hpp"
+#include "io/array_file.hpp"
 #include "io/hdf5/handle.hpp"
-#include "io/matrix_market/writer.hpp"
 #include "io/objects.hpp"
 #include "io/output.hpp"
 
@@ -108,19 +108,14 @@ void with_block(const Communicator& ranks, const FileObject& object, const Spars
     std::visit(pass, object.values);
 }
 
-void save_as_text(const Communicator& ranks, const std::string& file, const std::vector<FileObject>& objects) {
+void save_as_array(const Communicator& ranks, const std::string& file, const std::vector<FileObject>& objects) {
     if (objects.size() > 1)
-        refuse("{} would be Matrix Market, which holds one matrix; save each to its own file, or all to a .h5", file);
-    io::matrix_market::Writer output(ranks, file, {}, {"save"});
+        refuse("{} names a format that holds one matrix; save each to its own file, or all to a .h5", file);
+    io::ArrayFile output(ranks, file, {}, {"save"});
     with_block(
-        ranks, objects.front(), [&](const auto& block) { output.commit(block); },
-        [&]<class T>(const DenseBlock<T>& block) {
-            if constexpr (is_wide<T>) {
-                output.commit(block);
-            } else {
-                refuse("{} would be Matrix Market, for which {} must be in double precision", file, objects[0].name);
-            }
-        });
+        ranks, objects.front(), [&](const auto& block) { output.write(block); },
+        [&](const auto& block) { output.write(block, static_cast<int>(objects.front().shape.size())); });
+    output.commit();
 }
 
 }  // namespace
@@ -150,7 +145,7 @@ void save(MPI_Comm communicator, const std::string& file, const std::vector<File
     ranks.require_same(file, "another file to save to");
     check_together(ranks, objects);
     const io::hdf5::QuietErrors quiet;
-    if (io::format_named(file) == io::FileFormat::matrix_market) return save_as_text(ranks, file, objects);
+    if (io::names_array_file(file)) return save_as_array(ranks, file, objects);
     io::OutputFile output(ranks, file, {}, io::Results{"save"});
     for (const FileObject& object : objects) {
         const auto dimensions = static_cast<int>(object.shape.size());

@@ -137,6 +137,22 @@ DistributedMatrix<T> read_block_cyclic(const Context& host, const StoredMatrix& 
 }
 
 template <Scalar T>
+DenseBlock<T> whole_rows(const Context& host, const DistributedView<T>& matrix) {
+    const Communicator& ranks = host.ranks();
+    const Index rows = matrix.layout.rows.length;
+    const Layout slabs = in_slabs(rows, matrix.layout.columns.length, ranks.size());
+    DenseBlock<T> slab{rows,
+                       std::min(rows, slabs.rows.global(ranks.rank(), 0)),
+                       slabs.rows.count(ranks.rank()),
+                       slabs.columns.length,
+                       {}};
+    ranks.agree([&] { slab.values.resize(slab.rows * slab.columns); });
+    redistribute<T>(host, *Stream::make(host.device(), Stream::Kind::main), matrix,
+                    {slabs, MatrixView<T>::packed(slab.values.data(), slab.rows, slab.columns)});
+    return slab;
+}
+
+template <Scalar T>
 void write_block_cyclic(const Context& host, OutputFile& file, const std::string& name,
                         const DistributedView<T>& matrix, Index slab_values) {
     const Communicator& ranks = host.ranks();
@@ -163,6 +179,7 @@ void write_block_cyclic(const Context& host, OutputFile& file, const std::string
 
 #define INSTANTIATE(T)                                                                                   \
     template DistributedMatrix<T> read_block_cyclic(const Context&, const StoredMatrix&, const Layout&); \
+    template DenseBlock<T> whole_rows(const Context&, const DistributedView<T>&);                        \
     template void write_block_cyclic(const Context&, OutputFile&, const std::string&, const DistributedView<T>&, Index);
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
 #undef INSTANTIATE

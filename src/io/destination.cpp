@@ -172,6 +172,12 @@ void Destination::commit() {
     if (folder) fsync(folder.number());
 }
 
+void Destination::commit_text(std::string_view text) {
+    begin();
+    write_text(open_temporary(temporary_, name_), text, name_);
+    commit();
+}
+
 void Destination::remove() const {
     clear_leftovers();
     if (unlink(target_.c_str()) != 0 && errno != ENOENT) fail("cannot remove {}: {}", name_, std::strerror(errno));
@@ -207,6 +213,15 @@ void SharedDestination::remove() const {
     ranks_.agree([&] {
         if (held_) held_->remove();
     });
+}
+
+void write_text(const Descriptor& file, std::string_view text, const std::string& name) {
+    if (!file) fail("cannot write {}: {}", name, std::strerror(errno));
+    while (!text.empty()) {
+        const ssize_t count = write(file.number(), text.data(), text.size());
+        if (count < 0 && errno != EINTR) fail("cannot write {}: {}", name, std::strerror(errno));
+        if (count > 0) text.remove_prefix(count);
+    }
 }
 
 Descriptor open_temporary(const std::string& path, const std::string& name) {

@@ -32,6 +32,8 @@ public:
     /// Flushes the temporary file to disk and gives it the final name. If other data have come to lie under that name
     /// meanwhile, it gives it another, and fails.
     void commit();
+    /// All steps at once.
+    void commit_text(std::string_view text);
     /// Removes the file of the final name, and the leftovers.
     void remove() const;
 
@@ -72,5 +74,7 @@ private:
 
 /// Opens a temporary file to write it. `name` is for the message if that fails.
 Descriptor open_temporary(const std::string& path, const std::string& name);
+
+void write_text(const Descriptor& file, std::string_view text, const std::string& name);
 
 }  // namespace krylith::io

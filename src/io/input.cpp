@@ -12,9 +12,9 @@
 #include "io/hdf5/row_blocks.hpp"
 #include "io/limits.hpp"
 #include "io/matlab.hpp"
-#include "io/matrix_market/header.hpp"
-#include "io/matrix_market/reader.hpp"
 #include "io/petsc.hpp"
+#include "io/streamed.hpp"
+#include "io/text/hypre.hpp"
 #include "io/triplets.hpp"
 #include "partition/row_partition.hpp"
 
@@ -23,6 +23,7 @@ namespace {
 
 /// Every HDF5 file counts as native here.
 Format recognise(const std::string& file) {
+    if (!hypre::parts_named(file).empty()) return Format::streamed;
     if (is_pattern(file)) {
         if (files_named(file).empty()) refuse("no file matches {}", file);
         return Format::row_blocks;
@@ -44,7 +45,23 @@ Format recognise(const std::string& file) {
     require_read(read_bytes(opened.number(), 0, std::ssize(start), start.data()), file);
     if (petsc::has_signature(start)) return Format::petsc;
     if (matlab::has_signature(start)) return Format::matlab;
-    return hdf5::has_signature(file) ? Format::native : Format::matrix_market;
+    return hdf5::has_signature(file) ? Format::native : Format::streamed;
+}
+
+/// Of the two readings of an ambiguous table, the one that alone has the shape that is needed.
+StoredMatrix settled(const StoredMatrix& matrix, const std::function<bool(const StoredMatrix&)>& fits) {
+    if (!matrix.reader || !matrix.reader->other) return matrix;
+    const StoredMatrix& other = *matrix.reader->other;
+    if (fits(matrix) != fits(other)) return fits(matrix) ? matrix : other;
+    if (!matrix.reader->doubt.empty()) refuse("{}", matrix.reader->doubt);
+    return matrix;
+}
+
+/// Where any shape would do, only a table that is square as it stands speaks for itself.
+StoredMatrix settled(const StoredMatrix& matrix, bool must_be_square = false) {
+    return settled(matrix, [&](const StoredMatrix& reading) {
+        return reading.rows == reading.columns && (must_be_square || &reading == &matrix);
+    });
 }
 
 /// What a file of any format holds. All is collective.
@@ -58,11 +75,10 @@ public:
                 catalogue_.emplace(files_named(file).at(0), layout_);
             } else if (format_ == Format::matlab) {
                 listed_ = matlab::contents(file);
-            } else if (format_ == Format::matrix_market) {
-                listed_ = {matrix_market::read_header(file).matrix};
             }
         });
         if (format_ == Format::petsc) listed_ = petsc::contents(ranks, file, hints.petsc_scalar);
+        if (format_ == Format::streamed) listed_ = streamed::contents(ranks, file, hints);
     }
 
     [[nodiscard]] bool has(const std::string& path) const {
@@ -70,12 +86,16 @@ public:
     }
 
     [[nodiscard]] std::string default_matrix() const {
-        if (format_ == Format::matrix_market) return "";
+        if (is_unnamed()) return "";
         return has("/A") ? "/A" : only_matrix(file_, candidates());
     }
 
     [[nodiscard]] std::string default_vector(const std::string& usual) const {
-        if (format_ == Format::matrix_market) return "";
+        if (is_unnamed()) return "";
+        if (format_ == Format::streamed && listed_.size() == 1) {
+            const StoredMatrix& only = listed_[0];
+            if (only.location.path != "/A" || only.rows != only.columns) return only.location.path;
+        }
         return has(usual) ? usual : lone_vector(candidates(), usual);
     }
 
@@ -90,14 +110,14 @@ public:
             ranks_.agree([&] { matrix = catalogue_->describe(path, remedy); });
             return matrix;
         }
-        if (has(path)) return *find(path);
-        if (format_ != Format::matrix_market) refuse_missing(file_, path, candidates(), remedy);
-        refuse("{} has no {}: a Matrix Market file holds one matrix; {}", file_, path,
-               remedy.empty() ? "name the file alone" : remedy);
+        if (has(path)) return unless_faulty(*find(path));
+        if (!is_unnamed()) refuse_missing(file_, path, candidates(), remedy);
+        refuse("{} has no {}: it holds one matrix; {}", file_, path, remedy.empty() ? "name the file alone" : remedy);
     }
 
     [[nodiscard]] std::vector<StoredMatrix> readable() const {
-        std::vector<StoredMatrix> objects = listed_;
+        std::vector<StoredMatrix> objects;
+        for (const StoredMatrix& object : listed_) objects.push_back(settled(unless_faulty(object)));
         if (catalogue_) ranks_.agree([&] { objects = catalogue_->readable(); });
         if (format_ != Format::row_blocks) return objects;
         objects = {describe(default_matrix())};
@@ -106,6 +126,13 @@ public:
     }
 
 private:
+    [[nodiscard]] bool is_unnamed() const { return listed_.size() == 1 && listed_[0].location.path.empty(); }
+
+    static StoredMatrix unless_faulty(const StoredMatrix& object) {
+        if (object.reader && !object.reader->fault.empty()) refuse("{}", object.reader->fault);
+        return object;
+    }
+
     [[nodiscard]] std::vector<StoredMatrix>::const_iterator find(const std::string& path) const {
         return std::find_if(listed_.begin(), listed_.end(),
                             [&](const auto& object) { return object.location.path == path; });
@@ -130,15 +157,21 @@ private:
 };
 
 /// Takes a single row as a vector, and checks the length.
-StoredMatrix as_vectors(StoredMatrix vectors, Index expected_rows) {
+StoredMatrix as_vectors(const StoredMatrix& stored, Index expected_rows) {
+    StoredMatrix vectors = settled(stored, [&](const StoredMatrix& reading) {
+        return (reading.rows == 1 && expected_rows != 1 ? reading.columns : reading.rows) == expected_rows;
+    });
     if (vectors.rows == 1 && vectors.columns > 1 && expected_rows != 1) {
         std::swap(vectors.rows, vectors.columns);
         vectors.stored_as_row = true;
         vectors.dimensions = 1;
     }
-    if (vectors.format == Format::matrix_market && vectors.columns == 1) vectors.dimensions = 1;
+    if (vectors.reader && !vectors.reader->values && vectors.columns == 1) vectors.dimensions = 1;
     const std::string name = vectors.location.name();
     if (vectors.rows != expected_rows) {
+        if (vectors.reader && !vectors.reader->doubt.empty() && vectors.rows == expected_rows + 1)
+            refuse("{} has {} rows, but the matrix has {}. {}", name, vectors.rows, expected_rows,
+                   vectors.reader->doubt);
         refuse("{} has {} rows, but the matrix has {}{}", name, vectors.rows, expected_rows,
                vectors.columns == expected_rows ? "; store one vector in each column, not in each row" : "");
     }
@@ -148,7 +181,8 @@ StoredMatrix as_vectors(StoredMatrix vectors, Index expected_rows) {
 
 /// Whether each rank can read any rows by itself. Of all else it reads a share, and sends each entry to its owner.
 bool has_rows_in_place(const StoredMatrix& matrix) {
-    if (matrix.format == Format::matrix_market || matrix.format == Format::matlab) return false;
+    if (matrix.format == Format::streamed) return matrix.reader->values.has_value();
+    if (matrix.format == Format::matlab) return false;
     return !matrix.sparse || matrix.format != Format::other_hdf5;
 }
 
@@ -165,7 +199,7 @@ template <class T>
 void read_dense(const Communicator& ranks, const StoredMatrix& matrix, DenseBlock<T>& block) {
     if (matrix.format == Format::petsc) return petsc::read_dense(ranks, matrix, block);
     if (matrix.format == Format::row_blocks) return row_blocks::read_dense(ranks, matrix, block);
-    ranks.agree([&] { hdf5::read_dense(matrix, block); });
+    ranks.agree([&] { matrix.reader ? read_binary_rows(ranks, matrix, block) : hdf5::read_dense(matrix, block); });
 }
 
 template <class T>
@@ -177,8 +211,10 @@ void require_scalar_type(const StoredMatrix& matrix) {
 template <class T>
 Triplets<T> read_triplets(const Communicator& ranks, const StoredMatrix& matrix) {
     Triplets<T> entries;
-    if (matrix.format == Format::matrix_market) {
-        entries = matrix_market::read_triplets<T>(ranks, matrix.location.file);
+    if (matrix.format == Format::streamed) {
+        Entries share(matrix, is_complex<T>);
+        matrix.reader->read(ranks, share);
+        entries = share.take<T>();
     } else if (matrix.format == Format::matlab) {
         ranks.agree([&] {
             if (ranks.rank() == 0) entries = matlab::read_triplets<T>(matrix);
@@ -225,9 +261,10 @@ bool contains(const Communicator& ranks, const Location& location, Hints hints) 
     return Contents(ranks, location.file, hints).has(location.path);
 }
 
-StoredMatrix find_matrix(const Communicator& ranks, const Location& location, Hints hints) {
+StoredMatrix find_matrix(const Communicator& ranks, const Location& location, Hints hints, bool must_be_square) {
     const Contents contents(ranks, location.file, hints);
-    StoredMatrix matrix = contents.describe(location.path.empty() ? contents.default_matrix() : location.path);
+    StoredMatrix matrix =
+        settled(contents.describe(location.path.empty() ? contents.default_matrix() : location.path), must_be_square);
     const bool in_hdf5 = matrix.format == Format::native || matrix.format == Format::other_hdf5;
     if (in_hdf5 && !matrix.sparse && matrix.dimensions == 2 && hints.layout != Orientation::unknown &&
         hints.layout != matrix.orientation) {

@@ -14,12 +14,13 @@ namespace krylith::io {
 /// The matrices and vectors in a file that can be read.
 std::vector<StoredMatrix> list_contents(const Communicator& ranks, const std::string& file, Hints hints = {});
 
-/// Whether the file has an object at this path. A Matrix Market file has no paths.
+/// Whether the file has an object at this path. A format of one matrix has no paths.
 bool contains(const Communicator& ranks, const Location& location, Hints hints = {});
 
 /// A bare file means /A, or else the only matrix in it. The file may be a pattern that matches blocks of rows.
-/// A layout that contradicts an HDF5 file is refused.
-StoredMatrix find_matrix(const Communicator& ranks, const Location& location, Hints hints = {});
+/// A layout that contradicts an HDF5 file is refused. `must_be_square` only decides how an ambiguous table is read.
+StoredMatrix find_matrix(const Communicator& ranks, const Location& location, Hints hints = {},
+                         bool must_be_square = false);
 
 /// Vectors of `expected_rows` entries, shaped (n), (n, k) or (1, n). A bare file means `default_path`, or else
 /// the vector that is all it holds. So ask for a system's own right-hand side with the path "/b". A hint of columns

@@ -95,9 +95,8 @@ OutputFile::OutputFile(const Communicator& ranks, std::string path, const std::v
     const FileFormat named = format_named(path_);
     if (!results || named == FileFormat::hdf5 || named == FileFormat::unnamed) return;
     refuse(
-        "cannot write {}: {} does not write the format that this ending names; end the name in .h5, for HDF5, from "
-        "which "
-        "krylith convert FILE:/PATH NAME.mtx makes Matrix Market",
+        "cannot write {}: {} does not write the format that this ending names; end the name in .h5, .npy, .mtx, .txt "
+        "or .csv",
         path_, command_);
 }
 

@@ -1,18 +1,17 @@
 #include "io/results.hpp"
 
-#include <zlib.h>
-
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
-#include <memory>
 
 #include "core/errors.hpp"
+#include "io/binary/numpy.hpp"
 #include "io/hdf5/catalogue.hpp"
 #include "io/hdf5/file.hpp"
 #include "io/hdf5/links.hpp"
 #include "io/matlab.hpp"
 #include "io/petsc.hpp"
+#include "io/streamed.hpp"
+#include "io/text/words.hpp"
 
 namespace krylith::io {
 namespace {
@@ -21,11 +20,6 @@ using hdf5::Handle;
 using Names = std::vector<std::string>;
 
 bool among(const Names& names, const std::string& name) { return std::ranges::find(names, name) != names.end(); }
-
-std::string in_lower_case(std::string text) {
-    for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-    return text;
-}
 
 bool names_a_hint(const std::string& attribute) { return attribute.starts_with(std::string(hints_group) + "/"); }
 
@@ -84,13 +78,34 @@ std::string objection_to_hdf5(const std::string& path, const Results& results) {
     return ours ? "" : fmt::format("its /{} was not written by krylith {}", links.front().name, results.command);
 }
 
-/// Expanded, if the file is gzipped.
-std::string start_of(const std::string& path) {
-    constexpr unsigned bytes = 256;
-    std::string start(bytes, '\0');
-    const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rbe"), gzclose);
-    start.resize(file ? std::max(0, gzread(file.get(), start.data(), bytes)) : 0);
-    return start;
+bool is_spelled_as_our_tables(std::string_view text) {
+    text.remove_prefix(text.starts_with('-') ? 1 : 0);
+    return text.size() > table_decimals + 2 && text[1] == '.' && text[table_decimals + 2] == 'e' &&
+           text.find_first_not_of("0123456789", 2) == table_decimals + 2;
+}
+
+std::string objection_to_streamed(const std::string& path, const Results& results) {
+    constexpr Index bytes = 512;
+    ByteStream file({path, path});
+    std::string remarks = file.read(bytes);
+    if (matlab::has_signature(remarks)) return "it is a MATLAB file";
+    if (petsc::has_signature(remarks)) return "it is a PETSc file";
+    const char* kind = streamed::kind_of(path);
+    if (kind == nullptr) return "";
+    const bool is_numpy = remarks.starts_with(numpy::signature);
+    const FileFormat named = format_named(path);
+    // What convert writes is like any other file of its format.
+    const bool like_a_copy = is_numpy ? named == FileFormat::numpy
+                                      : named == FileFormat::matrix_market && remarks.starts_with("%%MatrixMarket");
+    if (is_numpy && file.is_plain()) {
+        file.seek(std::max<Index>(file.finish() - bytes, 0));
+        remarks = file.read(bytes);
+    }
+    const bool ours = remarks.find(command_comment) != std::string::npos
+                          ? remarks.find(command_comment + results.command + "\n") != std::string::npos
+                          : (like_a_copy && results.command == "convert") ||
+                                (is_spelled_as_our_tables(remarks) && !results.command.empty());
+    return ours ? "" : fmt::format("it is {} that this command did not write", kind);
 }
 
 }  // namespace
@@ -102,9 +117,11 @@ FileFormat format_named(const std::string& path) {
     };
     if (ends_in({".h5", ".hdf5", ".hdf", ".he5"})) return FileFormat::hdf5;
     if (ends_in({".mtx", ".mtx.gz", ".mm", ".mm.gz"})) return FileFormat::matrix_market;
-    const Names others{".mat", ".npy", ".npz", ".petsc", ".jld", ".jld2", ".rb",  ".hb",
-                       ".rua", ".rsa", ".txt", ".csv",   ".tsv", ".json", ".xml", ".vtk",
-                       ".vtu", ".pkl", ".gz",  ".bz2",   ".xz",  ".zst",  ".zip", ".tar"};
+    if (ends_in({".npy"})) return FileFormat::numpy;
+    if (ends_in({".txt", ".csv", ".tsv", ".txt.gz", ".csv.gz", ".tsv.gz"})) return FileFormat::table;
+    const Names others{".mat", ".npz",  ".petsc", ".jld", ".jld2", ".rb",  ".hb",  ".rua",
+                       ".rsa", ".json", ".xml",   ".vtk", ".vtu",  ".pkl", ".gz",  ".bz2",
+                       ".xz",  ".zst",  ".zip",   ".tar", ".tgz",  ".xls", ".xlsx"};
     return ends_in(others) ? FileFormat::other : FileFormat::unnamed;
 }
 
@@ -116,15 +133,11 @@ std::string objection_to_replacing(const std::string& path, const Results& resul
     } catch (const InputError& error) {
         return fmt::format("it is an HDF5 file that may hold anything ({})", error.what());
     }
-    const std::string start = start_of(path);
-    if (matlab::has_signature(start)) return "it is a MATLAB file";
-    if (petsc::has_signature(start)) return "it is a PETSc file";
-    if (!in_lower_case(start).starts_with("%%matrixmarket")) return "";
-    // What convert writes is like any other Matrix Market file.
-    const bool signed_by_command = start.find(command_comment + results.command + "\n") != std::string::npos;
-    const bool unsigned_for_convert = results.command == "convert" && start.find(command_comment) == std::string::npos;
-    if (signed_by_command || unsigned_for_convert) return "";
-    return "it holds a Matrix Market matrix that this command did not write";
+    try {
+        return objection_to_streamed(path, results);
+    } catch (const InputError& error) {
+        return fmt::format("it may hold anything ({})", error.what());
+    }
 }
 
 }  // namespace krylith::io

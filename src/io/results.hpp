@@ -6,9 +6,11 @@
 /// What a command's output holds, and so which earlier file it may replace.
 namespace krylith::io {
 
-/// The root attribute of an HDF5 output that names its command, and what stands before that name in Matrix Market.
+/// The root attribute of an HDF5 output that names its command, and what stands before that name in a comment.
 inline constexpr const char* command_attribute = "krylith_command";
-inline constexpr const char* command_comment = "% written by krylith ";
+inline constexpr const char* command_comment = " written by krylith ";
+/// Of each number in a table, which gives every double back. A table has no comment, so this spelling marks it as ours.
+inline constexpr int table_decimals = 16;
 /// An output names each of its objects in this group by a root attribute, such as "hints/fields". That tells them from
 /// those that the user has added.
 inline constexpr const char* hints_group = "hints";
@@ -27,10 +29,16 @@ struct Outcome {
     std::string transpose = "none";  ///< the option, which a file has only if it is "t" or "c"
 };
 
-enum class FileFormat { unnamed, hdf5, matrix_market, other };
+enum class FileFormat { unnamed, hdf5, matrix_market, numpy, table, other };
 
 /// The format that the ending of a name promises.
 FileFormat format_named(const std::string& path);
+
+/// Whether that is one of the formats of an ArrayFile.
+inline bool names_array_file(const std::string& path) {
+    const FileFormat format = format_named(path);
+    return format == FileFormat::matrix_market || format == FileFormat::numpy || format == FileFormat::table;
+}
 
 /// Why the file at `path` is more than an earlier run's `results`, such as "it holds /mesh, which solve does not
 /// write". Empty if it is not, if there is no file, or if that is in no format of data that Krylith knows.

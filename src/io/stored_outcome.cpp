@@ -5,7 +5,8 @@
 #include <map>
 
 #include "io/hdf5/file.hpp"
-#include "io/line_reader.hpp"
+#include "io/reader.hpp"
+#include "io/text/words.hpp"
 
 namespace krylith::io {
 namespace {
@@ -26,12 +27,10 @@ std::optional<Outcome> from_attributes(const Location& location) {
     return outcome;
 }
 
-std::optional<Outcome> from_comments(const std::string& file) {
-    LineReader lines(file);
-    std::string_view line;
-    if (!lines.next(line) || !lines.next(line) || !line.starts_with(command_comment)) return {};
+std::optional<Outcome> from_comments(const std::string& remarks) {
+    if (remarks.find(command_comment) == std::string::npos) return {};
     std::map<std::string, std::string> values;
-    for (int left = 4; left > 0 && lines.next(line) && line.starts_with("% "); --left) {
+    for (const std::string_view line : first_lines(remarks, 8)) {
         if (const std::size_t sign = line.find(" = "); sign != std::string_view::npos && sign > 2)
             values.emplace(line.substr(2, sign - 2), line.substr(sign + 3));
     }
@@ -48,7 +47,7 @@ std::optional<Outcome> from_comments(const std::string& file) {
 std::optional<Outcome> stored_outcome(const StoredMatrix& matrix) {
     if (matrix.sparse) return {};
     if (matrix.format == Format::native) return from_attributes(matrix.location);
-    return matrix.format == Format::matrix_market ? from_comments(matrix.location.file) : std::nullopt;
+    return matrix.reader ? from_comments(matrix.reader->remarks) : std::nullopt;
 }
 
 }  // namespace krylith::io

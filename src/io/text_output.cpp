@@ -26,15 +26,6 @@ bool is_other_stream(const std::string& path) {
            (!S_ISREG(file.st_mode) || path.starts_with("/dev/fd/"));
 }
 
-void write_text(const Descriptor& file, std::string_view text, const std::string& name) {
-    if (!file) fail("cannot write {}: {}", name, std::strerror(errno));
-    while (!text.empty()) {
-        const ssize_t count = write(file.number(), text.data(), text.size());
-        if (count < 0 && errno != EINTR) fail("cannot write {}: {}", name, std::strerror(errno));
-        if (count > 0) text.remove_prefix(count);
-    }
-}
-
 }  // namespace
 
 TextOutput::TextOutput(const Communicator& ranks, std::string path, const std::vector<std::string>& input_files)
@@ -44,7 +35,8 @@ TextOutput::TextOutput(const Communicator& ranks, std::string path, const std::v
         if (!is_other_stream(path_)) {
             destination_ = std::make_unique<Destination>(path_, input_files, Results{});
             const FileFormat named = format_named(path_);
-            if (named == FileFormat::hdf5 || named == FileFormat::matrix_market || path_.ends_with(".gz"))
+            if (named == FileFormat::hdf5 || named == FileFormat::matrix_market || named == FileFormat::numpy ||
+                path_.ends_with(".gz"))
                 refuse("cannot write {}: this output is plain text, which that ending belies; choose another", path_);
         } else if (access(path_.c_str(), W_OK) != 0) {
             refuse("cannot write {}: {}", path_, std::strerror(errno));
@@ -55,12 +47,7 @@ TextOutput::TextOutput(const Communicator& ranks, std::string path, const std::v
 void TextOutput::commit(const std::string& text) {
     ranks_.agree([&] {
         if (ranks_.rank() != 0) return;
-        if (destination_) {
-            destination_->begin();
-            write_text(open_temporary(destination_->temporary(), path_), text, path_);
-            destination_->commit();
-            return;
-        }
+        if (destination_) return destination_->commit_text(text);
         std::fflush(nullptr);
         const int stream = standard_stream(path_);
         write_text(Descriptor(stream >= 0 ? dup(stream) : open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)), text,

@@ -46,7 +46,7 @@ def test_deep_matlab_cells_are_refused():
         (BANNER + b"2 2 2\n", b"% remark\n", "with only 0 entries"),
         (BANNER + b"2 2 2\n1 1 1\n2 2 1\n", b"       \n", "with only 2 entries"),
         (BANNER + b"2 2 9999\n", b"1 1 1" + b" " * 2**16 + b"\n", "256 bytes for each entry"),
-        (b"", b"       \n", "with only 0 entries"),
+        (b"", b"1 1 1\n", "unpacks to more than"),
         (BANNER, b"11111111", "a line of more than"),
     ],
     ids=["surplus", "comments", "blank lines", "padding", "no banner", "one line"],

@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 import pytest
 import scipy.io
+import scipy.sparse as sp
 from support import alone, chain, krylith, read, write
 
 SOLVE = ["solve", "in.h5", "--device", "cpu"]
@@ -135,7 +136,43 @@ def test_x_is_written_as_matrix_market_if_its_name_says_so():
     assert "in 0 iterations" in alone(*SOLVE, "--x0", "x.mtx.gz").stdout
 
 
-@pytest.mark.parametrize("words", ["solve in.h5 -o x.NPY", "eigs in.h5 -o v.mtx", "solve in.h5 --report r.h5"])
+def test_x_is_written_for_numpy_with_a_notice_if_it_did_not_converge():
+    sp.save_npz("a.npz", chain(8))
+    Path("b.csv").write_text("0\n" + "1.0\n" * 8)  # with the header of pandas, as its length shows
+    words = "solve a.npz --rhs b.csv --device cpu -o x.npy"
+    alone(*words.split(), "--precond", "none", "--max-iterations", 1, status=1)
+    assert np.load("x.npy").shape == (8,)
+    assert "converged = 0" in Path("x.npy.not-converged").read_text()
+    alone("convert", "x.npy", "x.txt")
+    assert "# converged = 0" in Path("x.txt").read_text()
+    krylith(words, ranks=3)
+    assert np.allclose(chain(8) @ np.load("x.npy"), 1)
+    assert not Path("x.npy.not-converged").exists()
+
+
+def test_a_table_has_all_digits_and_replaces_only_its_like():
+    b = np.sqrt(np.arange(16).reshape(8, 2)) * (1 - 1e-200j)
+    np.save("b.npy", b)
+    krylith("convert b.npy b.csv", ranks=3)
+    assert np.array_equal(np.loadtxt("b.csv", complex, delimiter=","), b)
+    alone(*SOLVE, "-o", "b.csv")
+    np.savetxt("b.txt", np.ones(8))
+    for name in ("b.npy", "b.txt"):
+        assert "that this command did not write" in refused(name, *SOLVE, "-o", name)
+
+
+def test_further_results_get_files_beside_the_named_one():
+    krylith("eigs in.h5 --count 2 --device cpu -o v.npy", ranks=2)
+    assert np.allclose(chain(8) @ np.load("v.npy"), np.load("v.npy") * np.load("v_eigenvalues.npy"))
+    alone("basis", "in.h5", "--size", 2, "--device", "cpu", "-o", "v.txt.gz")
+    assert np.allclose(chain(8) @ np.loadtxt("v.txt.gz")[:, :2], np.loadtxt("v.txt.gz") @ np.loadtxt("v_H.txt.gz"))
+    krylith("gemm in.h5 v.npy --device cpu -o c.mtx", ranks=3)
+    assert np.allclose(scipy.io.mmread("c.mtx"), chain(8) @ np.load("v.npy"))
+    alone("generate", "stokes", 1, "-o", "s.mtx")
+    assert scipy.io.mmread("s.mtx").shape[0] == len(scipy.io.mmread("s_b.mtx")) == len(scipy.io.mmread("s_fields.mtx"))
+
+
+@pytest.mark.parametrize("words", ["solve in.h5 -o x.NPZ", "convert in.h5 a.npy", "solve in.h5 --report r.h5"])
 def test_a_name_that_promises_another_format_is_refused(words):
     assert "ending" in alone(*words.split(), status=2).stderr
     assert [path.name for path in Path().iterdir()] == ["in.h5"]

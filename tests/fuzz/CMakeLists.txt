@@ -7,6 +7,7 @@ set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS CXX)
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(ZLIB REQUIRED)
+find_package(LibArchive REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
@@ -31,13 +32,15 @@ set_property(DIRECTORY PROPERTY CMAKE_CONFIGURE_DEPENDS ${readers})
 
 add_library(readers STATIC harness.cpp ${readers})
 target_include_directories(readers PUBLIC ${src} ${src}/../include)
-target_compile_definitions(readers PUBLIC KRYLITH_WITH_MATIO=0 KRYLITH_WITH_LZF=0 _GLIBCXX_ASSERTIONS)
+target_compile_definitions(readers PUBLIC KRYLITH_WITH_MATIO=0 KRYLITH_WITH_LZF=0 KRYLITH_WITH_LIBARCHIVE=1
+                                          _GLIBCXX_ASSERTIONS)
 target_compile_options(readers PUBLIC -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
                                       -fno-sanitize-recover=all)
 target_link_options(readers PUBLIC -fsanitize=fuzzer,address,undefined)
-target_link_libraries(readers PUBLIC MPI::MPI_CXX HDF5::HDF5 ZLIB::ZLIB fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(readers PUBLIC MPI::MPI_CXX HDF5::HDF5 ZLIB::ZLIB LibArchive::LibArchive fmt::fmt
+                                     nlohmann_json::nlohmann_json)
 
-foreach(parser matrix_market petsc indices)
+foreach(parser matrix_market petsc indices numpy archive table harwell_boeing hypre amgx matlab4 octave)
     add_executable(fuzz_${parser} ${parser}.cpp)
     target_link_libraries(fuzz_${parser} PRIVATE readers)
 endforeach()

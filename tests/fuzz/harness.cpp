@@ -53,7 +53,38 @@ const std::string& scratch_file() {
     return process.file;
 }
 
-void write_scratch_file(const std::string& bytes) { std::ofstream(scratch_file(), std::ios::binary) << bytes; }
+std::string text_from(FuzzedDataProvider& input, const std::vector<std::string_view>& words) {
+    std::string text;
+    while (input.remaining_bytes() > 0) {
+        const std::size_t code = input.ConsumeIntegral<std::uint8_t>();
+        text += code < 96    ? fmt::format(" {}", code % 6)
+                : code < 128 ? "\n"
+                : code < 248 ? std::string(words[code % words.size()])
+                             : input.ConsumeBytesAsString(code - 247);
+    }
+    return text;
+}
+
+std::string numpy_file_from(FuzzedDataProvider& input) {
+    std::string shape;
+    std::size_t count = 1;
+    for (int dimensions = input.ConsumeIntegralInRange(0, 3); dimensions > 0; --dimensions) {
+        const std::size_t length = input.ConsumeIntegralInRange(0, 4);
+        shape += fmt::format("{},", length);
+        count *= length;
+    }
+    const std::string header = fmt::format("{{'descr': '{}', 'fortran_order': {}, 'shape': ({})}}",
+                                           input.PickValueInArray({"<i8", ">f8", "<c8", "<u8"}),
+                                           input.ConsumeBool() ? "True" : "False", shape);
+    return std::string("\x93NUMPY\1") + '\0' + static_cast<char>(header.size()) + '\0' + header +
+           numbers_from<Index>(input, count);
+}
+
+int read_as_file(const std::string& bytes) {
+    std::ofstream(scratch_file(), std::ios::binary) << bytes;
+    read_scratch_file();
+    return 0;
+}
 
 void read_scratch_file() {
     const std::string& file = scratch_file();

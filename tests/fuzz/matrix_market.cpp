@@ -11,7 +11,5 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         text += input.PickValueInArray({" real", " complex", " pattern"});
         text += input.PickValueInArray({" general\n", " symmetric\n", " skew-symmetric\n", " hermitian\n"});
     }
-    krylith::fuzz::write_scratch_file(text + input.ConsumeRemainingBytesAsString());
-    krylith::fuzz::read_scratch_file();
-    return 0;
+    return krylith::fuzz::read_as_file(text + input.ConsumeRemainingBytesAsString());
 }

@@ -14,7 +14,5 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         }
         for (int shift = bits - 8; shift >= 0; shift -= 8) bytes += static_cast<char>(number >> shift);
     }
-    krylith::fuzz::write_scratch_file(bytes);
-    krylith::fuzz::read_scratch_file();
-    return 0;
+    return krylith::fuzz::read_as_file(bytes);
 }

@@ -103,7 +103,7 @@ TEST_F(MatrixMarket, BadEntriesAreRefused) {
 }
 
 TEST_F(MatrixMarket, BadHeadersAreRefused) {
-    expect_refusal("2 2 1\n1 1 1\n", "neither HDF5 nor Matrix Market");
+    expect_refusal("%%MatrixMarkt matrix coordinate real general\n2 2 1\n1 1 1\n", "not with a Matrix Market banner");
     expect_refusal(banner("coordinate quaternion general"), "'quaternion'");
     expect_refusal(banner("coordinate real") + "1 1 0\n", "general, symmetric");
     expect_refusal(general(""), "ends before");

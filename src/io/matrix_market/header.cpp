@@ -1,14 +1,13 @@
 #include "io/matrix_market/header.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <initializer_list>
 
 #include "core/errors.hpp"
 #include "io/descriptor.hpp"
 #include "io/limits.hpp"
 #include "io/line_reader.hpp"
-#include "io/matrix_market/words.hpp"
+#include "io/text/words.hpp"
 
 namespace krylith::io::matrix_market {
 namespace {
@@ -24,10 +23,23 @@ int choose(Words& words, std::initializer_list<std::string_view> choices, const 
            list);
 }
 
+std::string without_percent_signs(std::string_view line) {
+    return in_lower_case(line.substr(std::min(line.find_first_not_of("% \t"), line.size())));
+}
+
+void keep_comment(std::string_view line, Header& header) {
+    constexpr std::size_t most_bytes = 1024;
+    if (header.remarks.size() + line.size() < most_bytes) header.remarks.append(line).push_back('\n');
+    if (!trimmed(line).starts_with("%%")) return;
+    const std::string text = without_percent_signs(line);
+    if (const std::string_view word = Words(text).word();
+        (word == "amgx" || word == "nvamg") && header.amgx.size() < most_bytes)
+        header.amgx += text.substr(word.size()) + " ";
+}
+
 /// False if the line is no banner.
 bool parse_banner(std::string_view line, const std::string& place, Header& header) {
-    std::string text(line.substr(std::min(line.find_first_not_of("% \t"), line.size())));
-    for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    const std::string text = without_percent_signs(line);
     Words words(text);
     if (words.word() != "matrixmarket") return false;
     header.matrix.dimensions = 2 - choose(words, {"matrix", "vector"}, place);
@@ -65,7 +77,9 @@ void parse_sizes(std::string_view line, const std::string& place, Header& header
 }
 
 void check_promise(const Header& header, const std::string& place) {
-    const Index text_bytes = header.file_bytes * (header.compressed ? best_deflate_ratio : 1);
+    const Source& source = header.source;
+    Index text_bytes = header.file_bytes * (header.compressed ? best_deflate_ratio : 1);
+    if (source.member >= 0) text_bytes = source.bytes >= 0 ? source.bytes : most_unpacked_bytes(header.file_bytes);
     if (header.entry_lines > text_bytes / 2) {  // a digit and a line end
         refuse("{} promises {} entries, more than a file of {} bytes can hold", place, header.entry_lines,
                header.file_bytes);
@@ -74,6 +88,13 @@ void check_promise(const Header& header, const std::string& place) {
 
 }  // namespace
 
+bool recognises(std::string_view start) {
+    const auto has_banner = [](std::string_view line) {
+        return without_percent_signs(line.substr(0, 80)).starts_with("matrixmarket");
+    };
+    return start.starts_with("%%M") || std::ranges::any_of(first_lines(start, 1000), has_banner);
+}
+
 void require_entries_in(const Header& header, Index text_bytes, Index entries) {
     constexpr Index free_bytes = 1 << 24;
     constexpr Index bytes_for_each_entry = 256;
@@ -81,22 +102,23 @@ void require_entries_in(const Header& header, Index text_bytes, Index entries) {
     refuse(
         "{} inflates to {} bytes of text with only {} entries, but the limit is {} MiB and {} bytes for each entry; "
         "remove its blank lines and comments, or unpack it",
-        header.matrix.location.file, text_bytes, entries, free_bytes >> 20, bytes_for_each_entry);
+        header.source.name, text_bytes, entries, free_bytes >> 20, bytes_for_each_entry);
 }
 
-Header read_header(const std::string& file) {
+Header read_header(const Source& source) {
+    const std::string& file = source.name;
     Header header;
-    header.matrix.location = {file, ""};
-    header.matrix.format = Format::matrix_market;
-    header.file_bytes = Descriptor::for_reading(file).size();
-    LineReader lines(file);
-    header.compressed = lines.compressed();
+    header.source = source;
+    header.file_bytes = Descriptor::for_reading(source.file).size();
+    LineReader lines(source);
+    header.compressed = !lines.is_plain();
 
     bool has_banner = false;
     std::string first_line;
     for (std::string_view line; lines.next(line);) {
         require_entries_in(header, lines.position(), 0);
         if (++header.lines == 1) first_line = quoted(line);
+        if (Words(line).empty()) keep_comment(line, header);
         const bool may_be_banner = !has_banner && line.find_first_not_of("% \t") != std::string_view::npos;
         if (!may_be_banner && Words(line).empty()) continue;
         const std::string place = fmt::format("{}, line {}", file, header.lines);
@@ -111,10 +133,8 @@ Header read_header(const std::string& file) {
         }
     }
     if (has_banner) refuse("{} ends before the line that gives the matrix's sizes", file);
-    refuse(
-        "{} is neither HDF5 nor Matrix Market, nor a file of PETSc or MATLAB: it starts with {}, not with a banner "
-        "such as '%%MatrixMarket matrix coordinate real general'",
-        file, first_line);
+    refuse("{} starts with {}, not with a Matrix Market banner such as '%%MatrixMarket matrix coordinate real general'",
+           file, first_line);
 }
 
 }  // namespace krylith::io::matrix_market

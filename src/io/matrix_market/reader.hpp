@@ -1,14 +1,16 @@
 #pragma once
 
-#include <string>
-
-#include "io/triplets.hpp"
+#include "io/matrix_market/header.hpp"
+#include "io/reader.hpp"
+#include "io/text/words.hpp"
 
 namespace krylith::io::matrix_market {
 
-/// Collective. This rank's share of the file's entries, in the file's order, with those that a symmetry implies.
-/// A rank reads only its part of a plain file. It inflates a gzipped one up to the end of its part.
-template <class T>
-Triplets<T> read_triplets(const Communicator& ranks, const std::string& file);
+/// Its entries come in the file's order, followed by those that a symmetry implies. A rank reads only its part of a
+/// plain file. It unpacks a compressed one up to the end of its part.
+StoredMatrix object_of(const Header& header);
+
+/// Takes a whole line, or throws a BadLine. An array's entry gets its row and column later.
+void parse_entry(Words& words, const Header& header, Entries& entries);
 
 }  // namespace krylith::io::matrix_market

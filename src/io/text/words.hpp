@@ -2,14 +2,24 @@
 
 #include <charconv>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/types.hpp"
 
-namespace krylith::io::matrix_market {
+namespace krylith::io {
 
 /// A leading plus, Fortran's exponents (1.5D-03, 1.5-300), and values beyond the range of double.
 std::optional<double> parse_unusual_real(std::string_view word);
+
+std::string in_lower_case(std::string_view text);
+/// Without the blanks at both ends.
+std::string_view trimmed(std::string_view text);
+/// The first lines of a text, as many as it has up to `count`.
+std::vector<std::string_view> first_lines(std::string_view text, std::size_t count);
+/// The words of a line, or nothing unless all are written as integers.
+std::vector<Index> integers_in(std::string_view line);
 
 /// Takes the words of a line one by one. They are separated by blanks; a '%' starts a comment.
 class Words {
@@ -25,6 +35,12 @@ public:
         while (!ends_word(stop)) ++stop;
         advance_to(stop);
         return last_;
+    }
+
+    [[nodiscard]] Index count() const {
+        Index words = 0;
+        for (Words rest = *this; !rest.empty(); rest.word()) ++words;
+        return words;
     }
 
     std::optional<double> real() {
@@ -81,4 +97,4 @@ private:
     std::string_view last_;
 };
 
-}  // namespace krylith::io::matrix_market
+}  // namespace krylith::io

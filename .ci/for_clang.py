@@ -20,8 +20,9 @@ def flags_of_sources(build: Path) -> dict[Path, Flags]:
         end = words.index("-Winvalid-pch" if "-Winvalid-pch" in words else "-o")
         for source in members(Path(entry["file"])):
             flags_of.setdefault(source, tuple(word for word in words[1:end] if not word.startswith("--param")))
-    # The fuzz targets are a build of their own, so they borrow the flags of the tests.
-    flags_of |= dict.fromkeys(ROOT.glob("tests/fuzz/*.cpp"), flags_of[ROOT / "tests/support/main.cpp"])
+    # These are builds of their own, so they borrow the flags of the tests.
+    for folder in ("tests/fuzz", "tests/packaging"):
+        flags_of |= dict.fromkeys((ROOT / folder).glob("*.cpp"), flags_of[ROOT / "tests/support/main.cpp"])
     return dict(sorted(flags_of.items()))
 
 

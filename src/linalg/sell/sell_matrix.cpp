@@ -149,7 +149,7 @@ LocalCsr<Wide<S>> SellMatrix<S>::extract(const LocalIndex* rows, Index count) co
 
 // Member by member, since Clang 14 ignores constraints when it instantiates a whole class.
 #define INSTANTIATE(S)                                                                         \
-    template SellMatrix<S>::SellMatrix(const SellMatrix<Wide<S>>&, const Wide<S>*, bool);            \
+    template SellMatrix<S>::SellMatrix(const SellMatrix<Wide<S>>&, const Wide<S>*, bool);      \
     template SellMatrix<S>::SellMatrix(Device&, const LocalCsr<Wide<S>>&, bool, double);       \
     template LocalCsr<Wide<S>> SellMatrix<S>::extract_rows(std::span<const LocalIndex>) const; \
     template LocalCsr<Wide<S>> SellMatrix<S>::extract(const LocalIndex*, Index) const;

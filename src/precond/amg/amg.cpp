@@ -21,10 +21,18 @@ AttemptCost cost(const CostInput& in) {
     return {4 + in.method, setup, in.elliptic ? 30.0 : 100.0};
 }
 
-template <class T>
-int block_size_of(const Grid<T>& finest) {
-    const auto rows = StoredMatrix<T>::of(finest.source->local());
-    return find_block_size_in(finest.workers().context(), rows, finest.range());
+/// Without its entries, which aggregation can read where they are stored.
+template <Scalar T>
+Grid<T> grid_over(const PreconditionerInput<T>& input) {
+    auto grid = Grid<T>::over(input.sparse());
+    const Block<T> given = input.near_null;
+    grid.near_null = grid.workers().template vectors<T>(grid.range().count, given.columns);
+    for (int j = 0; j < given.columns; ++j)
+        grid.workers().device().copy(grid.near_null.column(j), given.column(j), grid.range().count * sizeof(T));
+    const auto rows = StoredMatrix<T>::of(input.sparse().local());
+    grid.block_size =
+        input.block_size > 0 ? input.block_size : find_block_size_in(input.a->context(), rows, grid.range());
+    return grid;
 }
 
 }  // namespace
@@ -32,19 +40,15 @@ int block_size_of(const Grid<T>& finest) {
 
 template <Scalar T>
 amg::Grid<T> finest_grid(const PreconditionerInput<T>& input) {
-    auto grid = amg::Grid<T>::over(input.sparse());
-    const Block<T> given = input.near_null;
-    grid.near_null = grid.workers().template vectors<T>(grid.range().count, given.columns);
-    for (int j = 0; j < given.columns; ++j)
-        grid.workers().device().copy(grid.near_null.column(j), given.column(j), grid.range().count * sizeof(T));
-    grid.block_size = input.block_size > 0 ? input.block_size : amg::block_size_of(grid);
+    amg::Grid<T> grid = amg::grid_over(input);
+    grid.ranks().agree([&] { grid.extract(); });
     return grid;
 }
 
 template <Scalar S>
 std::unique_ptr<Preconditioner<S>> make_amg(const PreconditionerInput<Wide<S>>& input,
                                             std::optional<amg::Placement> placement) {
-    return amg::make_cycle<S>(finest_grid(input), std::make_shared<amg::Recipe<Wide<S>>>(),
+    return amg::make_cycle<S>(amg::grid_over(input), std::make_shared<amg::Recipe<Wide<S>>>(),
                               {input.hermitian, input.spec, placement});
 }
 

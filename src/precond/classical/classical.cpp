@@ -134,9 +134,7 @@ std::shared_ptr<amg::Recipe<T>> classical_recipe(bool hermitian, Scaling scaling
 template <Scalar S>
 std::unique_ptr<Preconditioner<S>> make_classical(const PreconditionerInput<Wide<S>>& input,
                                                   std::optional<amg::Placement> placement) {
-    amg::Grid<Wide<S>> grid = finest_grid(input);
-    grid.ranks().agree([&] { grid.extract(); });
-    return amg::make_cycle<S>(std::move(grid), classical_recipe<Wide<S>>(input.hermitian, input.scaling),
+    return amg::make_cycle<S>(finest_grid(input), classical_recipe<Wide<S>>(input.hermitian, input.scaling),
                               {input.hermitian, input.spec, placement});
 }
 

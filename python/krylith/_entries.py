@@ -83,6 +83,10 @@ class Framework(Kind, ABC):
     def row_of_each(self, entries: Entries) -> Any:
         return entries.rows if entries.offsets is None else self.expand(entries.offsets, len(entries.values))
 
+    def may_hold(self, condition: Any) -> bool:
+        """False only if the framework can tell by now that it does not."""
+        return bool(condition)
+
     def matmul(self, matrix: Any, x: Any) -> Any:
         return matrix @ x
 

@@ -100,6 +100,9 @@ class Jax(Framework):
         with in_double():
             return array.astype(dtype)
 
+    def may_hold(self, condition: Any) -> bool:
+        return isinstance(condition, jax.core.Tracer) or bool(condition)
+
     def matmul(self, matrix: Any, x: Any) -> Any:
         return jnp.matmul(matrix, x, precision="highest")  # or a GPU rounds float32 to ten bits
 

@@ -34,9 +34,10 @@ class Transposal:
         probe = random_vector(kind, count)[:, None]
         ones = kind.cast(xp.ones_like(probe), kind.dtype(values))
         coupling = xp.where(rows == columns, 0, values)
-        diagonal = kind.product(entries._replace(values=values - coupling), ones)
+        diagonal = times(values - coupling, ones)
         fixed = (times(abs(coupling), probe) == 0) & (diagonal != 0) & (not singular)
-        free = xp.where(fixed[:, 0][columns], 0, coupling)
+        self._has_fixed = kind.may_hold(fixed.any())
+        free = xp.where(fixed[:, 0][columns], 0, coupling) if self._has_fixed else coupling
 
         # The two products must agree in every row, to the rounding of that row's terms off the diagonal. So neither a
         # penalty nor the size of the matrix can hide a single entry that differs from its mirror image.
@@ -56,6 +57,8 @@ class Transposal:
 
     def solution(self, z: Any, g: Any) -> Any:
         z = self._free_part(z)
+        if not self._has_fixed:
+            return z
         rest = g - self._kind.product(self._entries, z, transposed=True)
         return self._kind.xp.where(self._fixed, rest / self._divisors, z)
 

@@ -66,6 +66,13 @@ def test_nothing_leads_back_to_the_build(prefix, library):
     assert not [text for text in [sections, *texts] if f"{ROOT}/" in text or f"{BUILD}/" in text]
 
 
+@pytest.mark.skipif(not (BUILD / "lib/libkrylith_petsc.so").exists(), reason="no PETSc")
+def test_the_petsc_plug_in_finds_the_library_and_its_sources_configure_alone(prefix, library, tmp_path):
+    assert "petsc" not in run("readelf", "--dynamic", library)
+    assert f"{library.parent}/libkrylith.so" in run("ldd", library.with_name("libkrylith_petsc.so"))
+    run("cmake", "-S", prefix / "share/krylith/petsc", "-B", tmp_path)
+
+
 def test_the_blas_library_finds_its_engine(library, tmp_path):
     run("cc", ROOT / "tests/blas/program.c", "-o", tmp_path / "program", "-l:libopenblas.so.0")
     settings = {"KRYLITH_BLAS_DEVICE": "cpu", "KRYLITH_BLAS_THRESHOLD": "40"}

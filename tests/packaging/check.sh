@@ -69,6 +69,7 @@ make -C clone/build -j "$CMAKE_BUILD_PARALLEL_LEVEL" krylith krylith_library pac
 mv clone/build/krylith_*.deb krylith.deb
 rm -rf clone
 dpkg-deb --field krylith.deb Depends
+[[ $(dpkg-deb --field krylith.deb Depends) != *petsc* && $(dpkg-deb --contents krylith.deb) == *libkrylith_petsc.so* ]]
 "${as_root[@]}" dpkg --install krylith.deb
 solve_with /usr/bin/krylith
 build_program installed Fortran from_fortran.f90

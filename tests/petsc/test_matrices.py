@@ -154,6 +154,13 @@ def test_the_preconditioner_is_built_from_the_second_matrix(role):
     assert counts[0] <= 3 < counts[1]
 
 
+def test_a_second_matrix_that_does_not_help_is_left_out():
+    scales = 10 ** np.random.default_rng(2).uniform(-4, 4, 900)
+    ksp = solver(matrix(grid(30, wind=0.5)), matrix(sparse.diags(scales)))
+    assert_solves(ksp, grid(30, wind=0.5))
+    assert "too little progress" in view_of(ksp)
+
+
 @pytest.mark.parametrize("transposed", [False, True])
 def test_an_operator_is_solved_around_the_second_matrix_or_with_the_programs_pc(transposed):
     shell = shell_of(matrix(grid(wind=0.5)))

@@ -10,6 +10,7 @@ namespace krylith::petsc {
 namespace {
 
 constexpr double exact_rtol = 1e-12;
+constexpr std::int64_t patience_with_other_matrix = 500;  ///< iterations
 
 template <class... T>
 std::size_t hash_of(std::size_t hash, const std::vector<T>&... arrays) {
@@ -208,8 +209,14 @@ Report MatrixSolver::solve(const Problem& problem, const Goal& goal, std::span<c
 
     Report report;
     std::vector<double> history;
+    const auto uses_other_matrix = [&] { return (side.given & ~side.left_out & other_matrix) != 0; };
+    // A preconditioner from another matrix is the only one that is tried. Those from A itself have their fallbacks.
+    const bool is_on_trial = uses_other_matrix() && !options_.given().contains("precond") &&
+                             goal.max_iterations > 2 * patience_with_other_matrix;
     const auto run = [&](double rtol, double atol) {
-        const std::int64_t left = goal.max_iterations - std::max<std::int64_t>(std::ssize(history) - 1, 0);
+        const std::int64_t limit =
+            is_on_trial && uses_other_matrix() ? patience_with_other_matrix : goal.max_iterations;
+        const std::int64_t left = limit - std::max<std::int64_t>(std::ssize(history) - 1, 0);
         insist(problem, [&] {
             const NoTraps no_traps;
             if (const std::tuple tolerances{rtol, atol, left}; tolerances != side.tolerances) {
@@ -227,13 +234,14 @@ Report MatrixSolver::solve(const Problem& problem, const Goal& goal, std::span<c
         if (!goal.exact || (!report.converged && report.reason != "stopped")) run(goal.rtol, goal.atol);
     };
     aim();
-    // A preconditioner from another matrix is the only one that is tried. Those from A itself have their fallbacks.
-    const bool is_stuck = !report.converged && report.reason != "iteration_limit" && report.reason != "stopped" &&
-                          report.equilibrated_residual > std::sqrt(DBL_EPSILON);
-    if (is_stuck && (side.given & ~side.left_out & other_matrix) != 0) {
+    const bool is_stuck =
+        report.reason == "iteration_limit"
+            ? is_on_trial
+            : !report.converged && report.reason != "stopped" && report.equilibrated_residual > std::sqrt(DBL_EPSILON);
+    if (is_stuck && uses_other_matrix()) {
         side.solver.reset();
         side.left_out |= other_matrix;
-        side.why_left_out = "the solve made no progress with the second matrix of KSPSetOperators";
+        side.why_left_out = "the solve made too little progress with the second matrix of KSPSetOperators";
         insist(problem, [&] { load(problem, side); });
         aim();
     }

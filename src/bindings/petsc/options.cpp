@@ -107,6 +107,8 @@ std::string in_petsc_words(std::string_view message, const std::string& prefix) 
         std::string_view name = message.substr(0, message.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-."));
         if (name.ends_with('.')) name.remove_suffix(1);
         message.remove_prefix(name.size());
+        if (constexpr std::string_view word = " constant"; name == "null-space" && message.starts_with(word))
+            message.remove_prefix(word.size());
         const auto other = std::ranges::find_if(others, [&](const auto& pair) { return pair.first == name; });
         text += other != others.end() ? other->second
                 : name == "help"      ? "--help"

@@ -28,7 +28,11 @@ Owned<KSP> flexible_gmres(Mat a, const HostSystem::Preconditioner& preconditione
     check(KSPCreate(communicator_of(a), gmres.place()));
     check(KSPSetType(gmres, KSPFGMRES));
     check(KSPGMRESSetRestart(gmres, host_restart));
+#if PETSC_VERSION_GE(3, 26, 0)
+    check(KSPOrthogonalizationSetCGSRefinementType(gmres, KSP_ORTHOGONALIZATION_CGS_REFINE_IFNEEDED));
+#else
     check(KSPGMRESSetCGSRefinementType(gmres, KSP_GMRES_CGS_REFINE_IFNEEDED));
+#endif
     check(KSPSetOperators(gmres, a, a));
     check(KSPGetPC(gmres, &shell));
     check(PCSetType(shell, PCSHELL));

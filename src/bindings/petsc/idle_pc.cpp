@@ -108,7 +108,11 @@ void IdlePc::wake() {
     if (pc->ops->view != view_as_idle) own_.view = pc->ops->view;
     *pc->ops = own_;
     if (!is_set_up_) pc->setupcalled = PETSC_FALSE;
+#if PETSC_VERSION_GE(3, 26, 0)
+    check(MatStateInvalidate(pc->matstate));
+#else
     pc->matstate = pc->matnonzerostate = -1;
+#endif
 }
 
 }  // namespace krylith::petsc

@@ -35,7 +35,7 @@ public:
         idle_.rest(pc());
         PetscBool is_assembled = PETSC_FALSE;
         check(MatAssembled(now.a, &is_assembled));
-        if (is_assembled && !ksp_->dscale) solver_.follow(now);  // PETSc has yet to scale it
+        if (is_assembled) solver_.follow(now);
     }
 
     void solve() {

@@ -177,6 +177,6 @@ def test_a_program_on_another_mpi_keeps_its_scalapack(tmp_path):
 
 @needs_testers
 def test_debians_lu_tester_passes(tmp_path):
-    done = run_tester(tmp_path, TESTERS / "openmpi-tests/xdlu", "LU.dat", threshold=13)
+    done = run_tester(tmp_path, TESTERS / "openmpi-tests/xdlu", "LU.dat", ranks=2, threshold=13)
     assert re.search(LU_PASSES, done.stdout)
     assert taken(done, "pdgetrf") > 0

@@ -90,7 +90,8 @@ Report::Seconds medians(const std::vector<Report::Seconds>& times) {
 
 std::vector<Flag> with_input_flags(std::vector<Flag> own) {
     own.push_back(
-        {"layout", "NAME", "csr or csc: whether an HDF5 matrix that does not say so is stored by rows or by columns"});
+        {"layout", "NAME",
+         "csr or csc: whether a matrix in HDF5 or .npz that does not say so is stored by rows or by columns"});
     own.push_back(
         {"petsc-scalar", "NAME", petsc_scalar_names() + ": the scalar of the PETSc that wrote a binary file"});
     return own;

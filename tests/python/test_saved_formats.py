@@ -179,6 +179,7 @@ def test_hypre_parts_go_by_any_of_their_names():
     holds(tar({path.name[3:]: path.read_bytes() for path in sorted(Path().glob("IJ.*"))}), A=A, b=B[:, 0])
     holds("0 1 0 1\n0 0 1.0 , 2.0\n1 1 3.0 , 0.0\n", A=np.diag([1 + 2j, 3]))
     holds("0 1\n2 0 2 1\n0 1.0 2.0\n1 3.0 4.0\n", "v.00000", A=[[1, 2], [3, 4]])
+    refused("0 1 0 1\n0 0 1.0e+01\n1 1 3.0e+0", "line 3: .* cut short")
     refused("0 2\n0 1.0\n1 3.0\n", "has 2 of them", "v.00000")
     refused("0 2\n0 1.0\n1 3.0\n1 3.0\n", "some rows twice", "v.00000")
     refused("1 2 1 2\n1 1 1.0\n", "earlier run", "IJ.A.00004")

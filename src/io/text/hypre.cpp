@@ -14,6 +14,13 @@ std::size_t numbered_at(const std::string& name) {
     return dot != std::string::npos && name[dot] == '.' && name.size() - dot > 5 ? dot : std::string::npos;
 }
 
+/// With its letter and its sign, of a line's last number.
+Index exponent_length(std::string_view line) {
+    line = trimmed(line);
+    const std::size_t mark = line.find_last_of("e ");
+    return mark != std::string_view::npos && line[mark] == 'e' ? static_cast<Index>(line.size() - mark) : 0;
+}
+
 /// Only integers, so that the ranks can pool them by a sum.
 struct Part {
     Index first_row;
@@ -24,6 +31,7 @@ struct Part {
     Index is_complex;
     Index body_start;
     Index bytes;
+    Index exponent_length = 0;  ///< of its first entry
 };
 
 Part read_part(const Source& source) {
@@ -48,6 +56,7 @@ Part read_part(const Source& source) {
         part.body_start = lines.position();
     }
     part.is_complex = line.find(',') != std::string_view::npos ? 1 : 0;
+    part.exponent_length = std::min<Index>(exponent_length(line), 4);
     if (!is_matrix && (part.last_column < 0 || static_cast<double>(part.last_row - part.first_row + 1) *
                                                        static_cast<double>(part.last_column + 1) >
                                                    static_cast<double>(part.bytes)))
@@ -100,9 +109,11 @@ struct Parts {
             for (std::size_t k = 0; k < parts.size(); before += parts[k++].bytes) {
                 const RowShare bytes{std::max(mine.first - before, parts[k].body_start),
                                      std::min(mine.end - before, parts[k].bytes)};
-                for_lines(sources[k], bytes, [&](std::string_view line, Index /*byte*/) {
+                for_lines(sources[k], bytes, [&](std::string_view line, Index byte) {
                     Words words(line);
                     if (words.empty()) return;
+                    if (byte + std::ssize(line) == parts[k].bytes && exponent_length(line) < parts[k].exponent_length)
+                        throw BadLine("the file ends within a number, so it is cut short");
                     hashes += scramble(parse(words, parts[k], entries));
                     ++lines[k];
                 });

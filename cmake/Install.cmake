@@ -36,7 +36,8 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CPACK_STRIP_FILES ON)
     set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
     set(CPACK_DEBIAN_PACKAGE_SECTION math)
-    set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "The krylith command, and the library for C, C++ and Fortran with its headers.")
+    set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
+        "The krylith command, the library for C, C++ and Fortran, and those for PETSc, BLAS and ScaLAPACK programs.")
     set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
     set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
     # Beside the libraries: mpirun, and the mpi.h that our headers include.

@@ -72,6 +72,8 @@ dpkg-deb --field krylith.deb Depends
 [[ $(dpkg-deb --field krylith.deb Depends) != *petsc* && $(dpkg-deb --contents krylith.deb) == *libkrylith_petsc.so* ]]
 "${as_root[@]}" dpkg --install krylith.deb
 solve_with /usr/bin/krylith
+cc "$root/tests/blas/program.c" -o multiply -l:libopenblas.so.0
+[[ $(LD_PRELOAD=libkrylith_blas.so KRYLITH_BLAS_DEVICE=cpu KRYLITH_BLAS_THRESHOLD=40 ./multiply) == *"with an engine" ]]
 build_program installed Fortran from_fortran.f90
 "${as_root[@]}" dpkg --purge krylith
 echo "PASS the installed .deb, after $SECONDS s"

@@ -8,7 +8,7 @@ declare -A groups=(
              libmumps-ptscotch-dev libmatio-dev liblzf-dev libscalapack-openmpi-dev libgtest-dev libgmock-dev
              libarchive-dev python3-pip"
     [test]="python3-pytest python3-h5py python3-scipy python3-matplotlib python3-mpi4py gfortran pkg-config
-            libpetsc-real-dev python3-petsc4py-real scalapack-mpi-test"
+            libpetsc-real-dev python3-petsc4py python3-petsc4py-real scalapack-mpi-test"
     [petsc]="libpetsc-real-dev pkg-config"
     [python]="python3-dev python3-venv pybind11-dev"
     [slurm]="slurm-wlm munge iproute2"

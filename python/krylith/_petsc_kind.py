@@ -6,6 +6,7 @@ import numpy as np
 from petsc4py import PETSc
 
 from ._kind import Csr, Kind, unknown_type
+from ._spelling import option_takes
 
 # Those that are only multiplied by.
 _OPERATORS = ("shell", "python", "mffd", "composite", "normal", "normalh", "schurcomplement", "lrc", "submatrix")
@@ -83,7 +84,7 @@ class Petsc(Kind):
         matrix, known = self._like, dict[str, Any]()
         if isinstance(matrix, PETSc.Vec):
             return known
-        if matrix.getBlockSize() > 1:
+        if matrix.getBlockSize() > 1 and option_takes("block-size", str(matrix.getBlockSize())):
             known["block_size"] = matrix.getBlockSize()
         for name, space in (("null_space", matrix.getNullSpace()), ("near_null", matrix.getNearNullSpace())):
             if space:

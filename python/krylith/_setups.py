@@ -26,7 +26,7 @@ _MOST_VALUES = 2**25  # of all kept matrices, unless the latest alone has more
 # Finite differences, as in a check of a gradient, divide the error of x by their step. So where more digits cost next
 # to nothing, and the caller has named no limit, a solve tries for them.
 _FEW_ROWS, _FINE_RTOL = 10_000, 1e-12
-_LIMITS = {"rtol", "atol", "maxiter", "max_iterations", "time_limit", "checkpoint", "callback"}
+_LIMITS = {"rtol", "maxiter", "max_iterations", "time_limit", "checkpoint", "callback"}
 HINTS = ("null_space", "near_null", "fields", "coordinates", "gradient", "precond_matrix")
 _REFUSED = {
     "M": "its transpose is not known; name a precond, or pass precond_matrix",
@@ -51,6 +51,10 @@ class Settings:
         given = {name: value for name, value in arguments.items() if value is not None}
         for name in _REFUSED.keys() & given.keys():
             raise TypeError(f"a differentiable solve takes no {name}: {_REFUSED[name]}")
+        # An atol is in the units of b, and would pass zero for a small derivative. JAX solves for a tangent by the same
+        # call as for x, so no solve takes it. Whatever meets rtol has converged with any atol.
+        if given.pop("atol", None) and given.get("rtol") == 0:
+            raise ValueError("a differentiable solve needs an rtol above 0, since derivatives lack the units of atol")
         self.finer: Settings | None = None if given.keys() & _LIMITS else Settings(kind, {**given, "rtol": _FINE_RTOL})
         self.verbose, self.callback = bool(given.pop("verbose", False)), given.pop("callback", None)
         Progress(False).monitor(self.callback, 1)

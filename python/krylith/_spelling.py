@@ -13,7 +13,7 @@ _NUMBER = re.compile(r"[\d.]+(e[-+]?\d+)?")
 _ARGUMENTS = ("x0", "v0", "coordinates", "gradient", "near-null", "fields", "precond-matrix", "which")
 
 
-def _takes(option: str, value: str) -> bool:
+def option_takes(option: str, value: str) -> bool:
     try:
         _core.check_options({option: value})
     except _core.InputError:
@@ -66,7 +66,9 @@ class Spelling:
         if _NUMBER.fullmatch(value):
             return f"{keyword}={value}"
         # The next word is a value if the option takes it, but not just any text, as a file's name.
-        if (name == "which" and value in self._values) or (_takes(name, value) and not _takes(name, "any text")):
+        if (name == "which" and value in self._values) or (
+            option_takes(name, value) and not option_takes(name, "any text")
+        ):
             return f'{keyword}="{self._values.get(value, value)}"'
         return f"{keyword} {value}"
 

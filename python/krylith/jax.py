@@ -53,7 +53,7 @@ def solve(A: Any, b: Any, x0: Any = None, **options: Any) -> Any:
         b: of shape (n,) or (n, k). x has that shape, and the dtype of A @ b.
         x0: the initial guess, on which no gradient depends.
         options: as for `krylith.solve`, but for M, comm, dtype and transpose. They hold for the backward pass too, and
-            cannot be traced.
+            cannot be traced. Every solve goes on to rtol, whatever atol is, since derivatives have other units than b.
 
     Raises:
         NoConvergence: if the tolerance was not met. Under a transformation it arrives as JAX's own error, with the

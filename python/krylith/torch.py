@@ -38,6 +38,7 @@ def solve(A: Any, b: Any, x0: Any = None, **options: Any) -> Any:
         b: of shape (n,) or (n, k). x has that shape, and the dtype of A @ b.
         x0: the initial guess, on which no gradient depends.
         options: as for `krylith.solve`, but for M, comm, dtype and transpose. They hold for the backward pass too.
+            Every solve goes on to rtol, whatever atol is, since derivatives have other units than b.
 
     Raises:
         NoConvergence: if the tolerance was not met, here or in the backward pass.

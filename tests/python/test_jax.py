@@ -80,9 +80,9 @@ def test_gradients_pass_check_grads(name, order):
     )
 
 
-def test_a_gradient_in_single_precision_is_that_of_the_dense_solve():
+def test_a_gradient_in_single_precision_is_that_of_the_dense_solve_whatever_atol_is():
     matrix, ones = messy(), jnp.ones(36)
-    found = jax.jit(sparse.grad(lambda matrix: krylith.jax.solve(matrix, B, near_null=ones).sum()))
+    found = jax.jit(sparse.grad(lambda matrix: krylith.jax.solve(matrix, B, near_null=ones, atol=100.0).sum()))
     inverse = np.linalg.inv(A.toarray())
     rows, columns = np.asarray(matrix.indices)[:-3].T
     expected = np.append(-inverse.sum(0)[rows] * (inverse @ B)[columns], [0, 0, 0])

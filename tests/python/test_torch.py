@@ -212,6 +212,14 @@ def test_one_entry_beside_a_penalty_makes_a_matrix_unsymmetric(capsys):
     assert set_ups(capsys)[0] == 2
 
 
+def test_an_atol_does_not_pass_zero_for_a_small_gradient():
+    b = tensor(1e9 * B, grad=True)
+    krylith.torch.solve(csr(A), b, atol=100.0).sum().backward()
+    assert residual(A.T, host(b.grad), np.ones(36)) <= 1e-8
+    with pytest.raises(ValueError, match="rtol above 0"):
+        krylith.torch.solve(csr(A), b, rtol=0, atol=100.0)
+
+
 def test_no_convergence_is_raised_in_either_pass():
     short = {"maxiter": 2, "precond": "none", "method": "gmres"}
     with pytest.raises(krylith.NoConvergence):

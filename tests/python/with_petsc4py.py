@@ -64,6 +64,12 @@ def takes_the_null_space():
     assert residual(singular, whole(krylith.solve(matrix, vec(B + 5))), B - B.mean()) <= 1e-7
 
 
+def leaves_out_a_block_size_that_the_solver_does_not_take():
+    matrix = PETSc.Mat().createAIJ(100, bsize=20, csr=(A.indptr, A.indices, A.data), comm=PETSc.COMM_SELF)
+    assert matrix.getBlockSize() == 20
+    assert residual(A, krylith.solve(matrix, B), B) <= 1e-8
+
+
 def names_what_is_wrong():
     with pytest.raises(ValueError, match="assemble it first"):
         krylith.solve(PETSc.Mat().createAIJ(100), vec(B))
@@ -74,5 +80,6 @@ def names_what_is_wrong():
 solves_with_each_type()
 updates_and_takes_columns()
 takes_the_null_space()
+leaves_out_a_block_size_that_the_solver_does_not_take()
 names_what_is_wrong()
 print("done")

@@ -252,7 +252,11 @@ int draft_width(Device& device, const CsrFactors<T>& factors) {
     const Index mean = std::accumulate(lengths.begin(), lengths.end(), Index{0}) / sampled_rows;
     // Drafts take their memory before the product is known to be within its limit.
     const bool worthwhile = width <= 384 && width <= 4 * (mean + 2) && mean * factors.rows <= factors.enough;
-    return worthwhile ? static_cast<int>(width) : 0;
+    // The bound is on the card's size and not on what is free, since the choice changes the rounding.
+    const auto bytes = static_cast<std::size_t>(factors.rows * width) * (sizeof(T) + sizeof(LocalIndex));
+    constexpr std::size_t negligible_bytes = std::size_t{1} << 28;
+    const bool affordable = bytes <= negligible_bytes || bytes <= device.total_bytes() / 16;
+    return worthwhile && affordable ? static_cast<int>(width) : 0;
 }
 
 }  // namespace

@@ -128,12 +128,15 @@ template <Scalar T>
 std::vector<double> DenseMatrix<T>::column_maxima() const {
     const Context& on = this->context();
     const Axis& columns = entries_.layout().columns;
-    const Buffer<LocalIndex> global_columns(on.device(),
-                                            columns.indices(entries_.layout().places()[on.ranks().rank()].column));
-    const auto on_device = Buffer<double>::zeros(on.device(), columns.length);
-    const ColumnMaxima<T> kernel{entries_.local(), global_columns.data(), on_device.data()};
-    on.device().run(kernel.count(), kernel);
-    std::vector<double> maxima = on_device.download();
+    std::vector<double> maxima;
+    on.ranks().agree([&] {
+        const Buffer<LocalIndex> global_columns(on.device(),
+                                                columns.indices(entries_.layout().places()[on.ranks().rank()].column));
+        const auto on_device = Buffer<double>::zeros(on.device(), columns.length);
+        const ColumnMaxima<T> kernel{entries_.local(), global_columns.data(), on_device.data()};
+        on.device().run(kernel.count(), kernel);
+        maxima = on_device.download();
+    });
     on.ranks().max_each(std::span(maxima));
     return maxima;
 }

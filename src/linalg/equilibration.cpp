@@ -1,9 +1,9 @@
 #include "linalg/equilibration.hpp"
 
 #include "linalg/equilibration_kernels.hpp"
+#include "linalg/known_structure.hpp"
 #include "linalg/scaled_operator.hpp"
 #include "linalg/sparse/row_norms.hpp"
-#include "linalg/structure.hpp"
 
 namespace krylith {
 namespace equilibration {
@@ -144,7 +144,11 @@ private:
         }
         if (!uneven && found.one_sign) return Kind::none;
         const bool wrong_signs = !found.weak && !found.one_sign;
-        if ((wrong_signs || (uneven && rows_have_own_units())) && !is_symmetric()) return Kind::general;
+        // The structure of a sparse matrix as it is will be wanted anyway, so it is asked for first.
+        const bool general = is_as_given()
+                                 ? (wrong_signs || uneven) && !is_symmetric() && (wrong_signs || rows_have_own_units())
+                                 : (wrong_signs || (uneven && rows_have_own_units())) && !is_symmetric();
+        if (general) return Kind::general;
         return found.weak || found.spread > harmless ? Kind::symmetric : Kind::none;
     }
 
@@ -156,13 +160,19 @@ private:
         return range_of(off_diagonal((result_.fixed_rows > 0 ? free_weights : result_.weights).data())).largest > even;
     }
 
+    [[nodiscard]] bool is_as_given() const { return sparse_ != nullptr && result_.fixed_rows == 0; }
+
     [[nodiscard]] bool is_symmetric() const {
         if (claims_.symmetric) return true;
+        const Structure structure = is_as_given() ? analyse(a_, diagonal_.data()) : structure_of_free_part();
+        return structure.symmetric || structure.hermitian;
+    }
+
+    [[nodiscard]] Structure structure_of_free_part() const {
         const Buffer<double> ones = filled(1);
         std::unique_ptr<Matrix<T>> free_part;
         ranks_.agree([&] { free_part = scale_matrix(a_, {ones.data(), ones.data()}); });
-        const Structure structure = analyse(*free_part);
-        return structure.symmetric || structure.hermitian;
+        return analyse(*free_part);
     }
 
     /// The result does not depend on the units of the unknowns. False if the factors hardly differ.

@@ -1,5 +1,6 @@
 #include "linalg/structure.hpp"
 
+#include "linalg/known_structure.hpp"
 #include "linalg/sparse/sparse_matrix.hpp"
 #include "linalg/structure_kernels.hpp"
 
@@ -43,21 +44,30 @@ Structure probe(Matrix<T>& matrix, const T* diagonal) {
 
 template <Scalar T>
 Structure analyse(Matrix<T>& matrix) {
+    const auto* keeper = dynamic_cast<const KeepsStructure*>(&matrix);
+    return keeper != nullptr && keeper->known_structure ? *keeper->known_structure
+                                                        : analyse(matrix, matrix.diagonal().data());
+}
+
+template <Scalar T>
+Structure analyse(Matrix<T>& matrix, const T* diagonal) {
     const Context& context = matrix.context();
     const Device::Phase phase(context.device(), "analyse");
-    const Buffer<T> diagonal = matrix.diagonal();
     Structure found =
-        is_symmetric_band(matrix) ? Structure{.symmetric = true, .hermitian = true} : probe(matrix, diagonal.data());
-    const auto signs = sum_over_ranks(context, matrix.rows(), CountSigns<T>{diagonal.data()});
+        is_symmetric_band(matrix) ? Structure{.symmetric = true, .hermitian = true} : probe(matrix, diagonal);
+    const auto signs = sum_over_ranks(context, matrix.rows(), CountSigns<T>{diagonal});
     found.positive_diagonals = static_cast<Index>(signs.positive);
     found.negative_diagonals = static_cast<Index>(signs.negative);
     found.zero_diagonals = static_cast<Index>(signs.zero);
     found.may_be_definite =
         found.hermitian && std::max(found.positive_diagonals, found.negative_diagonals) == matrix.range().global;
+    if (auto* keeper = dynamic_cast<KeepsStructure*>(&matrix)) keeper->known_structure = found;
     return found;
 }
 
-#define INSTANTIATE(T) template Structure analyse(Matrix<T>&);
+#define INSTANTIATE(T)                      \
+    template Structure analyse(Matrix<T>&); \
+    template Structure analyse(Matrix<T>&, const T*);
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

@@ -5,6 +5,7 @@
 #include "core/errors.hpp"
 #include "linalg/csr/block_size.hpp"
 #include "linalg/csr/import.hpp"
+#include "linalg/known_structure.hpp"
 #include "linalg/sell/slice_fill_kernels.hpp"
 #include "linalg/sparse/adjoint.hpp"
 #include "linalg/sparse/ghost_zone.hpp"
@@ -102,7 +103,7 @@ protected:
 };
 
 template <Scalar T>
-class SellSparseMatrix final : public SellOperator<T, SparseMatrix<T>> {
+class SellSparseMatrix final : public SellOperator<T, SparseMatrix<T>>, public KeepsStructure {
     using Base = SellOperator<T, SparseMatrix<T>>;
     using Base::distribution_;
     using Base::halo_;

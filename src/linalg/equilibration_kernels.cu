@@ -1,4 +1,4 @@
-#include "device/cuda/launch.cuh"
+#include "device/cuda/launch_lean.cuh"
 #include "linalg/equilibration_kernels.hpp"
 #include "linalg/scaling_kernels.hpp"
 #include "linalg/sparse/row_norms_kernels.hpp"
@@ -12,7 +12,7 @@ KRYLITH_KERNEL(equilibration::FillFree)
 KRYLITH_KERNEL(equilibration::InvertSizes)
 
 #define INSTANTIATE(T)                                    \
-    KRYLITH_KERNEL(OffDiagonalNorms<T>)                   \
+    KRYLITH_LEAN_KERNEL(3, OffDiagonalNorms<T>)           \
     KRYLITH_KERNEL(WeightedNoise<T>)                      \
     KRYLITH_KERNEL(AddProbe<T>)                           \
     KRYLITH_KERNEL(RaiseColumnMaxima<T>)                  \

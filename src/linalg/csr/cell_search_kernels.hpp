@@ -15,14 +15,19 @@ namespace krylith::ordering {
 
 struct Search {
     static constexpr LocalIndex unseen = std::numeric_limits<LocalIndex>::max();
+    struct alignas(8) Children {
+        LocalIndex count;
+        LocalIndex last;
+    };
 
     NodeGraph graph;
     LocalIndex* queue;    ///< the nodes, as they are reached
     LocalIndex* parents;  ///< for each node, the first place in the queue of a neighbour
     Index* keys;          ///< for each node, its cell above its place in the queue
-    /// For each place, bit k % 32 is set if its node's entry k may lead to a child. That spares two walks of the row.
+    /// For each place, bit k % 32 is set if its node's entry k may lead to a child. The others are not read again.
     std::uint32_t* candidates;
-    LocalIndex* child_counts;  ///< for each place
+    Children* children;          ///< for each place
+    LocalIndex* elder_siblings;  ///< for each node, the child before it of the same parent
 
     /// While nodes are claimed. A GPU may give an earlier one from its cache, which does no harm.
     [[nodiscard]] KRYLITH_HD LocalIndex parent_so_far(LocalIndex node) const {
@@ -33,30 +38,43 @@ struct Search {
 #endif
     }
 
-    /// Calls visit(child) for the children of the node in this place, in order. Gives the bits that led to them.
-    template <class Visit>
-    KRYLITH_HD std::uint32_t each_child(LocalIndex place, const Visit& visit) const {
+    /// Once they are claimed, links the children of the node in this place, in the order of its row.
+    [[nodiscard]] KRYLITH_HD Children link_children(LocalIndex place) const {
+        struct Candidate {
+            LocalIndex node;
+            LocalIndex parent;
+        };
         const std::uint32_t bits = candidates[place];
-        if (bits == 0) return 0;
         const LocalIndex node = queue[place];
-        LocalIndex previous = -1;
-        std::uint32_t confirmed = 0;
+        Children found{0, -1};
+        if (bits == 0) return found;
         for (Index first = graph.begin(node), end = graph.end(node); first < end; first += 32) {
-            for (std::uint32_t left = bits; left != 0 && first + lowest_bit(left) < end; left &= left - 1) {
-                const LocalIndex other = graph.node_of(graph.columns[first + lowest_bit(left)]);
-                if (other < 0 || other == previous || parents[other] != place) continue;
-                confirmed |= 1U << lowest_bit(left);
-                visit(previous = other);
-            }
+            std::uint32_t left = end - first < 32 ? bits & ~(~0U << (end - first)) : bits;
+            in_two_stages(
+                0, count_bits(left), 1,
+                [&](int) {
+                    const int k = count_bits(~left & (left - 1));
+                    left &= left - 1;
+                    return graph.columns[first + k];
+                },
+                [&](LocalIndex column) {
+                    const LocalIndex other = graph.node_of(column);
+                    return Candidate{other, other < 0 ? -1 : parents[other]};
+                },
+                [&](int, Candidate entry) {
+                    if (entry.parent != place || entry.node == found.last) return;
+                    elder_siblings[entry.node] = found.last;
+                    found = {found.count + 1, entry.node};
+                });
         }
-        return confirmed;
+        return found;
     }
 
-    KRYLITH_HD static int lowest_bit(std::uint32_t bits) {
+    KRYLITH_HD static int count_bits(std::uint32_t bits) {
 #ifdef __CUDA_ARCH__
-        return __ffs(bits) - 1;
+        return __popc(bits);
 #else
-        return __builtin_ctz(bits);
+        return __builtin_popcount(bits);
 #endif
     }
 };
@@ -151,9 +169,8 @@ struct CountChildren {
         if (chunk.first == chunk.end) return;
         LocalIndex total = 0;
         for (LocalIndex place = chunk.first + warp.rank; place < chunk.end; place += Warp::threads) {
-            LocalIndex count = 0;
-            search.candidates[place] = search.each_child(place, [&](LocalIndex) { ++count; });
-            total += search.child_counts[place] = count;
+            const Search::Children children = search.children[place] = search.link_children(place);
+            total += children.count;
         }
         total = warp.sum(total);
         if (!warp.leads()) return;
@@ -177,15 +194,15 @@ struct EnqueueChildren {
         LocalIndex unused = frontier.bounds[1] + frontier.children_before(warp, static_cast<int>(warp.task));
         for (LocalIndex first = chunk.first; first < chunk.end; first += Warp::threads) {
             const LocalIndex place = first + warp.rank;
-            const LocalIndex count = place < chunk.end ? search.child_counts[place] : 0;
-            LocalIndex next = unused + warp.sum_before(count);
+            const auto [count, last] = place < chunk.end ? search.children[place] : Search::Children{0, -1};
+            LocalIndex next = unused + warp.sum_before(count) + count;
             unused += warp.sum(count);
             if (count == 0) continue;
             const Index cell = search.keys[search.queue[place]] >> 32U;
-            search.each_child(place, [&](LocalIndex child) {
+            for (LocalIndex child = last; child >= 0; child = search.elder_siblings[child]) {
+                search.queue[--next] = child;
                 search.keys[child] = cell << 32U | next;
-                search.queue[next++] = child;
-            });
+            }
         }
     }
 };

@@ -112,21 +112,23 @@ LocalCsr<T> transpose(Device& device, const LocalCsr<T>& csr, Index first, Index
     const ColumnWindow window{first, count};
     const auto counts = Buffer<LocalIndex>::zeros(device, count);
     Buffer<Index> offsets(device, count + 1);
-    device.run(csr.columns.size(),
-               CountByColumn{csr.columns.data(), csr.offsets.data() + csr.rows(), window, counts.data()});
+    Buffer<LocalIndex> tickets(device, csr.columns.size());
+    device.run(csr.columns.size(), CountByColumn{csr.columns.data(), csr.offsets.data() + csr.rows(), window,
+                                                 counts.data(), tickets.data()});
     const double longest = evaluate(device, count, MeasureColumns{counts.data(), offsets.data()});
     const Index entries = device.scan(offsets.data(), count);
     const Buffer<std::uint64_t> keys(device, entries);
-    const RowLanes given = lanes_for(device, csr.rows(), csr.columns.size(), /*each=*/4, /*most=*/32);
-    device.run(csr.rows() * given.count(), ListByColumn{given, csr.offsets.data(), csr.columns.data(), window,
-                                                        offsets.data(), counts.data(), keys.data()});
+    const CsrGroups<LocalIndex> groups{csr.offsets.data(), csr.columns.data(), csr.rows()};
+    device.run(Warp::elements(device, groups.count()),
+               ListByColumn{groups, window, offsets.data(), tickets.data(), keys.data()});
+    tickets = {};
     // Ranking takes time with the square of a row's length, which a GPU can afford for far longer.
     const bool ranks = longest <= (device.works_in_host_memory() ? 8 : 1500) &&
                        csr.columns.size() <= std::numeric_limits<LocalIndex>::max();
     if (!ranks) device.sort_segments(keys.data(), entries, offsets.data(), count);
     LocalCsr<T> transposed{std::move(offsets), {device, entries}, {device, entries}};
     if (ranks) {
-        const RowLanes lanes = lanes_for(device, count, entries, 2 * ranked_at_once, /*most=*/128);
+        const RowLanes lanes = RowSort::lanes_for(device, count, entries);
         device.run(count * lanes.count(),
                    RankTransposed<T>{lanes, csr.values.data(), keys.data(), conjugates, transposed.view()});
     } else {

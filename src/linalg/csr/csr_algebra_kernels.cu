@@ -1,4 +1,4 @@
-#include "device/cuda/launch.cuh"
+#include "device/cuda/launch_lean.cuh"
 #include "linalg/csr/csr_algebra_kernels.hpp"
 #include "linalg/vector_kernels.hpp"
 
@@ -16,9 +16,9 @@ KRYLITH_KERNEL(ShiftIndices<double, LocalIndex>)
 KRYLITH_KERNEL(RenumberGhosts)
 KRYLITH_KERNEL(FindDisorder)
 
-#define INSTANTIATE(T)                \
-    KRYLITH_KERNEL(FillTransposed<T>) \
-    KRYLITH_KERNEL(RankTransposed<T>) \
+#define INSTANTIATE(T)                        \
+    KRYLITH_KERNEL(FillTransposed<T>)         \
+    KRYLITH_LEAN_KERNEL(4, RankTransposed<T>) \
     KRYLITH_KERNEL(PackRows<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "device/atomics.hpp"
-#include "device/row_walks.hpp"
+#include "device/row_sort.hpp"
 #include "linalg/csr/csr_kernels.hpp"
 
 namespace krylith {
@@ -19,16 +19,29 @@ struct ColumnWindow {
     }
 };
 
-/// Over entries.
+/// Over entries. Each takes a place among those of its column, in any order.
 struct CountByColumn {
     const LocalIndex* columns;
     const Index* end;  ///< of the last row
     ColumnWindow window;
     LocalIndex* counts;
+    LocalIndex* tickets;
 
     KRYLITH_HD void operator()(Index k) const {
-        if (k >= *end) return;
-        if (const LocalIndex column = window.place(columns[k]); column >= 0) add_shared(counts + column, 1);
+        const LocalIndex column = k < *end ? window.place(columns[k]) : -1;
+        tickets[k] = column < 0 ? 0 : take_tickets(counts, column);
+    }
+
+    /// The threads of a warp that want the same counter send one request.
+    KRYLITH_HD static LocalIndex take_tickets(LocalIndex* counters, LocalIndex which) {
+#ifdef __CUDA_ARCH__
+        const unsigned peers = __match_any_sync(__activemask(), which);
+        const int before = __popc(peers & ~(~0U << threadIdx.x % Warp::lanes));
+        const LocalIndex first = before == 0 ? add_shared(counters + which, __popc(peers)) : 0;
+        return __shfl_sync(peers, first, __ffs(peers) - 1) + before;
+#else
+        return add_shared(counters + which, 1);
+#endif
     }
 };
 
@@ -44,35 +57,39 @@ struct MeasureColumns {
     }
 };
 
-/// Over the lanes of rows. Lists the entries of each column in any order, each as its row above the low half of its
-/// position.
+/// With a warp for each group. Lists the entries of each column by their tickets, each as its row above the low half of
+/// its position.
 struct ListByColumn {
-    RowLanes lanes;
-    const Index* offsets;
-    const LocalIndex* columns;
+    CsrGroups<LocalIndex> groups;
     ColumnWindow window;
     const Index* starts;
-    LocalIndex* left;  ///< of each column's count
+    const LocalIndex* tickets;
     std::uint64_t* keys;
 
     KRYLITH_HD void operator()(Index element) const {
-        struct Ticket {
-            Index end;
-            LocalIndex from_end;  ///< 0 outside the window
+        struct Entry {
+            LocalIndex column;
+            LocalIndex ticket;
         };
-        const Index row = lanes.row(element);
-        const Index first = offsets[row];
+        struct Place {
+            Index start;  ///< -1 outside the window
+            LocalIndex ticket;
+        };
+        const Warp warp(element);
+        Index row = warp.task * Warp::lanes;
         in_two_stages(
-            lanes.lane(element), static_cast<int>(offsets[row + 1] - first), lanes.count(),
-            [&](int k) { return columns[first + k]; },
-            [&](LocalIndex given) {
-                const LocalIndex column = window.place(given);
-                return column < 0 ? Ticket{} : Ticket{starts[column + 1], add_shared(left + column, -1)};
+            groups.first_entry(warp.task) + warp.rank, groups.first_entry(warp.task + 1), Warp::threads,
+            [&](Index k) {
+                return Entry{groups.columns[k], tickets[k]};
             },
-            [&](int k, Ticket ticket) {
-                if (ticket.from_end > 0)
-                    keys[ticket.end - ticket.from_end] =
-                        static_cast<std::uint64_t>(row << 32U | ((first + k) & 0xffffffff));
+            [&](Entry entry) {
+                const LocalIndex column = window.place(entry.column);
+                return Place{column < 0 ? -1 : starts[column], entry.ticket};
+            },
+            [&](Index k, Place place) {
+                while (groups.offsets[row + 1] <= k) ++row;
+                if (place.start >= 0)
+                    keys[place.start + place.ticket] = static_cast<std::uint64_t>(row << 32U | (k & 0xffffffff));
             });
     }
 };
@@ -104,17 +121,23 @@ struct RankTransposed {
     CsrView<T> transposed;
 
     KRYLITH_HD void operator()(Index element) const {
+        struct Entry {
+            std::uint64_t key;
+            T value;
+        };
         const Index* offsets = transposed.offsets + lanes.row(element);
         const Index first = offsets[0];
         const std::uint64_t* own = keys + first;
-        const auto position = [&](int k) { return static_cast<LocalIndex>(own[k] & 0xffffffffU); };
-        each_with_rank(
-            lanes, lanes.lane(element), static_cast<int>(offsets[1] - first), position,
-            [&](int k) { return values[position(k)]; },
-            [&](int k, int rank, T value) {
-                transposed.columns[first + rank] = static_cast<LocalIndex>(own[k] >> 32U);
-                transposed.values[first + rank] = conjugates ? conjugate(value) : value;
-            });
+        const RowSort sort(lanes, element, static_cast<int>(offsets[1] - first));
+        sort([&](int k) { return own[k]; },
+             [](std::uint64_t key) { return static_cast<LocalIndex>(key & 0xffffffffU); },
+             [&](int k, LocalIndex position) {
+                 return Entry{own[k], values[position]};
+             },
+             [&](int rank, LocalIndex, const Entry& entry) {
+                 transposed.columns[first + rank] = static_cast<LocalIndex>(entry.key >> 32U);
+                 transposed.values[first + rank] = conjugates ? conjugate(entry.value) : entry.value;
+             });
     }
 };
 

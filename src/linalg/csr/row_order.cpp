@@ -24,11 +24,6 @@ struct Faults {
     bool ragged = false;
 };
 
-template <class T>
-RowLanes lanes_of(const Device& device, const LocalCsr<T>& csr) {
-    return lanes_for(device, csr.rows(), csr.values.size(), /*each=*/4, /*most=*/16);
-}
-
 Faults judge(Device& device, const NodeGraph& graph, Index rows) {
     if (rows < least_rows_to_reorder || graph.count <= slice_rows) return {};
     const auto sums = evaluate(device, 2048, JudgeOrder{graph});
@@ -41,13 +36,15 @@ Buffer<LocalIndex> search_breadth_first(Device& device, const NodeGraph& graph, 
     Buffer<LocalIndex> parents(device, graph.count);
     const Buffer<Index> keys(device, graph.count);
     const auto candidates = Buffer<std::uint32_t>::zeros(device, graph.count);
-    const Buffer<LocalIndex> child_counts(device, graph.count);
-    const Search search{graph, queue.data(), parents.data(), keys.data(), candidates.data(), child_counts.data()};
+    const Buffer<Search::Children> children(device, graph.count);
+    const Buffer<LocalIndex> elder_siblings(device, graph.count);
+    const Search search{graph,           queue.data(),         parents.data(), keys.data(), candidates.data(),
+                        children.data(), elder_siblings.data()};
     const Index spacing = ceil_divide<Index>(rows_in_cell, graph.block_size);
     device.run(graph.count, PlantSeeds{search, spacing});
 
     // As many warps as a GPU holds at once, or enough for a CPU's threads. The order does not depend on it.
-    const int chunks = device.works_in_host_memory() ? 2048 * std::min(device.threads(), 16) : 8192;
+    const int chunks = device.works_in_host_memory() ? 2048 * std::min(device.threads(), 16) : 4096;
     const Index groups = chunks / Frontier::group_chunks;
     const Index warps = Warp::elements(device, chunks);
     const Buffer<LocalIndex> chunk_children(device, chunks);
@@ -118,7 +115,8 @@ std::optional<RowOrder> better_order(const Context& context, const LocalCsr<T>& 
     ranks.agree([&] {
         order.rows = Buffer<LocalIndex>(device, range.count);
         order.places = Buffer<LocalIndex>(device, range.count + csr.ghost_count);
-        order_rows(device, graph, lanes_of(device, csr), faults, order);
+        order_rows(device, graph, lanes_for(device, csr.rows(), csr.values.size(), /*each=*/4, /*most=*/16), faults,
+                   order);
     });
     order_ghosts(context, range, halo, order);
     return order;
@@ -131,9 +129,9 @@ LocalCsr<T> permuted(Device& device, LocalCsr<T> csr, const RowOrder& order) {
         {device, csr.rows() + 1}, {device, entries}, {device, entries}, csr.owned_columns, csr.ghost_count};
     device.run(csr.rows(), PermuteLengths{csr.offsets.data(), order.rows.data(), result.offsets.data()});
     device.scan(result.offsets.data(), csr.rows());
-    device.run(entries, RenameColumns{order.places.data(), csr.columns.data()});
-    const RowLanes lanes = lanes_of(device, csr);
-    device.run(csr.rows() * lanes.count(), PermuteRows<T>{lanes, csr.view(), order.rows.data(), result.view()});
+    const RowLanes lanes = RowSort::lanes_for(device, csr.rows(), entries);
+    device.run(csr.rows() * lanes.count(),
+               PermuteRows<T>{lanes, csr.view(), order.rows.data(), order.places.data(), result.view()});
     return result;
 }
 

@@ -1,4 +1,4 @@
-#include "device/cuda/launch.cuh"
+#include "device/cuda/launch_lean.cuh"
 #include "linalg/csr/block_size_kernels.hpp"
 #include "linalg/csr/cell_search_kernels.hpp"
 #include "linalg/csr/nodes.hpp"
@@ -12,16 +12,15 @@ KRYLITH_KERNEL(Gather<LocalIndex>)
 KRYLITH_KERNEL(ordering::JudgeOrder)
 KRYLITH_KERNEL(ordering::LongestRow)
 KRYLITH_KERNEL(ordering::PlantSeeds)
-KRYLITH_KERNEL(ordering::ClaimChildren)
-KRYLITH_KERNEL(ordering::CountChildren)
+KRYLITH_LEAN_KERNEL(4, ordering::ClaimChildren)
+KRYLITH_LEAN_KERNEL(4, ordering::CountChildren)
 KRYLITH_KERNEL(ordering::EnqueueChildren)
 KRYLITH_KERNEL(ordering::NodesOfKeys)
 KRYLITH_KERNEL(ordering::KeyByLength)
 KRYLITH_KERNEL(ordering::OrderRows)
 KRYLITH_KERNEL(ordering::PermuteLengths)
-KRYLITH_KERNEL(ordering::RenameColumns)
 
-#define INSTANTIATE(T) KRYLITH_KERNEL(ordering::PermuteRows<T>)
+#define INSTANTIATE(T) KRYLITH_LEAN_KERNEL(4, ordering::PermuteRows<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "device/csr_view.hpp"
-#include "device/row_walks.hpp"
+#include "device/row_sort.hpp"
 #include "device/sell.hpp"
 #include "linalg/csr/node_graph.hpp"
 
@@ -90,34 +90,26 @@ struct PermuteLengths {
     KRYLITH_HD void operator()(Index i) const { lengths[i] = offsets[rows[i] + 1] - offsets[rows[i]]; }
 };
 
-/// Over entries.
-struct RenameColumns {
-    const LocalIndex* places;
-    LocalIndex* columns;
-    KRYLITH_HD void operator()(Index k) const { columns[k] = places[columns[k]]; }
-};
-
-/// Over the lanes of the permuted rows. The source's columns are renamed already.
+/// Over the lanes of the permuted rows.
 template <class T>
 struct PermuteRows {
     RowLanes lanes;
     CsrView<T> source;
     const LocalIndex* rows;
+    const LocalIndex* places;
     CsrView<T> permuted;
 
     KRYLITH_HD void operator()(Index element) const {
         const Index place = lanes.row(element);
         const Index first = permuted.offsets[place];
-        const auto length = static_cast<int>(permuted.offsets[place + 1] - first);
         const Index from = source.offsets[rows[place]];
-        const LocalIndex* columns = source.columns + from;
-        each_with_rank(
-            lanes, lanes.lane(element), length, [&](int k) { return columns[k]; },
-            [&](int k) { return source.values[from + k]; },
-            [&](int k, int rank, T value) {
-                permuted.columns[first + rank] = columns[k];
-                permuted.values[first + rank] = value;
-            });
+        const RowSort sort(lanes, element, static_cast<int>(permuted.offsets[place + 1] - first));
+        sort([&](int k) { return source.columns[from + k]; }, [&](LocalIndex column) { return places[column]; },
+             [&](int k, LocalIndex) { return source.values[from + k]; },
+             [&](int rank, LocalIndex column, T value) {
+                 permuted.columns[first + rank] = column;
+                 permuted.values[first + rank] = value;
+             });
     }
 };
 

@@ -100,4 +100,16 @@ struct Asymmetry {
     }
 };
 
+/// Over the rows of a matrix that is all band.
+template <class T>
+struct BandDiagonal {
+    const T* values;
+    int width;
+    T* diagonal;
+
+    KRYLITH_HD void operator()(Index row) const {
+        diagonal[row] = values[(row / slice_rows * width + width / 2) * slice_rows + row % slice_rows];
+    }
+};
+
 }  // namespace krylith

@@ -2,6 +2,7 @@
 
 #include "device/row_walks.hpp"
 #include "linalg/sell/band.hpp"
+#include "linalg/sell/band_kernels.hpp"
 #include "linalg/sell/slice_entry_kernels.hpp"
 #include "linalg/sell/slice_fill_kernels.hpp"
 
@@ -30,23 +31,27 @@ SellPattern::SellPattern(Device& device, const Buffer<Index>& offsets, const Buf
     const Buffer<Slice> plans(device, slice_count);
     const Buffer<Index> numbers(device, Index{slice_count} * SliceTotals::kinds + 1);
     const SliceTotals totals{numbers.data(), slice_count};
-    const Index warps = Warp::elements(device, slice_count);
-    const auto sums = evaluate(device, warps, PlanSlices{csr, band_plan, plans.data(), totals, free_pages});
+    const Index warps = Warp::elements(device, slice_count - band_plan.slice_count());
+    const Cell<SumUpSlices::Totals> summary(device);
+    device.run(band_plan.slice_count(), PlanBand{band_plan, totals});
+    device.run(warps, PlanSlices{csr, band_plan, plans.data(), totals, free_pages}, &summary->in_threes);
     device.scan(numbers.data(), numbers.size() - 1);
+    device.run(SumUpSlices{totals, band.first_row / slice_rows, summary.data()});
 
-    mostly_in_threes = 2 * sums.in_threes > slice_count;
-    value_count = static_cast<Index>(sums.needs[SliceTotals::values]);
-    boundary_count = static_cast<LocalIndex>(sums.needs[SliceTotals::boundary_slices]);
-    long_count = static_cast<LocalIndex>(sums.needs[SliceTotals::long_rows]);
-    band.values = static_cast<Index>(sums.values_before_band);
-    indices = Buffer<LocalIndex>(device, static_cast<Index>(sums.needs[SliceTotals::indices]));
+    const SumUpSlices::Totals all = summary.get();
+    mostly_in_threes = 2 * all.in_threes > slice_count;
+    value_count = all.of[SliceTotals::values];
+    boundary_count = static_cast<LocalIndex>(all.of[SliceTotals::boundary_slices]);
+    long_count = static_cast<LocalIndex>(all.of[SliceTotals::long_rows]);
+    band.values = all.values_before_band;
+    indices = Buffer<LocalIndex>(device, all.of[SliceTotals::indices]);
     slices = Buffer<Slice>(device, Index{slice_count} + long_count);
     device.run(slice_count + 1, PlaceSlices{csr.offsets, rows, band_plan, plans.data(), totals, boundary_before.data(),
                                             long_before.data(), slices.data(), indices.data()});
-    if (band.end_row - band.first_row == rows) return;
+    if (warps == 0) return;
     if (rows == owned)
         device.run(warps, WriteDiagonals{csr, band_plan, stored_rows().order, slices.data(), indices.data()});
-    device.run(padded_rows() * lanes.count(), FillColumns{lanes, csr.offsets, csr.columns, stored_rows()});
+    device.run(padded_rows() * lanes.count(), FillColumns{lanes, csr.offsets, csr.columns, stored_rows(), free_pages});
 }
 
 StoredRows SellPattern::stored_rows() const {
@@ -124,6 +129,8 @@ SellMatrix<S>::SellMatrix(const SellMatrix<T>& source, const T* scaling, bool sq
 
 template <Scalar S>
 void SellMatrix<S>::extract_diagonal(T* diagonal) const requires(!is_single<S>) {
+    if (const Band& band = pattern_->band; band.end_row - band.first_row == pattern_->rows)
+        return device_->run(pattern_->rows, BandDiagonal<T>{values_.data(), band.width, diagonal});
     device_->run(pattern_->rows, ExtractDiagonal<T>{pattern_->stored_rows(), values_.data(), diagonal});
 }
 

@@ -32,6 +32,7 @@ struct FillColumns {
     const Index* offsets;
     const LocalIndex* columns;
     StoredRows stored;
+    bool free_pages;  ///< as they were planned
 
     KRYLITH_HD void operator()(Index element) const {
         copy_row(stored, offsets, lanes.row(element), [&](const StoredRow& to, Index first, int length) {
@@ -52,7 +53,19 @@ struct FillColumns {
         const ColumnCode& code = to.code;
         const int in_word = code.run << code.halves;
         const auto column = [&](int k) { return k < length ? from[k] : -1; };
-        const auto bits = [&](LocalIndex given) { return given < 0 ? 0 : code.of(given, to.page_starts); };
+        LocalIndex starts[Slice::leading_count] = {to.page_starts[0]};
+        const bool looks_up = free_pages && code.halves == 1;
+        for (int page = 1; page < Slice::leading_count && looks_up; ++page) starts[page] = to.page_starts[page];
+        const auto bits = [&](LocalIndex given) {
+            auto found = static_cast<std::uint32_t>(given - starts[0]);
+            if (looks_up) {
+                for (int page = Slice::leading_count - 1; page >= 0; --page) {
+                    const auto place = static_cast<std::uint32_t>(given - starts[page]);
+                    found = place < 1U << Slice::page_bits ? page << Slice::page_bits | place : found;
+                }
+            }
+            return given < 0 ? 0 : found;
+        };
         in_batches<4>(
             lane * in_word, to.width, lanes.count() * in_word,
             [&](int k) {

@@ -160,9 +160,9 @@ struct SliceRows {
             });
             start = warp.min(start);
             if (start == none || found == Slice::leading_count) return start == none;
-            for (int page = 1; page < Slice::leading_count; ++page) {
-                if (page == found) slice.leading[page] = start;  // no varying index, so that it stays in registers
-            }
+            // No index varies, so that they stay in registers.
+            for (int page = Slice::leading_count - 1; page > 0; --page) slice.leading[page] = slice.leading[page - 1];
+            slice.leading[0] = start;
         }
     }
 };
@@ -180,6 +180,11 @@ struct CsrPattern {
     }
 };
 
+KRYLITH_HD Index index_count(const Slice& slice) {
+    if (slice.layout == SliceLayout::diagonals || slice.width == 0) return slice.width;
+    return ColumnCode(slice).word(slice.width - 1) + slice_rows;
+}
+
 /// Four numbers for each slice: first what it needs, then, after one scan over all, what those before it need.
 struct SliceTotals {
     enum Kind { values, indices, boundary_slices, long_rows, kinds };
@@ -190,12 +195,15 @@ struct SliceTotals {
     [[nodiscard]] KRYLITH_HD Index& of(Kind kind, Index s) const { return numbers[kind * slice_count + s]; }
     /// `s` may be the count of slices.
     [[nodiscard]] KRYLITH_HD Index before(Kind kind, Index s) const { return of(kind, s) - of(kind, 0); }
-};
 
-KRYLITH_HD Index index_count(const Slice& slice) {
-    if (slice.layout == SliceLayout::diagonals || slice.width == 0) return slice.width;
-    return ColumnCode(slice).word(slice.width - 1) + slice_rows;
-}
+    /// Rounded so that every slice starts on a memory sector.
+    KRYLITH_HD void ask(Index s, const Slice& slice, bool boundary, int rows_apart, Index their_entries) const {
+        of(values, s) = (slice.width + ceil_divide<Index>(their_entries, slice_rows)) * slice_rows;
+        of(indices, s) = ceil_divide<Index>(index_count(slice) + their_entries, 8) * 8;
+        of(boundary_slices, s) = boundary ? 1 : 0;
+        of(long_rows, s) = rows_apart;
+    }
+};
 
 /// The rows of a Band, and its offsets in device memory.
 struct BandPlan {
@@ -205,59 +213,63 @@ struct BandPlan {
     const LocalIndex* offsets;
 
     [[nodiscard]] KRYLITH_HD bool holds(LocalIndex row) const { return row >= first_row && row < end_row; }
+    [[nodiscard]] KRYLITH_HD LocalIndex slice_count() const { return ceil_divide(end_row - first_row, slice_rows); }
+    /// Of the slices that it does not hold, the one after i others.
+    [[nodiscard]] KRYLITH_HD Index slice_outside(Index i) const {
+        return i * slice_rows < first_row ? i : i + slice_count();
+    }
+    /// Its slice from this row on, which has no place yet.
+    [[nodiscard]] KRYLITH_HD Slice slice(LocalIndex row) const {
+        return {0, 0, row, width, ~0U >> std::max(0, row + slice_rows - end_row), SliceLayout::diagonals, 1, {}};
+    }
 };
 
-/// Slices outside a band wait for the halo like those that need it, so that the band is multiplied as one.
+/// Over the slices of the band.
+struct PlanBand {
+    BandPlan band;
+    SliceTotals needs;
+
+    KRYLITH_HD void operator()(Index i) const {
+        const auto row = static_cast<LocalIndex>(band.first_row + i * slice_rows);
+        needs.ask(row / slice_rows, band.slice(row), false, 0, 0);
+    }
+};
+
+/// With a warp for each slice outside the band. Those wait for the halo like the slices that need it, so that the band
+/// is multiplied as one.
 struct PlanSlices {
-    struct Sums {
-        double needs[SliceTotals::kinds];
-        double values_before_band;
-        double in_threes;  ///< the slices whose columns come in threes
-    };
+    using Sums = double;  ///< the slices whose columns come in threes
     CsrPattern csr;
     BandPlan band;
     Slice* plans;
-    SliceTotals totals;
+    SliceTotals needs;
     bool free_pages;  ///< a slice's pages need not follow one another
 
-    KRYLITH_HD void operator()(Index element, Sums& sums) const {
+    KRYLITH_HD void operator()(Index element, Sums& in_threes) const {
         const Warp warp(element);
-        const SliceRows rows = csr.slice(warp, warp.task);
-        Slice slice{0, 0, rows.first_row, band.width, rows.all_lanes(), SliceLayout::diagonals, 1, {}};
+        const Index s = band.slice_outside(warp.task);
+        const SliceRows rows = csr.slice(warp, s);
+        Slice slice{0, 0, rows.first_row, rows.best_width(), rows.all_lanes(), SliceLayout::diagonals, 1, {}};
         int long_rows = 0;
         Index long_entries = 0;
-        bool boundary = false;
-        if (!band.holds(rows.first_row)) {
-            slice.width = rows.best_width();
-            std::uint32_t too_long = 0;
-            warp.each_lane(rows.count, [&](int lane) {
-                if (rows.length(lane) <= slice.width) return;
-                too_long |= 1U << lane;
-                ++long_rows;
-                long_entries += rows.length(lane);
-            });
-            if (too_long = warp.any_bits(too_long); too_long != 0) {
-                slice.lanes &= ~too_long;
-                long_rows = warp.sum(long_rows);
-                long_entries = warp.sum(long_entries);
-            }
-            boundary = rows.choose_code(slice, free_pages) >= csr.owned_columns || band.width > 0;
-            if (csr.rows == csr.owned_columns) try_diagonals(rows, slice);
+        std::uint32_t too_long = 0;
+        warp.each_lane(rows.count, [&](int lane) {
+            if (rows.length(lane) <= slice.width) return;
+            too_long |= 1U << lane;
+            ++long_rows;
+            long_entries += rows.length(lane);
+        });
+        if (too_long = warp.any_bits(too_long); too_long != 0) {
+            slice.lanes &= ~too_long;
+            long_rows = warp.sum(long_rows);
+            long_entries = warp.sum(long_entries);
         }
+        const bool boundary = rows.choose_code(slice, free_pages) >= csr.owned_columns || band.width > 0;
+        if (csr.rows == csr.owned_columns) try_diagonals(rows, slice);
         if (!warp.leads()) return;
-        plans[warp.task] = slice;
-        const auto need = [&](SliceTotals::Kind kind, Index amount) {
-            totals.of(kind, warp.task) = amount;
-            sums.needs[kind] += static_cast<double>(amount);
-        };
-        // Rounded so that every slice starts on a memory sector.
-        const Index values = (slice.width + ceil_divide<Index>(long_entries, slice_rows)) * slice_rows;
-        need(SliceTotals::values, values);
-        need(SliceTotals::indices, ceil_divide<Index>(index_count(slice) + long_entries, 8) * 8);
-        need(SliceTotals::boundary_slices, boundary ? 1 : 0);
-        need(SliceTotals::long_rows, long_rows);
-        sums.values_before_band += rows.first_row < band.first_row ? static_cast<double>(values) : 0;
-        sums.in_threes += slice.layout != SliceLayout::diagonals && slice.run % 3 == 0 ? 1 : 0;
+        plans[s] = slice;
+        needs.ask(s, slice, boundary, long_rows, long_entries);
+        in_threes += slice.layout != SliceLayout::diagonals && slice.run % 3 == 0 ? 1 : 0;
     }
 
     /// Diagonals are worth as much padding as the columns would take room.
@@ -268,6 +280,25 @@ struct PlanSlices {
         if (found < 0) return;
         slice.layout = SliceLayout::diagonals;
         slice.width = found;
+    }
+};
+
+/// After the scan.
+struct SumUpSlices {
+    struct Totals {
+        Index of[SliceTotals::kinds];
+        Index values_before_band;
+        double in_threes;  ///< from PlanSlices
+    };
+    SliceTotals totals;
+    Index first_in_band;
+    Totals* result;
+
+    KRYLITH_HD void operator()(Team team) const {
+        if (!team.leads()) return;
+        for (int kind = 0; kind < SliceTotals::kinds; ++kind)
+            result->of[kind] = totals.before(static_cast<SliceTotals::Kind>(kind), totals.slice_count);
+        result->values_before_band = totals.before(SliceTotals::values, first_in_band);
     }
 };
 
@@ -289,11 +320,12 @@ struct PlaceSlices {
         const Index boundaries = boundary_before[s] = totals.before(SliceTotals::boundary_slices, s);
         const Index long_rows = long_before[s] = totals.before(SliceTotals::long_rows, s);
         if (s == count) return;
-        Slice slice = plans[s];
+        const auto first_row = static_cast<LocalIndex>(s * slice_rows);
+        Slice slice = band.holds(first_row) ? band.slice(first_row) : plans[s];
         slice.values = totals.before(SliceTotals::values, s);
         slice.indices = totals.before(SliceTotals::indices, s);
         if (slice.layout == SliceLayout::diagonals) {
-            const int known = band.holds(slice.first_row) ? band.width : 0;
+            const int known = band.holds(first_row) ? band.width : 0;
             for (int k = 0; k < known; ++k) indices[slice.indices + k] = band.offsets[k];
             for (int k = 0; k < Slice::leading_count; ++k) slice.leading[k] = k < known ? band.offsets[k] : 0;
         }
@@ -318,7 +350,7 @@ struct PlaceSlices {
     }
 };
 
-/// Gives their offsets to the slices outside the band that lie on diagonals.
+/// With a warp for each slice outside the band: gives their offsets to those that lie on diagonals.
 struct WriteDiagonals {
     CsrPattern csr;
     BandPlan band;
@@ -328,9 +360,9 @@ struct WriteDiagonals {
 
     KRYLITH_HD void operator()(Index element) const {
         const Warp warp(element);
-        const SliceRows rows = csr.slice(warp, warp.task);
-        if (band.holds(rows.first_row)) return;
-        Slice& slice = slices[order.place(warp.task)];
+        const Index s = band.slice_outside(warp.task);
+        const SliceRows rows = csr.slice(warp, s);
+        Slice& slice = slices[order.place(s)];
         if (slice.layout != SliceLayout::diagonals) return;
         rows.list_diagonals(slice.lanes, slice.width, [&, first = slice.indices](int k, LocalIndex offset) {
             if (!warp.leads()) return;

@@ -13,20 +13,24 @@ struct OffDiagonalNorms {
     const double* weights;
     double* norms;
 
-    template <class Visit>
-    KRYLITH_HD void each_entry(Index row, const Visit& visit) const {
-        stored.entries(row).each(values, [&](int, LocalIndex column, T value) {
-            if (column != row) visit(weights != nullptr ? value * weights[column] : value);
-        });
+    [[nodiscard]] KRYLITH_HD T weighted(LocalIndex column, T value) const {
+        return weights != nullptr ? value * weights[column] : value;
     }
 
     KRYLITH_HD void operator()(Index row) const {
+        const StoredRow entries = stored.entries(row);
         double sum = 0;
-        each_entry(row, [&](T value) { sum += squared(value); });
+        entries.each(values, [&](int, LocalIndex column, T value) {
+            const double square = squared(weighted(column, value));
+            sum += column != entries.row ? square : 0;
+        });
         double norm = std::sqrt(sum);
         if (!(sum > 1e-280 && sum < 1e280)) {  // the squares may have left the range of a double
             norm = 0;
-            each_entry(row, [&](T value) { norm = std::hypot(norm, magnitude(value)); });
+            for (Index k = 0; k < entries.width; ++k) {
+                if (const LocalIndex column = entries.column(k); column != row)
+                    norm = std::hypot(norm, magnitude(weighted(column, values[entries.position(k)])));
+            }
         }
         norms[row] = norm;
     }

@@ -48,26 +48,28 @@ struct ClassifyRows {
     KRYLITH_HD void operator()(Index i, Sums& sums) const {
         const RowTotals<T> row(stored.entries(i), values);
         const double size = magnitude(row.diagonal);
+        const double excess = size > 0 ? real(row.sum / row.diagonal) : 0;
         const bool balanced = magnitude(row.sum) < 0.02 * size && row.others < 10 * size;
         sums.weak += size <= 0.01 * row.largest ? 1 : 0;
         sums.dominant += row.others < 0.98 * size ? 1 : 0;
         sums.balanced += balanced ? 1 : 0;
-        sums.shifted += balanced && real(row.sum / row.diagonal) < -1e-5 ? 1 : 0;
+        sums.shifted += balanced && excess < -1e-5 ? 1 : 0;
         sums.empty += size + row.others == 0 ? 1 : 0;
         sums.heavy += row.others > 1.8 * size ? 1 : 0;
-        sums.damped += size > 0 && real(row.sum / row.diagonal) > 0.02 ? 1 : 0;
+        sums.damped += excess > 0.02 ? 1 : 0;
         if (row.others == 0) return;
         if (size > 0 && row.others > 1e-12 * size) {  // or else the sum has lost them to rounding
-            const double of_own_sign = (row.others + size * (real(row.sum / row.diagonal) - 1)) / 2;
+            const double of_own_sign = (row.others + size * (excess - 1)) / 2;
             sums.opposed += of_own_sign > 0.1 * row.others ? 1 : 0;
         }
-        const double contrast = row.largest / row.smallest;
-        if (balanced && contrast > 1e5 && contrast < 2e14) {  // less may be chance, and more the rounding of a zero
+        // Less may be chance, and more the rounding of a zero.
+        if (balanced && row.largest > 1e5 * row.smallest && row.largest < 2e14 * row.smallest) {
             sums.barriers += 1;
-            sums.barrier_digits += std::log10(contrast);
+            sums.barrier_digits += std::log10(row.largest / row.smallest);
         }
         sums.coupled += 1;
-        sums.leak += magnitude(row.sum) < size ? magnitude(row.sum) / size : 1;
+        const double leak = is_complex<T> ? magnitude(row.sum) / size : std::fabs(excess);
+        sums.leak += magnitude(row.sum) < size ? leak : 1;
     }
 };
 

@@ -15,8 +15,13 @@ namespace krylith {
 /// For a kernel over the lanes of rows.
 class RowSort {
 public:
-    static RowLanes lanes_for(const Device& device, Index rows, Index entries) {
-        return krylith::lanes_for(device, rows, entries, /*each=*/at_once + 1, /*most=*/Warp::lanes);
+    /// As many as suit a usual row, or more if the longest would keep its few lanes busy long after all others.
+    static RowLanes lanes_for(const Device& device, Index rows, Index entries, double longest) {
+        constexpr double most_comparisons = 40'000;
+        RowLanes lanes = krylith::lanes_for(device, rows, entries, /*each=*/at_once + 1, /*most=*/Warp::lanes);
+        if (device.works_in_host_memory()) return lanes;
+        while (lanes.count() < Warp::lanes && longest * longest > most_comparisons * lanes.count()) ++lanes.shift;
+        return lanes;
     }
 
     KRYLITH_HD RowSort(RowLanes lanes, Index element, int length)

@@ -128,7 +128,7 @@ LocalCsr<T> transpose(Device& device, const LocalCsr<T>& csr, Index first, Index
     if (!ranks) device.sort_segments(keys.data(), entries, offsets.data(), count);
     LocalCsr<T> transposed{std::move(offsets), {device, entries}, {device, entries}};
     if (ranks) {
-        const RowLanes lanes = RowSort::lanes_for(device, count, entries);
+        const RowLanes lanes = RowSort::lanes_for(device, count, entries, longest);
         device.run(count * lanes.count(),
                    RankTransposed<T>{lanes, csr.values.data(), keys.data(), conjugates, transposed.view()});
     } else {

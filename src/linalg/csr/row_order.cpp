@@ -129,7 +129,8 @@ LocalCsr<T> permuted(Device& device, LocalCsr<T> csr, const RowOrder& order) {
         {device, csr.rows() + 1}, {device, entries}, {device, entries}, csr.owned_columns, csr.ghost_count};
     device.run(csr.rows(), PermuteLengths{csr.offsets.data(), order.rows.data(), result.offsets.data()});
     device.scan(result.offsets.data(), csr.rows());
-    const RowLanes lanes = RowSort::lanes_for(device, csr.rows(), entries);
+    const double longest = evaluate(device, csr.rows(), LongestRow{csr.offsets.data()});
+    const RowLanes lanes = RowSort::lanes_for(device, csr.rows(), entries, longest);
     device.run(csr.rows() * lanes.count(),
                PermuteRows<T>{lanes, csr.view(), order.rows.data(), order.places.data(), result.view()});
     return result;

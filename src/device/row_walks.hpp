@@ -17,8 +17,8 @@ inline RowLanes lanes_for(const Device& device, Index rows, Index entries, int e
 }
 
 /// As in_batches, for use(k, look_up(load(k))), where the second function waits for memory too.
-template <class I, class Load, class LookUp, class Use>
-KRYLITH_HD void in_two_stages(I first, I end, int step, const Load& load, const LookUp& look_up, const Use& use) {
+template <class Load, class LookUp, class Use>
+KRYLITH_HD void in_two_stages(int first, int end, int step, const Load& load, const LookUp& look_up, const Use& use) {
 #ifdef __CUDA_ARCH__
     constexpr int batch = 4;
     for (; first < end; first += batch * step) {

@@ -118,9 +118,9 @@ LocalCsr<T> transpose(Device& device, const LocalCsr<T>& csr, Index first, Index
     const double longest = evaluate(device, count, MeasureColumns{counts.data(), offsets.data()});
     const Index entries = device.scan(offsets.data(), count);
     const Buffer<std::uint64_t> keys(device, entries);
-    const CsrGroups<LocalIndex> groups{csr.offsets.data(), csr.columns.data(), csr.rows()};
-    device.run(Warp::elements(device, groups.count()),
-               ListByColumn{groups, window, offsets.data(), tickets.data(), keys.data()});
+    const RowLanes given = lanes_for(device, csr.rows(), csr.columns.size(), /*each=*/2, /*most=*/32);
+    device.run(csr.rows() * given.count(), ListByColumn{given, csr.offsets.data(), csr.columns.data(), window,
+                                                        offsets.data(), tickets.data(), keys.data()});
     tickets = {};
     // Ranking takes time with the square of a row's length, which a GPU can afford for far longer.
     const bool ranks = longest <= (device.works_in_host_memory() ? 8 : 1500) &&

@@ -57,10 +57,12 @@ struct MeasureColumns {
     }
 };
 
-/// With a warp for each group. Lists the entries of each column by their tickets, each as its row above the low half of
-/// its position.
+/// Over the lanes of rows. Lists the entries of each column by their tickets, each as its row above the low half of its
+/// position.
 struct ListByColumn {
-    CsrGroups<LocalIndex> groups;
+    RowLanes lanes;
+    const Index* offsets;
+    const LocalIndex* columns;
     ColumnWindow window;
     const Index* starts;
     const LocalIndex* tickets;
@@ -75,21 +77,21 @@ struct ListByColumn {
             Index start;  ///< -1 outside the window
             LocalIndex ticket;
         };
-        const Warp warp(element);
-        Index row = warp.task * Warp::lanes;
+        const Index row = lanes.row(element);
+        const Index first = offsets[row];
         in_two_stages(
-            groups.first_entry(warp.task) + warp.rank, groups.first_entry(warp.task + 1), Warp::threads,
-            [&](Index k) {
-                return Entry{groups.columns[k], tickets[k]};
+            lanes.lane(element), static_cast<int>(offsets[row + 1] - first), lanes.count(),
+            [&](int k) {
+                return Entry{columns[first + k], tickets[first + k]};
             },
             [&](Entry entry) {
                 const LocalIndex column = window.place(entry.column);
                 return Place{column < 0 ? -1 : starts[column], entry.ticket};
             },
-            [&](Index k, Place place) {
-                while (groups.offsets[row + 1] <= k) ++row;
+            [&](int k, Place place) {
                 if (place.start >= 0)
-                    keys[place.start + place.ticket] = static_cast<std::uint64_t>(row << 32U | (k & 0xffffffff));
+                    keys[place.start + place.ticket] =
+                        static_cast<std::uint64_t>(row << 32U | ((first + k) & 0xffffffff));
             });
     }
 };

@@ -73,7 +73,9 @@ def names(path: Path) -> Names:
     declared, variables = declarations(text)
     anonymous, _ = declarations("\n".join(ANONYMOUS.findall(text)))
     used = frozenset(UNQUALIFIED.findall(NOT_CODE.sub("", text)))
-    return Names(declared, anonymous, variables, used, bool(re.search("using namespace|^using enum", text, re.MULTILINE)))
+    return Names(
+        declared, anonymous, variables, used, bool(re.search("using namespace|^using enum", text, re.MULTILINE))
+    )
 
 
 def find_header(name: str, including: Path) -> Path | None:

@@ -2,6 +2,7 @@
 // Several right-hand sides each have their own recurrence, and share the passes over the matrix and the messages.
 #include "krylov/bicgstab_kernels.hpp"
 #include "krylov/methods.hpp"
+#include "krylov/resident.hpp"
 #include "linalg/vector_kernels.hpp"
 
 namespace krylith {
@@ -112,6 +113,12 @@ private:
     }
 
     void enqueue(Index steps) override {
+        if constexpr (!is_complex<T>) {
+            const Resident kept{problem_.x, r_.data, shadow_.data,     p_.data,
+                                v_.data,    t_.data, problem_.scaling, scalars_.data()};
+            const bool plain = count_ == 1 && problem_.preconditioner == nullptr && !nested_;
+            if (plain && take_resident_steps(*a_, kept, progress_.data(), steps)) return;
+        }
         repeat(steps, problem_.capturable(), [this] { step(); });
     }
 

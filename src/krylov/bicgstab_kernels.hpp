@@ -97,16 +97,21 @@ struct Conclude {
     bool stepped;
 
     KRYLITH_HD void operator()(Team team) const {
-        team.share(0, right_hand_sides, [&](int j) {
-            if (!stepped) {
-                scalars->rho[j] = scalars->squared_norm[j];
-            } else if (scalars->resting[j] == 0) {
-                scalars->squared_norm[j] = scalars->residual[j].squared_norm;
-                scalars->rho[j] = scalars->beta(j) != T{0} ? scalars->residual[j].with_other : T{0};
-            }
-            scalars->resting[j] = std::sqrt(scalars->squared_norm[j]) <= progress->goal.target ? 1 : 0;
-        });
-        if (!team.leads()) return;
+        team.share(0, right_hand_sides, [&](int j) { take_sums(j); });
+        if (team.leads()) judge();
+    }
+
+    KRYLITH_HD void take_sums(int j) const {
+        if (!stepped) {
+            scalars->rho[j] = scalars->squared_norm[j];
+        } else if (scalars->resting[j] == 0) {
+            scalars->squared_norm[j] = scalars->residual[j].squared_norm;
+            scalars->rho[j] = scalars->beta(j) != T{0} ? scalars->residual[j].with_other : T{0};
+        }
+        scalars->resting[j] = std::sqrt(scalars->squared_norm[j]) <= progress->goal.target ? 1 : 0;
+    }
+
+    KRYLITH_HD void judge() const {
         double largest = 0;
         bool broken = false;
         for (int j = 0; j < right_hand_sides; ++j) {

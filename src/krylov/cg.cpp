@@ -4,6 +4,7 @@
 #include "krylov/cg_kernels.hpp"
 #include "krylov/drift_watch.hpp"
 #include "krylov/methods.hpp"
+#include "krylov/resident.hpp"
 #include "linalg/vector_kernels.hpp"
 
 namespace krylith {
@@ -64,8 +65,9 @@ private:
         collectives_.sum(scalars_->curvature, count_);
         for_each_moving([&](int j) {
             return UpdateResidual<S, C>{r(j), q_.column(j), scalars_.data(), j};
-        });                         // r -= α q
-        precondition_and_sum();     // z = M⁻¹ r,  rᴴz,  rᴴr
+        });                               // r -= α q,  rᴴr
+        precondition_unless_converged();  // z = M⁻¹ r,  rᴴz
+        collectives_.sum(&scalars_->residual);
         update_direction(p, turn);  // x += α p,  p = z + β p
         device_.run(Conclude<C>{scalars_.data(), count_, progress_.data(), lanczos_.factor(), true, turn.owed});
         if (turn.owed + 1 == deferred_steps) take_owed_steps(turn);
@@ -102,18 +104,29 @@ private:
     void apply_and_pair(Operator<S>& b, Block<S> v, C* forms) {
         if constexpr (is_complex<C>) {
             b.apply_to_each(v, q_.block(), nullptr);
-            using Forms = Batched<BilinearForm<S>>;
-            device_.run(rows_, Forms(count_, [&](int j) {
-                            return typename Forms::One{{v.column(j), q_.column(j)}, nullptr, forms + j};
-                        }));
+            pair(v, q_.block(), forms);
         } else {
             b.apply_to_each(v, q_.block(), forms);
         }
     }
 
-    void precondition_and_sum() {
-        if (!first_r_.diagonal) apply_and_pair(*problem_.preconditioner, r_.block(), scalars_->residual.general);
-        collectives_.sum(&scalars_->residual);
+    void pair(Block<S> v, Block<S> w, C* forms) {
+        using Forms = Batched<std::conditional_t<is_complex<C>, BilinearForm<S>, RealForm<S>>>;
+        device_.run(rows_, Forms(count_, [&](int j) {
+                        return typename Forms::One{{v.column(j), w.column(j)}, nullptr, forms + j};
+                    }));
+    }
+
+    void precondition() { apply_and_pair(*problem_.preconditioner, r_.block(), scalars_->residual.general); }
+
+    /// The last step needs no z. Several ranks would pay a reduction in every step to learn which one that is.
+    void precondition_unless_converged() {
+        if (first_r_.diagonal) return;
+        if (context_.ranks().size() > 1) return precondition();
+        const Device::Unless regardless(device_, nullptr);
+        device_.run(ForeseeEnd<C>{scalars_.data(), count_, progress_.data()});
+        const Device::Unless ending(device_, &scalars_->ending);
+        precondition();
     }
 
     /// Runs a kernel for each right-hand side that has not converged.
@@ -144,7 +157,8 @@ private:
         }
     }
 
-    /// r = b - A x, computed in double precision.
+    /// r = b - A x, computed in double precision. A replacement keeps p, and so spares the preconditioner: pᴴr is rᴴz,
+    /// and gives the best step along p for the new residual.
     void recompute_residual(bool replaces) {
         for (int j = 0; j < count_; ++j) {
             T* exact = exact_.data();
@@ -152,7 +166,8 @@ private:
             problem_.a.residual(problem_.b + j * problem_.stride, x(j), exact, &scalars_->residual.own[j].norm);
             device_.run(rows_, AdoptResidual<S, C>{exact, r(j), replaces}, scalars_->residual.own + j);
         }
-        precondition_and_sum();
+        if (!first_r_.diagonal) replaces ? pair(p_, r_.block(), scalars_->residual.general) : precondition();
+        collectives_.sum(&scalars_->residual);
         device_.run(Conclude<C>{scalars_.data(), count_, progress_.data(), lanczos_.factor(), false});
     }
 
@@ -175,6 +190,11 @@ private:
     }
 
     void enqueue(Index steps) override {
+        if constexpr (std::same_as<S, double>) {
+            const Resident kept{x(0), p_.data, q_.column(0), r(0), scalars_.data(), lanczos_.factor()};
+            const bool plain = count_ == 1 && problem_.preconditioner == nullptr && !nested_;
+            if (plain && take_resident_steps(*a_, kept, progress_.data(), steps)) return;
+        }
         if (is_single<S> && replacements_.due(state())) recompute_residual(true);
         static_assert(steps_in_graph % (2 * deferred_steps) == 0);
         const Index deferred = defers_ ? steps / steps_in_graph * steps_in_graph : 0;

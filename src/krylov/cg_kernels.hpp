@@ -34,6 +34,7 @@ struct Scalars {
     Each<double> norm;             ///< of r
     Each<int> resting;             ///< it has converged, and waits for the others
     Each<C> owed[deferred_steps];  ///< the step lengths that x has yet to take, or zeros
+    int ending;                    ///< see ForeseeEnd
     double coupling;               ///< see LanczosFactor::append_cg_step
 
     [[nodiscard]] KRYLITH_HD C new_rho(int j) const { return residual.own[j].weighted + residual.general[j]; }
@@ -204,6 +205,23 @@ struct TakeChange {
     KRYLITH_HD void operator()(Index i) const {
         narrow[i] = static_cast<S>(x[i] - earlier[i]);
         earlier[i] = widen(narrow[i]);
+    }
+};
+
+/// Whether the method has stopped, or all its residuals are so small that this step will stop it.
+template <class C>
+struct ForeseeEnd {
+    Scalars<C>* scalars;
+    int right_hand_sides;
+    const Progress* progress;
+
+    KRYLITH_HD void operator()(Team team) const {
+        if (!team.leads()) return;
+        bool all = true;
+        for (int j = 0; j < right_hand_sides; ++j)
+            all =
+                all && (scalars->resting[j] != 0 || std::sqrt(scalars->residual.own[j].norm) <= progress->goal.target);
+        scalars->ending = all || progress->stop != running ? 1 : 0;
     }
 };
 

@@ -36,6 +36,8 @@ KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
     KRYLITH_KERNEL(gmres::FindWeights<T>)
 KRYLITH_FOR_WIDE_SCALARS(INSTANTIATE_WIDE)
 
+KRYLITH_KERNEL(cg::ForeseeEnd<double>)
+KRYLITH_KERNEL(cg::ForeseeEnd<ComplexDouble>)
 KRYLITH_KERNEL(cg::Conclude<double>)
 KRYLITH_KERNEL(cg::Conclude<ComplexDouble>)
 KRYLITH_KERNEL(pipelined_cg::Conclude)

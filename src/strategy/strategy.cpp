@@ -1,6 +1,7 @@
 #include "strategy/strategy.hpp"
 
 #include "core/errors.hpp"
+#include "krylov/resident.hpp"
 
 namespace krylith {
 namespace {
@@ -137,7 +138,10 @@ const MethodSpec& Strategy::choose_method(double free_bytes) {
     if (const auto& named = settings_.first_method; named && named->method == now.method && settings_.allow(*named))
         return method_ = *named;
     const std::vector<MethodSpec> specs = allowed_specs(settings_, *now.method, work_, traits_.rows, free_bytes);
-    if (specs.size() == 1) return method_ = specs.front();
+    // No other form keeps up with resident steps, which are in double precision.
+    const bool resides = now.method == method_named("cg") && traits_.on_gpu && traits_.ranks == 1 && traits_.sparse &&
+                         !traits_.complex && work_.matrix_bytes() <= most_resident_bytes;
+    if (specs.size() == 1 || resides) return method_ = specs.front();
     if (!rates_) rates_ = measure_();
     ranked_ = rank_specs(specs, work_, *rates_);
     return method_ = ranked_.front().spec;

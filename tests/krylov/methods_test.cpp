@@ -1,5 +1,6 @@
 #include "krylov/methods.hpp"
 
+#include "precond/amg/cycle_kernels.hpp"
 #include "precond/jacobi.hpp"
 #include "support/systems.hpp"
 
@@ -26,6 +27,23 @@ public:
 private:
     bool varies_;
     std::uint64_t calls_ = 0;
+};
+
+/// The identity, as a kernel that a method can skip. It counts the calls that have run.
+template <class S>
+class CountingIdentity final : public Operator<S> {
+public:
+    explicit CountingIdentity(const Matrix<double>& a) : Operator<S>(a.context(), a.range()) {}
+
+    void apply(const S* x, S* y) override {
+        context().device().run(this->rows(), amg::AddDamped<S>{nullptr, x, 1, y});
+        context().device().run(1, amg::AddDamped<double>{calls_.data(), one_.data(), 1, calls_.data()});
+    }
+    [[nodiscard]] double calls() const { return calls_.get(); }
+
+private:
+    Cell<double> calls_{context().device()};
+    Buffer<double> one_{context().device(), std::vector{1.0}};
 };
 
 class Methods : public testing::Test {
@@ -99,6 +117,32 @@ TEST_F(Methods, APreconditionerNeedBeNeitherDiagonalNorCapturable) {
     HostPreconditioner<double> preconditioner(system.matrix(), false);
     EXPECT_LE(run(*make_cg(problem(&preconditioner)), 4), 20);
     EXPECT_LE(run(*make_bicgstab(problem(&preconditioner)), 4), 12);
+}
+
+TEST_F(Methods, CgPreconditionsNeitherAReplacedResidualNorOnOneRankTheLast) {
+    CountingIdentity<float> identity(system.matrix());
+    const Index steps = run(*make_cg(problem(&identity)), 4);
+    EXPECT_EQ(identity.calls(), world().size() > 1 ? steps + 1 : steps);
+}
+
+// On one GPU the first are resident: in one block or many, and on diagonals, columns and runs.
+TEST(ResidentSteps, GiveTheIteratesOfSeparateKernels) {
+    using Real = TestMatrix<double>;
+    for (const Real& a : {Real::grid(9, 0, 0), Real::grid(181, 0.01, 0), Real::solid(3001)}) {
+        const System<double> system = a.on_device();
+        const Buffer<double> b(context().device(), local_part(random_vector<double>(a.size(), 1)));
+        CountingIdentity<double> identity(system.matrix());
+        for (const auto make : {make_cg<double>, make_bicgstab<double>}) {
+            const auto iterate = [&](Operator<double>* preconditioner) {
+                const auto x = Buffer<double>::zeros(context().device(), b.size());
+                const auto method = make({system.matrix(), b.data(), x.data(), nullptr, preconditioner});
+                for (method->start({0, 0, 7}); method->state().stop == running;) method->advance(4);
+                EXPECT_EQ(method->state().iterations(), 7);
+                return joined(x.download());
+            };
+            EXPECT_LE(relative_difference(iterate(nullptr), iterate(&identity)), 1e-10);
+        }
+    }
 }
 
 TEST_F(Methods, FlexibleGmresBearsAPreconditionerThatVaries) {

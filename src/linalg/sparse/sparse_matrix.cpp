@@ -7,6 +7,7 @@
 #include "linalg/csr/import.hpp"
 #include "linalg/known_structure.hpp"
 #include "linalg/sell/slice_fill_kernels.hpp"
+#include "linalg/sell/stored_in_slices.hpp"
 #include "linalg/sparse/adjoint.hpp"
 #include "linalg/sparse/ghost_zone.hpp"
 #include "linalg/sparse/new_values_kernels.hpp"
@@ -19,7 +20,7 @@ namespace {
 /// The distributed product, for the matrix itself, its scaled copies and its blocks. `distribution` is that of the
 /// columns, and of the `rows` unless those are given.
 template <Scalar S, class Interface>
-class SellOperator : public Interface {
+class SellOperator : public Interface, public StoredInSlices<S> {
 public:
     SellOperator(const Context& context, std::shared_ptr<const Distribution> distribution, SellMatrix<S> local,
                  std::optional<RowRange> rows = {})
@@ -28,6 +29,8 @@ public:
           local_(std::move(local)),
           halo_(context, distribution_->halo),
           unwanted_(context.device(), max_batch) {}
+
+    [[nodiscard]] const SellMatrix<S>& slices() const override { return local_; }
 
     void apply(const S* x, S* y) override { multiply(x, StoreProduct<S>{y}, nullptr); }
 

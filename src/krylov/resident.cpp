@@ -1,0 +1,16 @@
+#include "krylov/resident.hpp"
+
+#include "linalg/sell/stored_in_slices.hpp"
+
+namespace krylith {
+
+const SellMatrix<double>* resident_matrix(const Operator<double>& a) {
+    const auto* stored = dynamic_cast<const StoredInSlices<double>*>(&a);
+    if (stored == nullptr || a.context().device().works_in_host_memory() || a.context().ranks().size() > 1)
+        return nullptr;
+    const SellPattern& pattern = stored->slices().pattern();
+    const std::size_t bytes = pattern.value_count * sizeof(double) + pattern.indices.bytes() + pattern.slices.bytes();
+    return pattern.long_count == 0 && static_cast<double>(bytes) <= most_resident_bytes ? &stored->slices() : nullptr;
+}
+
+}  // namespace krylith

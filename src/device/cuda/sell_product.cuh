@@ -59,6 +59,15 @@ void start_band(Queue& queue, const int* skip, Index blocks, const SellProduct<S
     }
 }
 
+/// See lean_kernels.cuh. False if the slices are better left to the other kernels.
+template <class S, class Finish>
+bool start_lean(Queue& queue, const int* skip, const SellProduct<S>& product, const Finish& finish,
+                ResultOf<Finish>* result);
+
+/// Set for multigrid's Finish, which meets few and wide slices in any precision.
+template <class Finish>
+inline constexpr bool on_small_levels = false;
+
 /// A Finish with this member is given only to slices that need ghosts, so the other kernels are not compiled for it.
 template <class Finish>
 concept BoundaryOnly = VectorsOf<Finish>::One::boundary_only;
@@ -91,6 +100,9 @@ void launch_product(Queue& queue, const int* skip, const SellProduct<S>& product
     } else if (product.x.count > product.x.owned_count) {
         start_slices<true>(queue, skip, blocks, product, finish, result);
     } else if constexpr (!BoundaryOnly<Finish>) {
+        if constexpr (on_small_levels<Finish> || (std::same_as<S, float> && Each::most == 1)) {
+            if (start_lean(queue, skip, product, finish, result)) return;
+        }
         start_slices<false>(queue, skip, blocks, product, finish, result);
     }
 }

@@ -3,6 +3,9 @@
 
 namespace krylith {
 
+template <class S>
+inline constexpr bool cuda::on_small_levels<amg::Relax<S>> = true;
+
 #define INSTANTIATE(S)                                             \
     KRYLITH_BATCHED_KERNEL(amg::FirstSweep<S>)                     \
     KRYLITH_BATCHED_KERNEL(amg::FirstSweepAndPack<S>)              \

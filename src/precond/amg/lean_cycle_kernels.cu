@@ -1,0 +1,9 @@
+#include "device/cuda/lean_kernels.cuh"
+#include "precond/amg/cycle_kernels.hpp"
+
+namespace krylith {
+
+#define INSTANTIATE(S) KRYLITH_LEAN_KERNEL(S, amg::Relax<S>)
+KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
+
+}  // namespace krylith

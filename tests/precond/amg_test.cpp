@@ -3,6 +3,8 @@
 #include "krylov/methods.hpp"
 #include "linalg/csr/block_size.hpp"
 #include "linalg/csr/csr_algebra.hpp"
+#include "precond/amg/packed_transfer.hpp"
+#include "precond/amg/product.hpp"
 #include "support/systems.hpp"
 
 namespace krylith::test {
@@ -97,6 +99,56 @@ TYPED_TEST(SparseAlgebra, AMatrixTimesItsAdjointAgreesWithPlainLoops) {
         const std::vector<T> expected = times(csr, times(csr, x, n, true), rows, false);
         EXPECT_LE(relative_difference(times(product, x, rows, false), expected), 1e-13);
     }
+}
+
+// A GPU has other kernels for them than for a method's products, in which several warps may share a slice.
+TEST(Amg, ItsProductsAgreeWithPlainLoops) {
+    for (const Real& a : {Real::irregular(700), Real::solid(3001), Real::grid(340, 0.1, 0.3)}) {
+        const System<double> system = a.on_device();
+        amg::Product<float> times_a(DistributedCsr<double>::of(sparse(system)));
+        const std::vector<double> x = random_vector<double>(a.size(), 1);
+        const std::vector<double> part = local_part(x);
+        const Buffer<float> from(context().device(), std::vector<float>(part.begin(), part.end()));
+        const Buffer<float> to(context().device(), from.size());
+        times_a(from.data(), to.data());
+        std::vector<double> y;
+        for (const double entry : to.download()) y.push_back(std::ldexp(entry, system.matrix().exponent()));
+        EXPECT_LE(relative_difference(joined(y), a.multiply(x)), 1e-6);
+    }
+}
+
+TEST(Amg, ATransferIsPackedOnlyIfNothingIsLost) {
+    Device& device = context().device();
+    constexpr LocalIndex columns = 1'100'000;
+    const auto matrix = [&](double last_value, LocalIndex last_column) {
+        std::vector<Index> offsets{0};
+        std::vector<LocalIndex> indices;
+        std::vector<double> values;
+        for (LocalIndex row = 0; row < 100; ++row) {
+            for (LocalIndex k = 0; k < (row == 40 ? 2000 : row % 20); ++k) {
+                indices.push_back(7 + row * row + k * (row < 32 ? 3 : 400));
+                values.push_back(amg::PackedEntry::rounded(noise(row, k)));
+            }
+            offsets.push_back(std::ssize(values));
+        }
+        values.back() = last_value;
+        indices.back() = last_column;
+        return amg::stored_as<float>(device, {{device, offsets}, {device, indices}, {device, values}, columns, 0});
+    };
+    for (const auto& unfit : {matrix(0.3, 500'000), matrix(2, 500'000), matrix(1, columns - 1)})
+        EXPECT_FALSE(amg::PackedTransfer::of(device, unfit));
+
+    const SellMatrix<float> plain = matrix(-1.5, 1'000'000);
+    const auto packed = amg::PackedTransfer::of(device, plain);
+    ASSERT_TRUE(packed);
+    std::vector<float> whole_numbers(columns);  // so that all sums are exact
+    for (Index i = 0; i < columns; ++i) whole_numbers[i] = static_cast<float>(scramble(i) % 100);
+    const Buffer<float> x(device, whole_numbers);
+    const auto expected = Buffer<float>::zeros(device, 100);
+    const auto found = Buffer<float>::zeros(device, 100);
+    plain.multiply_interior(x.data(), amg::Relax<float>::product(expected.data()), nullptr);
+    packed->multiply_interior(x.data(), amg::Relax<float>::product(found.data()));
+    EXPECT_EQ(found.download(), expected.download());
 }
 
 TEST(Amg, SolvesASmallGridInFewIterations) {

@@ -25,6 +25,12 @@ bool names_children(const SolverSpec& spec) {
     return !smoother_of(spec).diagonal || !spec.child("amg.coarse").empty() || coarse_rows_of(spec) > most_direct_rows;
 }
 
+/// For a sweep on a Hermitian level. Only a graph without triangles, such as a seven-point stencil's, comes near
+/// Gershgorin's bound. Longer rows get nearly the largest weights that are still sure to damp.
+double sweep_factor(const SellPattern& pattern) {
+    return pattern.value_count > 10 * pattern.padded_rows() ? 1.97 / sweep_damping : 1;
+}
+
 template <class T>
 Buffer<T> stored_weights(const Grid<T>& grid, const SellMatrix<T>& a) {
     Buffer<T> weights(grid.workers().device(), grid.range().count);
@@ -146,7 +152,8 @@ auto Hierarchy<S>::store(Level<S>& level, const Grid<T>& grid, std::optional<Sel
     const SellMatrix<T>* a = grid.source != nullptr ? &grid.source->local() : &*wide;
     level.own_matrix.reset();
     if constexpr (is_single<S>) {
-        level.matrix = &level.own_matrix.emplace(*a, nullptr);
+        // A correction to the diagonal would change a sweep by no more than the rounding of its result.
+        level.matrix = &level.own_matrix.emplace(*a, nullptr, /*square=*/false);
     } else {
         a = level.matrix = grid.source != nullptr ? a : &level.own_matrix.emplace(std::move(*wide));
     }
@@ -162,7 +169,9 @@ auto Hierarchy<S>::add_smoother(Level<S>& level, const Grid<T>& grid) -> Smoothi
     grid.ranks().agree([&] {
         const Buffer<T>& weights = smoothing.diagonal.size() > 0 ? smoothing.diagonal : grid.weights;
         level.weights = Buffer<S>(device_, weights.size());
-        device_.run(weights.size(), Convert<T, S>{weights.data(), level.weights.data()});
+        const bool bold = settings_.hermitian && smoothing.diagonal.size() == 0;
+        const double factor = bold ? sweep_factor(level.matrix->pattern()) : 1;
+        device_.run(weights.size(), ScaledWeights<S>{weights.data(), factor, level.weights.data()});
     });
     level.smoother = polynomial_smoother(grid, smoothing, level.with_halo(), settings_.hermitian);
     level.jacobi = grid.ranks().all(!level.smoother && smoothing.diagonal.size() == 0);

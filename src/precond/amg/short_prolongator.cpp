@@ -32,9 +32,10 @@ ShortProlongator<T>::ShortProlongator(const Grid<T>& grid, const Aggregates& agg
     device.run(owned, NumberAggregates{aggregates.of_node.data(), static_cast<LocalIndex>(own.first), numbers.data()});
     exchange.refresh(numbers.data());
     constexpr int room_before_the_cut = 6;
+    constexpr Index least_rows_to_round = 100'000;  // a smaller transfer is not worth packing
     run_with_tables(device, owned, 4 * planes_ + room_before_the_cut,
                     SmoothAndCut<T>{StoredMatrix<T>::of(*grid.stored), grid.weights.data(), numbers.data(), hub_length,
-                                    rows, lengths.data()});
+                                    rows, lengths.data(), grid.range().global >= least_rows_to_round});
     for (Index first = 0, plane = 0; plane < planes_; ++plane, first += rows.plane_rows) {
         exchange.refresh(rows.values + first);
         exchange.refresh(rows.columns + first);

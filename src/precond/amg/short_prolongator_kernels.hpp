@@ -2,6 +2,7 @@
 
 #include "device/atomics.hpp"
 #include "precond/amg/coarsening_kernels.hpp"
+#include "precond/amg/packed_entry.hpp"
 #include "precond/amg/row_table.hpp"
 
 namespace krylith::amg {
@@ -45,6 +46,7 @@ struct SmoothAndCut {
     Index hub_length;
     ShortRows<T> p;
     Index* lengths;
+    bool rounds;  ///< to what a PackedEntry holds, again keeping the sum
 
     template <class Table>
     KRYLITH_HD void operator()(Index row, Table& table) const {
@@ -72,6 +74,9 @@ struct SmoothAndCut {
         table.sum(0) += lumped;
         if (own == no_column) remove(table, 0);
         if (table.length > 4 * p.planes) cut(table);
+        if constexpr (!is_complex<T>) {
+            if (rounds && table.length > 0) round_entries(table);
+        }
         lengths[row] = table.length;
         store(table, row);
     }
@@ -102,6 +107,16 @@ private:
         } else {
             table.sum(0) += lost;
         }
+    }
+
+    template <class Table>
+    KRYLITH_HD static void round_entries(Table& table) {
+        for (int k = 1; k < table.length; ++k) {
+            const double rounded = PackedEntry::rounded(table.sum(k));
+            table.sum(0) += table.sum(k) - rounded;
+            table.sum(k) = rounded;
+        }
+        table.sum(0) = PackedEntry::rounded(table.sum(0));
     }
 
     template <class Table>

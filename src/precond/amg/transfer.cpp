@@ -1,6 +1,33 @@
 #include "precond/amg/transfer.hpp"
 
 namespace krylith::amg {
+namespace {
+
+/// A smaller transfer takes little longer than its launch.
+constexpr Index least_values_to_pack = 2'000'000;
+
+template <Scalar S>
+std::optional<PackedTransfer> packed_if_it_pays(Device& device, const SellMatrix<S>& matrix) {
+    if constexpr (std::same_as<S, float>) {
+        if (!device.works_in_host_memory() && matrix.pattern().value_count >= least_values_to_pack)
+            return PackedTransfer::of(device, matrix);
+    }
+    return {};
+}
+
+template <Scalar S, class Ghosts>
+void apply_transfer(const SellMatrix<S>& matrix, const std::optional<PackedTransfer>& packed, Block<S> x,
+                    const Ghosts& ghosts, Index stride, const Relax<S>& finish) {
+    if constexpr (std::same_as<S, float>) {
+        if (packed && x.columns == 1) {
+            packed->multiply_interior(x.data, finish);
+            return matrix.multiply_boundary(x, ghosts(), finish, nullptr);
+        }
+    }
+    multiply(matrix, x, ghosts, stride, finish);
+}
+
+}  // namespace
 
 template <Scalar S>
 Transfer<S>::Transfer(const Context& context, const Grid<Wide<S>>& fine, Coarsening<Wide<S>>& from)
@@ -9,6 +36,8 @@ Transfer<S>::Transfer(const Context& context, const Grid<Wide<S>>& fine, Coarsen
       prolongation_(stored_as<S>(context.device(), std::exchange(from.prolongation, {}))),
       layout_(std::move(from.layout)),
       arriving_(layout_.gathering ? std::ssize(layout_.gathering->rows.ghost_columns) : 0) {
+    if (fine.block_size == 1) packed_prolongation_ = packed_if_it_pays(context.device(), prolongation_);
+    if (packed_prolongation_) packed_restriction_ = packed_if_it_pays(context.device(), restriction_);
     if (LocalCsr<Wide<S>>& rows = from.ghost_prolongation; rows.values.size() > 0) {
         Buffer<S> values(context.device(), rows.values.size());
         context.device().run(values.size(), Convert<Wide<S>, S>{rows.values.data(), values.data()});
@@ -45,7 +74,7 @@ template <Scalar S>
 void Transfer<S>::restrict_from(Block<S> r, bool packed) {
     const Block<S> coarse = b(r.columns);
     const auto product = [&](const auto& ghosts) {
-        multiply(restriction_, r, ghosts, coarse.stride, Relax<S>::product(coarse.data));
+        apply_transfer(restriction_, packed_restriction_, r, ghosts, coarse.stride, Relax<S>::product(coarse.data));
     };
     if (!residual_halo_) {
         if (r.rows > 0) {
@@ -92,8 +121,8 @@ void Transfer<S>::correct(Halo<S>& halo, bool packed, double gain, Block<S> fine
     Halo<S>& used = scattering_ ? *scattering_ : halo;
     used.start(coarse, packed);
     const S* arrived = nullptr;
-    multiply(
-        prolongation_, coarse, [&] { return arrived = used.finish(); }, fine.stride,
+    apply_transfer(
+        prolongation_, packed_prolongation_, coarse, [&] { return arrived = used.finish(); }, fine.stride,
         Relax<S>::correction(fine.data, gain));
     if (ghost_prolongation_.values.size() == 0) return;
     const Index rows = ghost_prolongation_.rows();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "precond/amg/coarsening.hpp"
+#include "precond/amg/packed_transfer.hpp"
 #include "precond/amg/product.hpp"
 
 namespace krylith::amg {
@@ -43,6 +44,8 @@ private:
     const Context& context_;
     SellMatrix<S> restriction_;
     SellMatrix<S> prolongation_;
+    std::optional<PackedTransfer> packed_restriction_;
+    std::optional<PackedTransfer> packed_prolongation_;
     LocalCsr<S> ghost_prolongation_;
     std::optional<Halo<S>> residual_halo_;  ///< without it, all ranks add their share to a copy of the next level
     std::optional<Halo<S>> gathering_;

@@ -15,6 +15,8 @@ class SellMatrix;
 namespace cg {
 struct Resident {
     static constexpr int vectors = 5;
+    static constexpr int reductions = 2;
+    static constexpr int products = 1;
     double* x;
     double* p;
     double* q;
@@ -27,6 +29,8 @@ struct Resident {
 namespace bicgstab {
 struct Resident {
     static constexpr int vectors = 7;
+    static constexpr int reductions = 3;
+    static constexpr int products = 2;
     double* x;
     double* r;
     double* shadow;
@@ -37,9 +41,6 @@ struct Resident {
     Scalars<double>* scalars;
 };
 }  // namespace bicgstab
-
-/// A larger matrix would not stay in a GPU's cache, and gains more from single precision and from its symmetry.
-inline constexpr double most_resident_bytes = 40e6;
 
 /// The matrix of `a`, if it is sparse, lies whole on one GPU, and fits that one's caches. Otherwise null.
 const SellMatrix<double>* resident_matrix(const Operator<double>& a);
@@ -54,8 +55,14 @@ bool launch_steps(Queue& queue, const SellMatrix<double>& a, const State& state,
 template <class State>
 bool take_resident_steps(const Operator<double>& a, const State& state, Progress* progress, Index steps) {
     if constexpr (with_cuda) {
-        if (const SellMatrix<double>* matrix = resident_matrix(a))
-            return cuda::launch_steps(*a.context().device().queue(), *matrix, state, progress, steps);
+        const SellMatrix<double>* matrix = resident_matrix(a);
+        if (matrix != nullptr && cuda::launch_steps(*a.context().device().queue(), *matrix, state, progress, steps)) {
+            // One rank reports the messages that several would send.
+            MessageCounts& counts = a.context().collectives().counts();
+            counts.reductions += steps * State::reductions;
+            counts.halo_exchanges += steps * State::products;
+            return true;
+        }
     }
     return false;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/stopwatch.hpp"
+#include "krylov/resident.hpp"
 #include "linalg/vector_kernels.hpp"
 #include "strategy/cost_model_kernels.hpp"
 
@@ -28,8 +29,15 @@ template <Scalar T>
 Workload workload_of(const Matrix<T>& matrix) {
     const auto most = [&](Index count) { return static_cast<double>(matrix.context().ranks().max(count)); };
     const ProductCost cost = matrix.cost();
-    return {most(matrix.rows()), most(cost.stored_values), most(cost.index_bytes), most(cost.ghosts),
-            sizeof(T),           most(cost.unread_values)};
+    bool resident = false;
+    if constexpr (!is_complex<T>) resident = resident_matrix(matrix) != nullptr;
+    return {most(matrix.rows()),
+            most(cost.stored_values),
+            most(cost.index_bytes),
+            most(cost.ghosts),
+            sizeof(T),
+            most(cost.unread_values),
+            resident};
 }
 
 template <Scalar T>

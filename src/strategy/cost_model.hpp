@@ -22,6 +22,7 @@ struct Workload {
     double ghosts = 0;
     double scalar_bytes = 8;  ///< in double precision
     double unread_values = 0;
+    bool resident = false;  ///< see krylov/resident.hpp
 
     [[nodiscard]] double matrix_bytes() const { return stored_values * scalar_bytes + index_bytes; }
 };

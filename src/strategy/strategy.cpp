@@ -1,7 +1,6 @@
 #include "strategy/strategy.hpp"
 
 #include "core/errors.hpp"
-#include "krylov/resident.hpp"
 
 namespace krylith {
 namespace {
@@ -139,9 +138,7 @@ const MethodSpec& Strategy::choose_method(double free_bytes) {
         return method_ = *named;
     const std::vector<MethodSpec> specs = allowed_specs(settings_, *now.method, work_, traits_.rows, free_bytes);
     // No other form keeps up with resident steps, which are in double precision.
-    const bool resides = now.method == method_named("cg") && traits_.on_gpu && traits_.ranks == 1 && traits_.sparse &&
-                         !traits_.complex && work_.matrix_bytes() <= most_resident_bytes;
-    if (specs.size() == 1 || resides) return method_ = specs.front();
+    if (specs.size() == 1 || (work_.resident && now.method == method_named("cg"))) return method_ = specs.front();
     if (!rates_) rates_ = measure_();
     ranked_ = rank_specs(specs, work_, *rates_);
     return method_ = ranked_.front().spec;

@@ -173,6 +173,24 @@ TEST(Amg, ServesConvectionAndComplexMatrices) {
     EXPECT_LE(iterations<ComplexFloat>(TestMatrix<ComplexDouble>::grid(30, 0.3, 0), b, {true}), 25);
 }
 
+// Its coarse levels are far from diagonally dominant, and two sweeps with the grid's weights would amplify.
+TEST(Amg, BearsASwirlThatDominatesDiffusion) {
+    if (messages_are_slow()) GTEST_SKIP() << "too slow on ranks that take turns on a GPU";
+    constexpr Index edge = 100;
+    Real a = Real::grid(edge, 0, 0);
+    for (Index i = 0; i < a.size(); ++i) {
+        const Index line = i / edge;
+        const double x = 2.0 * static_cast<double>(i % edge) / edge - 1;
+        const double y = 2.0 * static_cast<double>(line) / edge - 1;
+        for (const auto& [step, speed] : {std::pair{Index{1}, 20 * y * (1 - x * x)}, {edge, -20 * x * (1 - y * y)}}) {
+            const Index upwind = speed > 0 ? i - step : i + step;
+            a.rows[i].emplace_back(i, std::abs(speed));
+            if (upwind >= 0 && upwind < a.size()) a.rows[i].emplace_back(upwind, -std::abs(speed));
+        }
+    }
+    EXPECT_LE(iterations<double>(a, std::vector<double>(a.size(), 1), {false}), 150);
+}
+
 TEST(Amg, ItsCycleIsHermitian) {
     using T = ComplexDouble;
     const System<T> system = TestMatrix<T>::grid(25, 0.1, 0).on_device();

@@ -134,8 +134,9 @@ bool start_lean(Queue& queue, const int* skip, const SellProduct<S>& product, co
     const Index room = Index{queue.multiprocessors()} * warps_on_a_multiprocessor;
     int sharing = 0;
     while (1 << sharing < block_warps && Index{product.count} << (sharing + 1) <= room) ++sharing;
-    // Where slices abound, the other kernel is faster on runs, and reaches the bandwidth on wider scalars.
-    if (product.count == 0 || (sharing == 0 && (product.mostly_in_threes || !std::same_as<S, float>))) return false;
+    // Where slices abound, the other kernel is faster on bands and runs, and reaches the bandwidth on wider scalars.
+    const bool suits = std::same_as<S, float> && product.band == nullptr && !product.mostly_in_threes;
+    if (product.count == 0 || (sharing == 0 && !suits)) return false;
     const Index blocks = ceil_divide<Index>(Index{product.count} << sharing, block_warps);
     launch_short_blocks<Finish>(
         queue, skip, blocks, meeting(queue, result, product.continues_sums), [&](unsigned grid, ShortBlock block) {

@@ -2,6 +2,7 @@
 
 #include "linalg/csr/block_size.hpp"
 #include "linalg/sell/stored_matrix.hpp"
+#include "precond/amg/sweep_kernels.hpp"
 #include "precond/mesh_hints.hpp"
 
 namespace krylith {
@@ -31,9 +32,11 @@ public:
             if (grid.depth > 0 && 8 * entries <= finest_entries_) first_small_ = grid.depth;
         }
         if (!first_small_ || grid.depth < *first_small_) return jacobi_smoothing<T>();
-        if (!hermitian_) return {.degree = 2};
         // The grid's weights keep the spectrum below 1.75, and this polynomial damps up to 2.
-        return {.degree = 2, .interval = 4, .radius = 1.6};
+        if (hermitian_) return {.degree = 2, .interval = 4, .radius = 1.6};
+        Buffer<T> weights = grid.a.diagonal();
+        grid.workers().device().run(weights.size(), WeightsUnderConvection<T>{grid.weights.data(), weights.data()});
+        return {.diagonal = std::move(weights), .degree = 2};
     }
 
 private:

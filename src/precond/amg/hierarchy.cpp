@@ -7,6 +7,7 @@
 #include "precond/amg/last_level.hpp"
 #include "precond/amg/noise_floor.hpp"
 #include "precond/amg/renewal.hpp"
+#include "precond/amg/sweep_kernels.hpp"
 #include "precond/child.hpp"
 #include "precond/interruption.hpp"
 
@@ -23,12 +24,6 @@ const PreconditionerType& smoother_of(const SolverSpec& spec) {
 
 bool names_children(const SolverSpec& spec) {
     return !smoother_of(spec).diagonal || !spec.child("amg.coarse").empty() || coarse_rows_of(spec) > most_direct_rows;
-}
-
-/// For a sweep on a Hermitian level. Only a graph without triangles, such as a seven-point stencil's, comes near
-/// Gershgorin's bound. Longer rows get nearly the largest weights that are still sure to damp.
-double sweep_factor(const SellPattern& pattern) {
-    return pattern.value_count > 10 * pattern.padded_rows() ? 1.97 / sweep_damping : 1;
 }
 
 template <class T>
@@ -169,9 +164,13 @@ auto Hierarchy<S>::add_smoother(Level<S>& level, const Grid<T>& grid) -> Smoothi
     grid.ranks().agree([&] {
         const Buffer<T>& weights = smoothing.diagonal.size() > 0 ? smoothing.diagonal : grid.weights;
         level.weights = Buffer<S>(device_, weights.size());
-        const bool bold = settings_.hermitian && smoothing.diagonal.size() == 0;
-        const double factor = bold ? sweep_factor(level.matrix->pattern()) : 1;
-        device_.run(weights.size(), ScaledWeights<S>{weights.data(), factor, level.weights.data()});
+        device_.run(weights.size(), Convert<T, S>{weights.data(), level.weights.data()});
+        const SellPattern& pattern = level.matrix->pattern();
+        const bool has_long_rows = pattern.value_count > 8 * pattern.padded_rows();
+        if (settings_.hermitian && has_long_rows && smoothing.degree == 1 && smoothing.diagonal.size() == 0) {
+            device_.run(weights.size(),
+                        RaiseWeightsOfLongRows<S>{pattern.stored_rows(), level.matrix->values(), level.weights.data()});
+        }
     });
     level.smoother = polynomial_smoother(grid, smoothing, level.with_halo(), settings_.hermitian);
     level.jacobi = grid.ranks().all(!level.smoother && smoothing.diagonal.size() == 0);

@@ -46,7 +46,7 @@ struct SmoothAndCut {
     Index hub_length;
     ShortRows<T> p;
     Index* lengths;
-    bool rounds;  ///< to what a PackedEntry holds, again keeping the sum
+    bool rounds;  ///< to what a PackedEntry holds, so that a row's sum of one stays one
 
     template <class Table>
     KRYLITH_HD void operator()(Index row, Table& table) const {

@@ -104,9 +104,8 @@ std::string quoted(std::string_view text) {
     }
     shown += text.size() > longest ? "...'" : "'";
     // Text that was copied from a web page or a terminal looks right to its owner.
-    constexpr std::array<std::pair<std::string_view, const char*>, 5> strays{{{"\xC2\xA0", "a no-break space"},
+    constexpr std::array<std::pair<std::string_view, const char*>, 4> strays{{{"\xC2\xA0", "a no-break space"},
                                                                               {"\xE2\x88\x92", "a typeset minus sign"},
-                                                                              {"\xEF\xBC", "full-width characters"},
                                                                               {"\x1B[", "a terminal's colour code"},
                                                                               {{"\0", 1}, "a NUL byte"}}};
     for (const auto& [bytes, name] : strays) {

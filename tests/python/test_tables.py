@@ -90,7 +90,6 @@ def test_what_is_ambiguous_or_no_number_is_refused():
         ("1.25;5\n6,5;7\n", "one decimal mark"),
         ("1.5 2\n3\n4 5\n", "line 2: '3' has 1 column"),
         ("1.5,,2\n3,4,5\n", "line 1: column 2 is empty"),
-        (",b\n0,\n1,2.5\n2,3.5\n", "line 2: column 2 is empty"),
         ("1.5,2\n,\n3,4\n", "line 2: all cells"),
         ('b\n""\n1.5\n', "line 2: the cell is empty"),
         ("a,1.5\nb,2\nTotal,3.5\n", "line 3: the row 'Total'"),

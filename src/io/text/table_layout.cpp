@@ -73,11 +73,10 @@ bool counts_from(int start, const Cells& cells, std::size_t first) {
 }
 
 /// A title or a header. Where in doubt, a line is taken for data, so that it is refused and not dropped.
-/// `count` includes the empty cells at its end.
-bool is_above_data(const Cells& cells, std::size_t count, const Cells& typical) {
+bool is_above_data(const Cells& cells, const Cells& typical) {
     if (std::ranges::all_of(cells, [](std::string_view cell) { return cell.empty() || is_name(cell); })) return true;
     if (typical.empty()) return false;
-    if (count == cells.size() && count + 1 == typical.size() && counts_from(0, cells, 0) &&
+    if (cells.size() + 1 == typical.size() && counts_from(0, cells, 0) &&
         (typical[0] == "0" || typical.size() > 2 || is_name(typical[0]) ||
          typical.back().find('.') != std::string_view::npos))
         return typical[0].find(',') == std::string_view::npos;
@@ -175,7 +174,7 @@ Layout find_layout(const Source& source, std::optional<char> separator) {
         if (row.empty() && count == 1)
             refuse("{}: the cell is empty; write 0 if that is meant", line_at(source, line.first));
         if (row.empty()) continue;
-        if (is_above_data(row, count, typical)) {
+        if (is_above_data(row, typical)) {
             names = row;
             name_count = count;
             continue;
@@ -186,7 +185,6 @@ Layout find_layout(const Source& source, std::optional<char> separator) {
         layout.body_start = line.first;
         layout.second_row_start = line.end;
         try {
-            if (names.size() > row.size() && count >= names.size()) row.resize(names.size());
             if (names.size() > row.size() && layout.separator != ' ')
                 throw BadLine(
                     fmt::format("the header names {} columns, but this row has {}", names.size(), row.size()));

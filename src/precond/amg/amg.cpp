@@ -46,7 +46,7 @@ private:
 };
 
 AttemptCost cost(const CostInput& in) {
-    const double setup = in.on_gpu ? 300 + std::min(1e9 / (in.nonzeros + 1), 700.0) : 100;
+    const double setup = in.on_gpu ? 150 + std::min(1.3e9 / (in.nonzeros + 1), 850.0) : 100;
     return {4 + in.method, setup, in.elliptic ? 30.0 : 100.0};
 }
 

@@ -70,13 +70,6 @@ struct ColumnCode {
     [[nodiscard]] KRYLITH_HD LocalIndex column_from(LocalIndex lowest, int k, LocalIndex its_word) const {
         return lowest + static_cast<LocalIndex>(bits(k, its_word)) + (k - run_of(k) * run);
     }
-    /// The code of a run that starts in this column.
-    [[nodiscard]] KRYLITH_HD std::uint32_t of(LocalIndex column, const LocalIndex* starts) const {
-        const auto from = [&](std::uint32_t page) { return static_cast<std::uint32_t>(column - starts[page]); };
-        std::uint32_t page = (from(0) >> place_bits) % Slice::leading_count;  // right if they follow one another
-        while (from(page) >> place_bits != 0) page = (page + 1) % Slice::leading_count;
-        return page << place_bits | from(page);
-    }
 };
 
 /// The column on a diagonal. One outside the matrix goes with a zero value, so any valid column will do.

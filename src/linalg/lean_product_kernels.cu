@@ -3,10 +3,10 @@
 
 namespace krylith {
 
-KRYLITH_LEAN_KERNEL(float, StoreProduct<float>)
-KRYLITH_LEAN_KERNEL(float, StoreAndPair<float>)
-KRYLITH_LEAN_KERNEL(float, StoreAndDot<float>)
-KRYLITH_LEAN_KERNEL(float, StoreRecurrence<float>)
-KRYLITH_LEAN_KERNEL(float, StoreResidual<float>)
+KRYLITH_LEAN_PRODUCT(float, StoreProduct<float>)
+KRYLITH_LEAN_PRODUCT(float, StoreAndPair<float>)
+KRYLITH_LEAN_PRODUCT(float, StoreAndDot<float>)
+KRYLITH_LEAN_PRODUCT(float, StoreRecurrence<float>)
+KRYLITH_LEAN_PRODUCT(float, StoreResidual<float>)
 
 }  // namespace krylith

@@ -2,7 +2,7 @@
 
 // The sparse product where it would wait for the memory's latency rather than its bandwidth: in single precision, and
 // on the small levels of multigrid. A thread keeps little, so that more of them run, and where the slices are too few
-// to fill the GPU, several warps share each. A .cu file names each way of finishing a row with KRYLITH_LEAN_KERNEL.
+// to fill the GPU, several warps share each. A .cu file names each way of finishing a row with KRYLITH_LEAN_PRODUCT.
 
 #include "device/cuda/row_product.cuh"
 
@@ -148,6 +148,6 @@ bool start_lean(Queue& queue, const int* skip, const SellProduct<S>& product, co
 }  // namespace krylith::cuda
 
 /// Use it inside namespace krylith, for each product that launch_product gives to `start_lean`.
-#define KRYLITH_LEAN_KERNEL(S, ...)                                                                     \
+#define KRYLITH_LEAN_PRODUCT(S, ...)                                                                    \
     template bool cuda::start_lean(cuda::Queue&, const int*, const SellProduct<S>&, const __VA_ARGS__&, \
                                    ResultOf<__VA_ARGS__>*);

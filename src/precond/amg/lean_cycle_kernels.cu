@@ -3,7 +3,7 @@
 
 namespace krylith {
 
-#define INSTANTIATE(S) KRYLITH_LEAN_KERNEL(S, amg::Relax<S>)
+#define INSTANTIATE(S) KRYLITH_LEAN_PRODUCT(S, amg::Relax<S>)
 KRYLITH_FOR_ALL_SCALARS(INSTANTIATE)
 
 }  // namespace krylith

@@ -260,9 +260,13 @@ std::optional<Coarsening<T>> coarsen_by_aggregation(SetUp& set_up, Grid<T>& grid
     };
     std::optional<Galerkin<T>> parts;
     if (scalar) {
+        // On a mesh no level outgrows the one above it. Small graphs whose ranks can merge few nodes do so again and
+        // again.
+        constexpr Index negligible_entries = 10'000;
+        const Index most_in_level = std::min(set_up.budget.for_level(), 2 * grid.entries() + negligible_entries);
         ShortProlongator<T> p(grid, aggregates, own, hub_length);
         std::optional<LocalCsr<T>> product = p.half_product(most_in_half_product(p.entries()));
-        parts = galerkin(set_up, grid, std::move(p).release(), std::move(product), own, set_up.budget.for_level());
+        parts = galerkin(set_up, grid, std::move(p).release(), std::move(product), own, most_in_level);
     } else {
         LocalCsr<T> p = make_tentative();
         ranks.agree([&] { p = smoothed(device, grid, p, own.global, hub_length); });

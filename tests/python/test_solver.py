@@ -1,3 +1,4 @@
+import os
 import pickle
 import signal
 import subprocess
@@ -179,7 +180,9 @@ def test_ctrl_c_ends_a_long_call_and_the_package_and_mpirun_work_on(call):
             print(krylith.solve(sp.identity(1), [3])[0], "mpi4py" in sys.modules)
         subprocess.run([{str(LAUNCH)!r}, "1", "true"], check=True)
     """
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120, check=False)
+    # mpi4py, which other tests import, leaves variables in the process that os.environ does not have.
+    command = [sys.executable, "-c", script]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, env=os.environ, check=False)
     assert (done.returncode, done.stdout, done.stderr) == (0, "3.0 False\n", "")
 
 

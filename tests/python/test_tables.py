@@ -61,6 +61,8 @@ def test_what_only_looks_like_a_header_or_an_index_stays():
     holds("0 1\n2 3\n4 5\n", A=[[0, 1], [2, 3], [4, 5]])
     holds("1 4\n2 5\n3 6\n", A=[[1, 4], [2, 5], [3, 6]])
     holds("1,0.5\n2,1.5\n", A=[[1, 0.5], [2, 1.5]])
+    holds("4 1 2\n1 5 1\n2 1 6\n", A=[[4, 1, 2], [1, 5, 1], [2, 1, 6]])
+    holds("2.0 2 2\n1 1 4\n2 2 3\n", A=[[2, 2, 2], [1, 1, 4], [2, 2, 3]])
     holds("2,1\n0,1\n", A=[[2, 1], [0, 1]])
     holds("1,2\n3,4\n5,-6\n", A=[[1, 2], [3, 4], [5, -6]])
 
@@ -79,6 +81,7 @@ def test_complex_numbers():
 def test_what_is_ambiguous_or_no_number_is_refused():
     for text, clue in [
         ("1,5\n2,25\n3,5\n", "line 1: '1,5' could be two columns"),
+        ("% no banner\n2 2 3\n1 1 4\n2 1 -1.5\n2 2 3\n", "line 2: .* sizes of a sparse matrix"),
         ("0,1.5\n1,2.5\n2,3.5\n", "could be an index"),
         ("0\n1.5\n2.5\n", "the header that pandas writes"),
         (",b\n0,1.5\n2,2.5\n1,3.5\n", "line 3: .* does not count on"),

@@ -24,6 +24,7 @@ enum Finding {
     later_fraction,  ///< likewise
     other_fraction,  ///< beside the counted column
     miscount,        ///< in that column
+    no_position,     ///< the first two numbers are no row and column within those of the first line
     separators_alone,
     findings
 };
@@ -76,6 +77,19 @@ struct Table {
         return row;
     }
 
+    /// The rows, columns and entries that the first line gives, if it could be that of a list of sparse entries.
+    [[nodiscard]] std::vector<double> stated_sizes() const {
+        std::vector<std::string_view> cells;
+        split_cells(layout.first_row, layout.separator, cells);
+        std::vector<double> sizes;
+        for (const std::string_view cell : cells) {
+            const std::optional<Number> number = parse_number(cell);
+            if (cells.size() != 3 || !number || !number->integer) return {};
+            sizes.push_back(number->value.re);
+        }
+        return sizes;
+    }
+
     /// Collective. Counts the rows, and fills `first`.
     void survey(const Communicator& ranks) {
         first.fill(nowhere);
@@ -83,11 +97,14 @@ struct Table {
         const std::size_t counted = index < layout.roles.size() ? index : 0;
         std::optional<std::pair<double, Index>> start;  // of this rank's count, and its line
         Index last_row = 0;
+        const std::vector<double> sizes = stated_sizes();
         const auto take = [&](Index row, std::size_t column, const Number& number, Index byte) {
             const auto note = [&](Finding finding, bool found) {
                 first[finding] = found ? std::min(first[finding], byte) : first[finding];
             };
             last_row = byte;
+            if (column < 2 && !sizes.empty())
+                note(no_position, !number.integer || number.value.re < 1 || number.value.re > sizes[column]);
             if (column == counted) {
                 if (!start) start = {number.value.re, byte};
                 note(miscount, number.value.re != start->first + static_cast<double>(row) ||
@@ -118,6 +135,13 @@ struct Table {
         if (has(separators_alone))
             refuse("{}: all cells of the row are empty; remove it, or write 0 if that is meant",
                    place(separators_alone));
+        if (const std::vector<double> sizes = stated_sizes();
+            !sizes.empty() && rows > 1 && sizes[2] == static_cast<double>(rows - 1) && !has(no_position)) {
+            refuse(
+                "{}: {} could be the sizes of a sparse matrix whose entries follow; begin the file with "
+                "'%%MatrixMarket matrix coordinate real general' or, for a table, write the first number as {:.1f}",
+                line_at(source, layout.body_start), io::quoted(trimmed(layout.first_row)), sizes[0]);
+        }
         if (has(miscount) && std::ranges::count(layout.roles, Role::index) > 0) {
             refuse(
                 "{}: by the header one column is an index, but here it does not count on by one; sort the rows, or "

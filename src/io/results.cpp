@@ -78,10 +78,20 @@ std::string objection_to_hdf5(const std::string& path, const Results& results) {
     return ours ? "" : fmt::format("its /{} was not written by krylith {}", links.front().name, results.command);
 }
 
-bool is_spelled_as_our_tables(std::string_view text) {
+bool is_spelled_as_our_numbers(std::string_view text) {
     text.remove_prefix(text.starts_with('-') ? 1 : 0);
     return text.size() > table_decimals + 2 && text[1] == '.' && text[table_decimals + 2] == 'e' &&
            text.find_first_not_of("0123456789", 2) == table_decimals + 2;
+}
+
+/// From a file's first and last bytes. The latter show what a user has added.
+bool is_our_table(std::string_view start, std::string_view end) {
+    const auto is_plain = [](std::string_view text) {
+        return text.find_first_not_of("0123456789+-.ej, \t\ninfa") == std::string_view::npos;
+    };
+    if (end.ends_with('\n')) end.remove_suffix(1);
+    return is_plain(start) && is_plain(end) && is_spelled_as_our_numbers(start) &&
+           (end.empty() || is_spelled_as_our_numbers(end.substr(end.find_last_of(", \t\n") + 1)));
 }
 
 std::string objection_to_streamed(const std::string& path, const Results& results) {
@@ -91,20 +101,25 @@ std::string objection_to_streamed(const std::string& path, const Results& result
     if (matlab::has_signature(remarks)) return "it is a MATLAB file";
     if (petsc::has_signature(remarks)) return "it is a PETSc file";
     const char* kind = streamed::kind_of(path);
+    const FileFormat named = format_named(path);
+    // Users keep many a table that no reader would take.
+    const bool for_values = !results.command.empty() && (named == FileFormat::table || named == FileFormat::numpy);
+    if (kind == nullptr && for_values && !remarks.empty()) kind = "text";
     if (kind == nullptr) return "";
     const bool is_numpy = remarks.starts_with(numpy::signature);
-    const FileFormat named = format_named(path);
     // What convert writes is like any other file of its format.
     const bool like_a_copy = is_numpy ? named == FileFormat::numpy
                                       : named == FileFormat::matrix_market && remarks.starts_with("%%MatrixMarket");
-    if (is_numpy && file.is_plain()) {
+    std::string end;
+    if (file.is_plain()) {
         file.seek(std::max<Index>(file.finish() - bytes, 0));
-        remarks = file.read(bytes);
+        end = file.read(bytes);
+        if (is_numpy) remarks = end;
     }
-    const bool ours = remarks.find(command_comment) != std::string::npos
-                          ? remarks.find(command_comment + results.command + "\n") != std::string::npos
-                          : (like_a_copy && results.command == "convert") ||
-                                (is_spelled_as_our_tables(remarks) && !results.command.empty());
+    const bool ours =
+        remarks.find(command_comment) != std::string::npos
+            ? remarks.find(command_comment + results.command + "\n") != std::string::npos
+            : (like_a_copy && results.command == "convert") || (is_our_table(remarks, end) && !results.command.empty());
     return ours ? "" : fmt::format("it is {} that this command did not write", kind);
 }
 

@@ -9,8 +9,8 @@ namespace krylith::io {
 /// The root attribute of an HDF5 output that names its command, and what stands before that name in a comment.
 inline constexpr const char* command_attribute = "krylith_command";
 inline constexpr const char* command_comment = " written by krylith ";
-/// Of each number in a table, which gives every double back. A table has no comment, so this spelling marks it as ours.
-inline constexpr int table_decimals = 16;
+/// More than a double needs, and a count that other programs do not write, so that it marks our tables.
+inline constexpr int table_decimals = 19;
 /// An output names each of its objects in this group by a root attribute, such as "hints/fields". That tells them from
 /// those that the user has added.
 inline constexpr const char* hints_group = "hints";

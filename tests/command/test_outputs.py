@@ -156,8 +156,11 @@ def test_a_table_has_all_digits_and_replaces_only_its_like():
     krylith("convert b.npy b.csv", ranks=3)
     assert np.array_equal(np.loadtxt("b.csv", complex, delimiter=","), b)
     alone(*SOLVE, "-o", "b.csv")
-    np.savetxt("b.txt", np.ones(8))
-    for name in ("b.npy", "b.txt"):
+    alone(*SOLVE, "-o", "b.csv")
+    np.savetxt("b.txt", np.ones(8), fmt="%.16e")
+    Path("loads.csv").write_text("Measured loads\nkN\n,load\nn1,1.5\n")
+    Path("b.csv").write_text(Path("b.csv").read_text() + "checked by hand\n")
+    for name in ("b.npy", "b.txt", "loads.csv", "b.csv"):
         assert "that this command did not write" in refused(name, *SOLVE, "-o", name)
 
 

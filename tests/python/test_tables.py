@@ -50,6 +50,7 @@ def test_headers_indices_and_labels_are_passed_over():
         "1,5\n0,25\n3",
         "b\n1,5\n0,25\n3,0",
         "sep=;\n1,5\n0,25\n3,0",
+        "# index value\n0.0 1.5\n1.0 0.25\n2.0 3.0",
         "1.5,\n.25,\n3,",
     ]:
         holds(text, A=COLUMN)
@@ -73,6 +74,8 @@ def test_complex_numbers():
         "1.0 + 2.0im\n-0.3 - 4.0im\n5.0 + 0.0im",
         " (1,2)\n (-.3, -4)\n (5,0)",
         "(1+2j)\n(-0.3+-4j)\n(5+0j)",
+        "# re im\n1.0 2.0\n-.3 -4\n5 0",
+        "b_real,b_imag\n1,2\n-.3,-4\n5,0",
         "re,im\n1,2\n-.3,-4\n5,0",
     ]:
         holds(text, A=[1 + 2j, -0.3 - 4j, 5])
@@ -82,6 +85,13 @@ def test_what_is_ambiguous_or_no_number_is_refused():
     for text, clue in [
         ("1,5\n2,25\n3,5\n", "line 1: '1,5' could be two columns"),
         ("% no banner\n2 2 3\n1 1 4\n2 1 -1.5\n2 2 3\n", "line 2: .* sizes of a sparse matrix"),
+        ("3 3 2\n0 0 4.0\n2 2 3.0\n", "sizes of a sparse matrix"),
+        ("1 1 4.0\n1 2 1.0\n2 1 2.0\n2 2 5.0\n", "entries of a sparse matrix"),
+        ("row,col,value\n0,0,1.5\n1,0,2.5\n", "two indices"),
+        ("3\n1.5\n2.5\n3.5\n", "size of the table"),
+        (",a,b\nb,2.0,5.0\na,4.0,1.0\n", "in another order"),
+        ("0,10\n1,-3\n2,7\n", "could be an index"),
+        ("2,3.5\n0,1.5\n1,2.5\n", "could be an index"),
         ("0,1.5\n1,2.5\n2,3.5\n", "could be an index"),
         ("0\n1.5\n2.5\n", "the header that pandas writes"),
         (",b\n0,1.5\n2,2.5\n1,3.5\n", "line 3: .* does not count on"),

@@ -24,7 +24,8 @@ enum Finding {
     later_fraction,  ///< likewise
     other_fraction,  ///< beside the counted column
     miscount,        ///< in that column
-    no_position,     ///< the first two numbers are no row and column within those of the first line
+    no_position,     ///< the first two numbers are no row and column
+    outside,         ///< they are beyond those of the first line
     separators_alone,
     findings
 };
@@ -68,7 +69,8 @@ struct Table {
                 } else if (role == Role::padding ? !cells[k].empty() : parse_number(cells[k]).has_value()) {
                     throw BadLine(fmt::format("column {} is {}, but the first row, {}, has no number there", k + 1,
                                               quoted(cells[k]), io::quoted(layout.first_row)));
-                } else if (const std::string label = in_lower_case(cells[k]); label == "total" || label == "sum") {
+                } else if (const std::string label = in_lower_case(cells[k]);
+                           label == "total" || label == "sum" || label == "all") {
                     throw BadLine(fmt::format("the row {} is no part of a matrix; remove it", quoted(cells[k])));
                 }
             }
@@ -103,8 +105,10 @@ struct Table {
                 first[finding] = found ? std::min(first[finding], byte) : first[finding];
             };
             last_row = byte;
-            if (column < 2 && !sizes.empty())
-                note(no_position, !number.integer || number.value.re < 1 || number.value.re > sizes[column]);
+            if (column < 2) {
+                note(no_position, !number.integer || number.value.re < 0);
+                note(outside, !sizes.empty() && number.value.re > sizes[column]);
+            }
             if (column == counted) {
                 if (!start) start = {number.value.re, byte};
                 note(miscount, number.value.re != start->first + static_cast<double>(row) ||
@@ -135,12 +139,19 @@ struct Table {
         if (has(separators_alone))
             refuse("{}: all cells of the row are empty; remove it, or write 0 if that is meant",
                    place(separators_alone));
-        if (const std::vector<double> sizes = stated_sizes();
-            !sizes.empty() && rows > 1 && sizes[2] == static_cast<double>(rows - 1) && !has(no_position)) {
+        if (const std::vector<double> sizes = stated_sizes(); !sizes.empty() && rows > 1 &&
+                                                              sizes[2] == static_cast<double>(rows - 1) &&
+                                                              !has(no_position) && !has(outside)) {
             refuse(
                 "{}: {} could be the sizes of a sparse matrix whose entries follow; begin the file with "
                 "'%%MatrixMarket matrix coordinate real general' or, for a table, write the first number as {:.1f}",
                 line_at(source, layout.body_start), io::quoted(trimmed(layout.first_row)), sizes[0]);
+        }
+        if (layout.roles.size() == 3 && columns() == 3 && rows > 3 && !has(no_position) && has(other_fraction)) {
+            refuse(
+                "{}: two counting numbers and a real one could be the entries of a sparse matrix; save that as Matrix "
+                "Market or, for a table, write the first number with a decimal point",
+                line_at(source, layout.body_start));
         }
         if (has(miscount) && std::ranges::count(layout.roles, Role::index) > 0) {
             refuse(
@@ -212,16 +223,31 @@ StoredMatrix with_its_doubts(const Table& table) {
     const Layout& layout = table.layout;
     Table other = table;
     const std::string place = line_at(table.source, layout.body_start);
-    if (layout.first_column_may_count && table.rows > 1 && !table.has(miscount) && table.has(other_fraction)) {
+    const bool counts = !table.has(miscount) && table.rows > 1;
+    const bool as_pandas_counts = counts && table.rows > 2 && layout.first_row.starts_with("0,");
+    // An index in another order must not be dropped just because the rest is square.
+    const bool differs = layout.first_column_differs && table.columns() != table.rows + 1;
+    if (layout.first_column_may_count && (as_pandas_counts || ((counts || differs) && table.has(other_fraction)))) {
         other.layout.roles[0] = Role::index;
         return table.object(
             {.other = other.object(),
-             .doubt = place + ": the first column counts the rows, so it could be an index or values; remove it or "
-                              "head it 'index', or else write its numbers as 1.0"});
+             .doubt = place +
+                      ": the first column has counting numbers, so it could be an index or values; remove it or "
+                      "head it 'index', or else write its numbers as 1.0"});
     }
-    if (!layout.first_row_counts || table.rows == 1) return table.object();
     other.layout.body_start = layout.second_row_start;
     other.rows -= 1;
+    const std::string sizes = table.columns() == 1
+                                  ? std::to_string(other.rows)
+                                  : fmt::format("{}{}{}", other.rows, layout.separator, table.columns());
+    if (other.rows > 1 && !table.has(later_integer) && trimmed(layout.first_row) == sizes) {
+        return table.object(
+            {.other = other.object(),
+             .doubt = fmt::format("{}: {} could be values, or the size of the table; remove it, or else "
+                                  "write it with a decimal point",
+                                  place, io::quoted(sizes))});
+    }
+    if (!layout.first_row_counts || table.rows == 1) return table.object();
     const std::string doubt = fmt::format(
         "{}: {} could be values, or the header that pandas writes; save with header=False, and write a first 0 as 0.0",
         place, io::quoted(layout.first_row));

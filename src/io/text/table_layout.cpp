@@ -1,6 +1,8 @@
 #include "io/text/table_layout.hpp"
 
 #include <algorithm>
+#include <set>
+#include <span>
 
 #include "core/errors.hpp"
 #include "io/text/cells.hpp"
@@ -17,7 +19,8 @@ struct Line {
     Index end;
 };
 
-std::vector<Line> sample_lines(const Source& source, Layout& layout) {
+/// `comment` becomes the last one above them, without its sign.
+std::vector<Line> sample_lines(const Source& source, Layout& layout, std::string& comment) {
     constexpr std::size_t most_lines = 200;
     constexpr Index enough_bytes = 1 << 20;
     constexpr Index longest_preamble = 1 << 24;
@@ -30,6 +33,7 @@ std::vector<Line> sample_lines(const Source& source, Layout& layout) {
         if (holds_no_cells(line)) {
             if (sample.empty() && first > longest_preamble)
                 refuse("{} has no numbers in its first {} MiB", source.name, longest_preamble >> 20);
+            if (const std::string_view text = trimmed(line); sample.empty() && !text.empty()) comment = text.substr(1);
             if (lines.position() < 1024) layout.remarks.append(line).push_back('\n');
         } else if (sample.empty() && line.size() == 5 && line.starts_with("sep=")) {
             layout.separator = line[4];
@@ -91,6 +95,52 @@ bool is_among(std::string_view name, std::initializer_list<std::string_view> nam
     return std::ranges::count(names, std::string_view(in_lower_case(name))) > 0;
 }
 
+bool names_an_index(std::string_view name) {
+    return is_among(name, {"index", "idx", "id", "i", "row", "node", "node id", "node_id", "dof", "unnamed: 0"});
+}
+
+/// The place of the first name that has one of the words in it, as b_real and Re(b) do.
+Index place_of_word(const Cells& names, std::initializer_list<std::string_view> words) {
+    const auto has_word = [&](std::string_view name) {
+        for (std::size_t first = 0, end = 0; first < name.size(); first = end + 1) {
+            end = std::min(name.find_first_of("_ .()", first), name.size());
+            if (is_among(name.substr(first, end - first), words)) return true;
+        }
+        return false;
+    };
+    return std::ranges::find_if(names, has_word) - names.begin();
+}
+
+/// np.savetxt writes its header as a comment. That counts only if it names an index or an imaginary part.
+Cells names_in_comment(std::string_view comment, char separator, std::size_t columns) {
+    Cells names;
+    for (const char parting : {separator, ' '}) {
+        split_cells(trimmed(comment), parting, names);
+        if (names.size() != columns || columns < 2) continue;
+        if (names_an_index(names[0]) || place_of_word(names, {"im", "imag", "imaginary"}) < std::ssize(names))
+            return names;
+    }
+    return {};
+}
+
+/// Notes whether the first column could be an index in any order, and refuses labels that are the header's names in
+/// another order.
+void judge_first_column(std::span<const Line> body, const Cells& names, Layout& layout) {
+    std::set<std::string_view> seen;
+    Cells row;
+    layout.first_column_differs = body.size() > 2;
+    for (std::size_t k = 0; k < body.size(); ++k) {
+        split_cells(body[k].text, layout.separator, row);
+        if (row.empty()) continue;
+        layout.first_column_differs &=
+            row[0].find_first_not_of("0123456789") == std::string_view::npos && seen.insert(row[0]).second;
+        const auto named = static_cast<std::size_t>(std::ranges::find(names, row[0]) - names.begin());
+        if (layout.roles[0] == Role::label && named > 0 && named < names.size() && named != k + 1)
+            throw BadLine(
+                "the rows' labels are the header's names in another order; put the rows in that of the columns");
+    }
+}
+
 /// Columns such as V2, V1 or z, y, x could be meant in the order of their places or in that of their names.
 void require_in_order(const Cells& names, const std::vector<Role>& roles) {
     const auto stem_of = [](std::string_view name) { return name.substr(0, name.find_last_not_of("0123456789") + 1); };
@@ -123,13 +173,13 @@ void assign_roles(const Cells& row, const Cells& names, Layout& layout) {
     const bool one_unnamed = !names.empty() && std::count(names.begin() + Index(first), names.end(), "") == 1;
     bool has_index = false;
     for (std::size_t k = first; k < row.size() && row.size() > first + 1; ++k) {
-        const bool names_index =
-            !names.empty() &&
-            (names[k].empty() ? one_unnamed
-                              : is_among(names[k], {"index", "idx", "id", "row", "node", "dof", "unnamed: 0"}));
+        const bool names_index = !names.empty() && (names[k].empty() ? one_unnamed : names_an_index(names[k]));
+        if (has_index && !is_name(row[k]) && (names_index || is_among(names[k], {"col", "column", "j"})))
+            throw BadLine("the header names two indices, so this is a list of entries; save it as Matrix Market");
         if (is_name(row[k]) ? k == first || !names.empty() : names_index && k == first && !parse_number(row[k])) {
             roles[k] = Role::label;
-        } else if (names_index && !std::exchange(has_index, true)) {
+        } else if (names_index) {
+            has_index = true;
             roles[k] = Role::index;
         }
     }
@@ -141,12 +191,8 @@ void assign_roles(const Cells& row, const Cells& names, Layout& layout) {
     layout.first_row_counts = names.empty() && counts_from(0, row, 0);
     if (names.empty()) return;
     require_in_order(names, roles);
-    const auto find = [&](std::initializer_list<std::string_view> choices) {
-        return std::ranges::find_if(names, [&](std::string_view name) { return is_among(name, choices); }) -
-               names.begin();
-    };
-    const Index re = find({"re", "real"});
-    const Index im = find({"im", "imag", "imaginary"});
+    const Index re = place_of_word(names, {"re", "real"});
+    const Index im = place_of_word(names, {"im", "imag", "imaginary"});
     if (std::max(re, im) == std::ssize(names) || std::ranges::count(roles, Role::value) != 2 ||
         roles[re] != Role::value || roles[im] != Role::value)
         return;
@@ -159,7 +205,8 @@ void assign_roles(const Cells& row, const Cells& names, Layout& layout) {
 
 Layout find_layout(const Source& source, std::optional<char> separator) {
     Layout layout;
-    const std::vector<Line> sample = sample_lines(source, layout);
+    std::string comment;
+    const std::vector<Line> sample = sample_lines(source, layout, comment);
     const std::string_view typical_line = typical_row(sample);
     if (!layout.separator_is_certain) layout.separator = separator ? *separator : separator_of(typical_line);
     Cells typical;
@@ -195,7 +242,9 @@ Layout find_layout(const Source& source, std::optional<char> separator) {
             names.resize(layout.has_header && names.size() <= row.size() && (row_names || name_count >= row.size())
                              ? row.size()
                              : 0);
+            if (!layout.has_header) names = names_in_comment(comment, layout.separator, row.size());
             assign_roles(row, names, layout);
+            judge_first_column({&line, sample.data() + sample.size()}, names, layout);
         } catch (const BadLine& bad) {
             refuse("{}: {}", line_at(source, line.first), bad.what());
         }

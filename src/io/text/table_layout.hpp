@@ -21,6 +21,7 @@ struct Layout {
     bool separator_is_certain = false;  ///< by a line "sep=,", or by a header with several names
     bool has_header = false;
     bool first_column_may_count = false;  ///< it has no name that speaks for or against an index
+    bool first_column_differs = false;    ///< its first cells are three or more different counting numbers
     bool first_row_counts = false;        ///< 0, 1, 2 and so on, as pandas names its columns
     std::vector<Role> roles;
     std::string first_row;

@@ -39,8 +39,10 @@ Context::Context(MPI_Comm parent, DeviceChoice choice, bool share_gpu) : ranks_(
     }
 
     const std::vector<GpuWish> wishes = ranks_.gather_all(wish_of(ranks_, static_cast<int>(gpus.identities.size())));
-    const GpuMap map = map_gpus(gather_sites(ranks_, gpus.identities), wishes, share_gpu);
+    const std::vector<RankSite> sites = gather_sites(ranks_, gpus.identities);
+    const GpuMap map = map_gpus(sites, wishes, share_gpu);
     check_sharing(map, share_gpu);
+    ranks_on_gpu_ = ranks_on_gpu_of(ranks_.rank(), sites, map);
     if (!map.warning.empty()) notes_.push_back(map.warning);
     if (!cores.hint.empty()) notes_.push_back(cores.hint);
     start_on_gpu(map.ordinals[ranks_.rank()], cores.threads, !map.shortage.empty());

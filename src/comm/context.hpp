@@ -23,6 +23,8 @@ public:
 
     /// "gpu" or "cpu", for reports.
     [[nodiscard]] const char* device_kind() const { return device_->queue() != nullptr ? "gpu" : "cpu"; }
+    /// The ranks that use this one's GPU, and so its memory. It is 1 on a CPU.
+    [[nodiscard]] int ranks_on_gpu() const { return ranks_on_gpu_; }
     /// What the user should know of the choice of device.
     [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
 
@@ -32,6 +34,7 @@ private:
     Communicator ranks_;
     std::unique_ptr<Device> device_;
     std::unique_ptr<Collectives> collectives_;
+    int ranks_on_gpu_ = 1;
     std::vector<std::string> notes_;
 };
 

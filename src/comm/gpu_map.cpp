@@ -106,6 +106,13 @@ GpuMap map_gpus(std::span<const RankSite> sites, std::span<const GpuWish> wishes
     return map;
 }
 
+int ranks_on_gpu_of(int rank, std::span<const RankSite> sites, const GpuMap& map) {
+    const auto gpu_of = [&](int any) { return std::pair(sites[any].node, sites[any].gpus[map.ordinals[any]]); };
+    int count = 0;
+    for (int other = 0; other < std::ssize(sites); ++other) count += gpu_of(other) == gpu_of(rank) ? 1 : 0;
+    return count;
+}
+
 void check_sharing(const GpuMap& map, bool share_gpu) {
     if (map.shortage.empty()) return;
     if (!share_gpu) refuse("{}", map.shortage);

@@ -36,6 +36,9 @@ struct GpuWish {
 /// The same, starting from each rank's wish. A chosen GPU is kept, unless ranks that may not share one have chosen it.
 GpuMap map_gpus(std::span<const RankSite> sites, std::span<const GpuWish> wishes, bool share_gpu);
 
+/// How many ranks the map puts on the GPU of that one.
+int ranks_on_gpu_of(int rank, std::span<const RankSite> sites, const GpuMap& map);
+
 /// Refuses a map in which ranks share a GPU, unless they may and can.
 void check_sharing(const GpuMap& map, bool share_gpu);
 

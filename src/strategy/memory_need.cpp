@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "comm/gpu_map.hpp"
 #include "core/errors.hpp"
 #include "core/host_memory.hpp"
 #include "strategy/tuning.hpp"
@@ -24,15 +23,6 @@ struct Share {
     [[nodiscard]] double ranks_needed() const { return need / std::max(bytes, 1.0) * sharing; }
 };
 
-int ranks_on_this_gpu(const Communicator& ranks) {
-    const std::vector<RankSite> sites = gather_sites(ranks, visible_gpus().identities);
-    const GpuMap map = map_gpus(sites);
-    const auto gpu_of = [&](int rank) { return std::pair(sites[rank].node, sites[rank].gpus[map.ordinals[rank]]); };
-    int count = 0;
-    for (int rank = 0; rank < ranks.size(); ++rank) count += gpu_of(rank) == gpu_of(ranks.rank()) ? 1 : 0;
-    return count;
-}
-
 std::vector<Share> shares_of(const Context& context, const MemoryNeed& need, double held) {
     const Communicator node = context.ranks().node();
     const bool on_gpu = !context.device().works_in_host_memory();
@@ -44,8 +34,8 @@ std::vector<Share> shares_of(const Context& context, const MemoryNeed& need, dou
                           fmt::format("of host memory {}", limit.origin()), "nodes"});
     }
     if (on_gpu) {
-        shares.push_back({need.device, static_cast<double>(context.device().free_bytes()),
-                          ranks_on_this_gpu(context.ranks()), "of GPU memory free", "GPUs"});
+        shares.push_back({need.device, static_cast<double>(context.device().free_bytes()), context.ranks_on_gpu(),
+                          "of GPU memory free", "GPUs"});
     }
     return shares;
 }

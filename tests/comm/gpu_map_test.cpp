@@ -76,6 +76,14 @@ TEST(GpuMap, MoreRanksThanGpusIsRefusedWithBothWaysOut) {
     EXPECT_THAT(map.ordinals, ElementsAre(0, 1, 0, 1));
 }
 
+TEST(GpuMap, CountsTheRanksOnEachGpu) {
+    const std::vector<RankSite> all = sites({"a0", "b0", "a0", "a1", "a0"});
+    const GpuMap map = map_gpus(all);
+    std::vector<int> counts(all.size());
+    for (int rank = 0; rank < std::ssize(all); ++rank) counts[rank] = ranks_on_gpu_of(rank, all, map);
+    EXPECT_THAT(counts, ElementsAre(3, 1, 3, 1, 3));
+}
+
 TEST(GpuMap, SharingIsRefusedAcrossNodes) {
     EXPECT_THAT(
         [] {

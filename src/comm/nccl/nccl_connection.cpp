@@ -120,10 +120,8 @@ void NcclConnection::sum(cudaStream_t stream, double* values, std::size_t count,
 void NcclConnection::poll() {
     constexpr const char* operation = "a message between GPUs";
     require_sound(operation);
-    if (peer_links_ && peer_links_->given_up()) {
-        abandon();
-        fail("{} has waited an hour for another GPU of the node", operation);
-    }
+    if (peer_links_ && peer_links_->given_up())
+        break_off(fmt::format("{} has waited an hour for another GPU of the node", operation));
     for (ncclComm_t handle : handles_) {
         ncclResult_t status = ncclSuccess;
         check(ncclCommGetAsyncError(handle, &status), operation);
@@ -152,16 +150,22 @@ void NcclConnection::abandon() noexcept {
 }
 
 void NcclConnection::require_sound(const char* operation) const {
+    if (!first_fault_.empty()) fail("{}", first_fault_);
     if (abandoned_) fail("{} is impossible, since an earlier fault has cut the GPUs' connection", operation);
 }
 
 void NcclConnection::check(ncclResult_t status, const char* operation) {
     if (status == ncclSuccess) return;
-    abandon();
-    fail(
+    break_off(fmt::format(
         "{} failed in NCCL: {}; each rank should have GPU memory to spare, and see all GPUs of its node (srun "
         "--gpu-bind=none); set NCCL_DEBUG=WARN to learn more",
-        operation, ncclGetErrorString(status));
+        operation, ncclGetErrorString(status)));
+}
+
+void NcclConnection::break_off(std::string fault) {
+    abandon();
+    first_fault_ = std::move(fault);
+    fail("{}", first_fault_);
 }
 
 }  // namespace krylith

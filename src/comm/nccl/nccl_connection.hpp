@@ -3,6 +3,7 @@
 #include <nccl.h>
 
 #include <map>
+#include <string>
 #include <tuple>
 #include <vector>
 
@@ -50,11 +51,13 @@ public:
 private:
     void require_sound(const char* operation) const;
     void check(ncclResult_t status, const char* operation);
+    [[noreturn]] void break_off(std::string fault);
 
     int rank_;
     bool share_gpu_;
     bool crosses_hosts_ = false;
     bool abandoned_ = false;
+    std::string first_fault_;          ///< later calls repeat it, since no exception passes through cuDSS
     std::vector<ncclComm_t> handles_;  ///< in the order in which they were made
     std::map<std::tuple<ncclComm_t, std::vector<int>, std::vector<int>>, ncclComm_t> splits_;
     std::unique_ptr<PeerLinks> peer_links_;  ///< may be null

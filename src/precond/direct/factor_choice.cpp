@@ -99,7 +99,8 @@ FactorChoice choose_factors(const Context& context, const SolverSpec& spec, cons
     if (with_cudss) {
         const bool crowded = ranks.any(3 * work.bytes() > static_cast<double>(context.device().free_bytes()));
         const Form form = structure.symmetric ? Form::symmetric : structure.hermitian ? Form::hermitian : Form::general;
-        add(Library::cudss, form, crowded || gpus_share(work), true);
+        const bool several_gpus = context.ranks_on_gpu() < ranks.size();
+        add(Library::cudss, form, several_gpus && (crowded || gpus_share(work)), true);
     }
     if (has_mumps() && named != "cudss") {
         // Our ordering is fast only on a GPU, and rules out the matching that LU needs for a zero diagonal.

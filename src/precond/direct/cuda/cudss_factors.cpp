@@ -1,4 +1,5 @@
 // NVIDIA's cuDSS: supernodal, with pivots from within a supernode alone, on the GPUs.
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <optional>
@@ -59,7 +60,9 @@ public:
         });
         if (spec.together && spec.dissected) share(order);
         std::array<std::int64_t, 16> needs = analyse(order);
-        const auto room = [&] { return 0.9 * static_cast<double>(device_.free_bytes()); };
+        // Ranks on one GPU all see the same memory as free.
+        const int claimants = std::clamp(ranks_.sum(rows_ > 0 ? 1 : 0), 1, context.ranks_on_gpu());
+        const auto room = [&] { return 0.9 * static_cast<double>(device_.free_bytes()) / claimants; };
         const auto fits = [&](int place) { return ranks_.all(static_cast<double>(needs[place]) <= room()); };
         bytes_ = static_cast<double>(needs[peak_on_device]);
         if (fits(peak_on_device)) return;
@@ -241,7 +244,10 @@ private:
         };
         const Handle x = describe(x_.data());
         const Handle b = describe(b_.data());
-        return cudss_.Execute(handle_.get(), phase, config_.get(), data_.get(), matrix_.get(), x.get(), b.get());
+        const int status =
+            cudss_.Execute(handle_.get(), phase, config_.get(), data_.get(), matrix_.get(), x.get(), b.get());
+        if (status != 0 && groups_) groups_->connection().poll();  // which names the cause, if a message failed
+        return status;
     }
 
     const cudss::Library& cudss_ = cudss::library();

@@ -15,4 +15,7 @@ KRYLITH_HD int count_bits(std::uint64_t word) {
 #endif
 }
 
+/// Of a word that is not zero.
+KRYLITH_HD int lowest_bit(std::uint64_t word) { return count_bits(~word & (word - 1)); }
+
 }  // namespace krylith

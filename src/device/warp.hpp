@@ -8,7 +8,8 @@
 
 namespace krylith {
 
-/// All threads of a warp must call `min`, `max`, `sum`, `sum_before`, `all_bits` and `any_bits` together.
+/// All threads of a warp must call `each`, `sync`, `min`, `max`, `sum`, `sum_before`, `all_bits` and `any_bits`
+/// together.
 class Warp {
 public:
     static constexpr int lanes = 32;
@@ -48,6 +49,20 @@ public:
     template <int Batch = 8, class I, class Load, class Use>
     KRYLITH_HD void share(I first, I end, const Load& load, const Use& use) const {
         in_batches<Batch>(first + rank, end, threads, load, use);
+    }
+
+    /// Shares out the calls of work(k) for first <= k < end, and then calls `sync`.
+    template <class Work>
+    KRYLITH_HD void each(int first, int end, const Work& work) const {
+        for (int k = first + rank; k < end; k += threads) work(k);
+        sync();
+    }
+
+    /// What any thread has stored before this, all can read after it.
+    KRYLITH_HD static void sync() {
+#ifdef __CUDA_ARCH__
+        __syncwarp();
+#endif
     }
 
     template <class I>

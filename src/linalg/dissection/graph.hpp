@@ -64,9 +64,6 @@ KRYLITH_HD Index pair_key(LocalIndex first, LocalIndex second) { return Index{fi
 KRYLITH_HD LocalIndex first_of(Index key) { return static_cast<LocalIndex>(key >> 32U); }
 KRYLITH_HD LocalIndex second_of(Index key) { return static_cast<LocalIndex>(key & 0x7fffffff); }
 
-/// Of a word that is not zero.
-KRYLITH_HD int lowest_bit(std::uint64_t word) { return count_bits(~word & (word - 1)); }
-
 /// The consecutive items that one thread takes where many would otherwise meet on one counter, or where rows may be
 /// long.
 inline constexpr Index run_length = 16;

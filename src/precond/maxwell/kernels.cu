@@ -1,4 +1,4 @@
-#include "device/cuda/launch.cuh"
+#include "device/cuda/launch_lean.cuh"
 #include "precond/maxwell/curl_recipes_kernels.hpp"
 #include "precond/maxwell/gradient_kernels.hpp"
 #include "precond/maxwell/real_form_kernels.hpp"
@@ -27,7 +27,7 @@ KRYLITH_KERNEL(maxwell::Searches<maxwell::SearchBothEnds>)
 KRYLITH_KERNEL(maxwell::CountEdges)
 
 KRYLITH_KERNEL(maxwell::MarkSeeds)
-KRYLITH_KERNEL(maxwell::Searches<maxwell::SearchFromSeed>)
+KRYLITH_LEAN_KERNEL(4, maxwell::Searches<maxwell::SearchFromSeed>)
 KRYLITH_KERNEL(maxwell::CountFound)
 KRYLITH_KERNEL(maxwell::SumKnowledge)
 KRYLITH_KERNEL(maxwell::MarkCandidates)
@@ -65,7 +65,7 @@ KRYLITH_KERNEL(maxwell::MarkNotNull)
 KRYLITH_KERNEL(EmitRows<double, maxwell::RenamedRows>)
 
 KRYLITH_KERNEL(maxwell::SizeStarBlocks)
-KRYLITH_ROW_KERNEL(maxwell::InvertStarBlocks)
+KRYLITH_KERNEL(maxwell::InvertStarBlocks)
 KRYLITH_ROW_KERNEL(EmitRows<double, maxwell::StarInverseRows>)
 
 KRYLITH_KERNEL(EmitRows<double, maxwell::CoarseGradientRows>)

@@ -25,7 +25,7 @@ struct SearchBothEnds {
     KRYLITH_HD void operator()(Index sample, StarSearch& search) const {
         const auto seed = static_cast<LocalIndex>(scramble(sample) % rows);
         Star* ends = found + 2 * sample;
-        ends[1].quality.size = 0;
+        ends[1].quality.size = 0;  // by all threads alike
         if (scales[seed] == 0) return;
         for (int j = 0; j < 2; ++j) {
             search.find(zone, seed, Outside{j == 0 ? nullptr : ends}, few_members, ends[j]);

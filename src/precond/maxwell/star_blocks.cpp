@@ -22,7 +22,7 @@ LocalCsr<double> star_inverses(const RealCsr& a, const RealCsr& gradient) {
         values = Buffer<double>(device, device.scan(offsets.data(), vertices));
     });
     const StarBlocks blocks{stars.view(), offsets.data(), values.data()};
-    device.run(vertices, InvertStarBlocks{a.view(), diagonal.data(), blocks});
+    device.run(Warp::elements(device, vertices), InvertStarBlocks{a.view(), diagonal.data(), blocks});
     return make_rows_like<double>(a, StarInverseRows{gradient.view(), diagonal.data(), blocks}).local;
 }
 

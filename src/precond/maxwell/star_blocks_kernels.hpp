@@ -27,20 +27,24 @@ struct SizeStarBlocks {
     }
 };
 
-/// Over vertices. The block's own gradient, which has a cycle to itself, is first lifted to the energy of the diagonal.
+/// Over a warp for each vertex. The block's own gradient, which has a cycle to itself, is first lifted to the energy of
+/// the diagonal.
 struct InvertStarBlocks {
     CsrView<double> a;
     const double* diagonal;
     StarBlocks blocks;
 
-    KRYLITH_HD void operator()(Index vertex) const {
+    KRYLITH_HD void operator()(Index element) const {
+        const Warp warp(element);
+        const Index vertex = warp.task;
         const int size = blocks.size(vertex);
         const LocalIndex* edges = blocks.stars.columns + blocks.stars.offsets[vertex];
         const double* g = blocks.stars.values + blocks.stars.offsets[vertex];
         double* block = blocks.values + blocks.offsets[vertex];
         double norm = 0;
-        for (int i = 0; i < size; ++i) norm += std::fabs(diagonal[edges[i]]) * g[i] * g[i];
-        for (int i = 0; i < size; ++i) {
+        warp.each(0, size, [&](int i) { norm += std::fabs(diagonal[edges[i]]) * g[i] * g[i]; });
+        norm = warp.sum(norm);
+        warp.each(0, size, [&](int i) {
             double* row = block + StarBlocks::place(i, 0);
             const double lift = norm > 0 ? std::fabs(diagonal[edges[i]]) * g[i] / norm : 0;
             for (int j = 0; j <= i; ++j) row[j] = lift * std::fabs(diagonal[edges[j]]) * g[j];
@@ -49,22 +53,28 @@ struct InvertStarBlocks {
                 while (edges[j] < a.columns[k]) ++j;
                 if (edges[j] == a.columns[k]) row[j] += a.values[k];
             }
-        }
-        for (int k = 0; k < size; ++k) sweep(block, size, k, std::fabs(diagonal[edges[k]]));
+        });
+        for (int k = 0; k < size; ++k) sweep(warp, block, size, k, std::fabs(diagonal[edges[k]]));
     }
 
     /// After a sweep on each index, the block is the negative of its inverse. That is definite whatever the pivots.
-    KRYLITH_HD static void sweep(double* block, int size, int k, double diagonal) {
+    KRYLITH_HD static void sweep(const Warp& warp, double* block, int size, int k, double diagonal) {
         const double pivot = std::fmax(std::fabs(block[StarBlocks::place(k, k)]), 1e-8 * diagonal);
         const double weight = pivot > 0 ? 1 / pivot : 0;
+        // The threads take the columns, so that they read each row together.
         for (int i = 0; i < size; ++i) {
             if (i == k) continue;
             const double factor = weight * block[StarBlocks::place(i, k)];
             double* row = block + StarBlocks::place(i, 0);
-            for (int j = 0; j <= i; ++j) row[j] -= j == k ? 0 : factor * block[StarBlocks::place(j, k)];
+            for (int j = warp.rank; j <= i; j += Warp::threads) {
+                if (j != k) row[j] -= factor * block[StarBlocks::place(j, k)];
+            }
         }
-        for (int i = 0; i < size; ++i) block[StarBlocks::place(i, k)] *= weight;
-        block[StarBlocks::place(k, k)] = -weight;
+        Warp::sync();
+        warp.each(0, size, [&](int i) {
+            double& value = block[StarBlocks::place(i, k)];
+            value = i == k ? -weight : weight * value;
+        });
     }
 };
 

@@ -12,6 +12,7 @@
 
 #include "device/csr_view.hpp"
 #include "device/kernel.hpp"
+#include "device/warp.hpp"
 
 namespace krylith::maxwell {
 
@@ -34,37 +35,74 @@ struct Star {
     double values[most_members];
 };
 
-/// One thread's memory, which needs no initial values.
+/// What a search keeps. It needs no initial values.
+struct StarMemory {
+    using Slot = std::int16_t;  ///< a place in `front`
+    static constexpr int most_reached = 448;
+    static constexpr int most_entries = 2048;
+    static constexpr int table_size = 1024;
+
+    /// The members, and the edges that are coupled to one.
+    struct Front {
+        double residual[most_reached];  ///< its entry of A x
+        double pivot[most_reached];     ///< its Schur complement against the members other than the seed
+        double product[most_reached];   ///< its entry of A v
+        LocalIndex edge[most_reached];
+        float appeal[most_reached];
+        Slot member[most_reached];
+    };
+
+    /// A member's row of A.
+    struct alignas(16) Row {
+        Index first;
+        int start;  ///< in `slots`
+        int length;
+    };
+
+    /// Of the last member to an earlier one.
+    struct Coupling {
+        double value;
+        int member;
+    };
+
+    double x[most_members];
+    double v[most_members];
+    Coupling couplings[most_members];
+    Row rows[most_members];
+    Slot slot_of[most_members];
+    Slot table[table_size];    ///< a hash table of the front's edges
+    Slot slots[most_entries];  ///< of the columns of the members' rows
+    Front front;
+    double lower_half[most_members * (most_members - 1) / 2];
+
+    /// The inverse of A on the members other than the seed.
+    KRYLITH_HD double& inverse(int i, int j) {
+        return i >= j ? lower_half[i * (i - 1) / 2 + j - 1] : lower_half[j * (j - 1) / 2 + i - 1];
+    }
+};
+
+/// The threads of a warp search together. Each has a StarSearch, and they share the memory.
 class StarSearch {
 public:
+    KRYLITH_HD StarSearch(Warp warp, StarMemory& memory) : warp_(warp), memory_(memory) {}
+
     /// `a` is symmetric, with ones on its diagonal. Columns below zero are passed over, as are the edges that
     /// `allowed` refuses. The time grows with the cube of `limit`, which is at most `most_members`.
     template <class Allowed>
     KRYLITH_HD void find(CsrView<double> a, LocalIndex seed, const Allowed& allowed, int limit, Star& star) {
-        star.quality = {0, 0, 0, 0};
-        for (Slot& slot : table_) slot = none;
-        reached_ = members_ = starts_[0] = 0;
-        if (!enlist(a, reach(seed, 1, true), allowed)) return;
-        x_[0] = v_[0] = energy_ = 1;
-        Choice next = update_front(a, 1, 0);
-        for (int idle = 0; next.slot != none && members_ < limit;) {
-            const double norm = squared_norm();
-            const double gain = next.gain / energy_scale(norm);
-            idle = gain < small_gain ? idle + 1 : 0;
-            if (gain < no_gain || idle > (energy_ < promising_quotient * norm ? patience : 0)) break;
-            if (!enlist(a, next.slot, allowed)) break;
-            next = solve_with_last(a);
-        }
-        prune(next.gain, star);
+        warp_.each(0, StarMemory::table_size, [&](int place) { memory_.table[place] = none; });
+        reached_ = members_ = entries_ = 0;
+        reach(warp_.leads(), seed, 1, true);
+        StarQuality quality{};
+        if (enlist(a, 0, allowed)) quality = prune(grow(a, allowed, limit), star);
+        if (warp_.leads()) star.quality = quality;
+        Warp::sync();
     }
 
 private:
-    using Slot = std::int16_t;
+    using Slot = StarMemory::Slot;
     static constexpr Slot none = -1;
     static constexpr Slot barred = -2;
-    static constexpr int most_reached = 448;
-    static constexpr int most_entries = 2048;
-    static constexpr int table_size = 1024;
 
     /// Each step away from the seed makes an edge this much less attractive. Without that, the search strays around
     /// several vertices in two dimensions.
@@ -83,222 +121,255 @@ private:
     static constexpr double most_quotient = 0.2;
     static constexpr double least_contrast = 5;
 
-    /// A member, or an edge that is coupled to one.
-    struct Reached {
-        double residual;  ///< its entry of A x
-        double pivot;     ///< its Schur complement against the members other than the seed
-        double product;   ///< its entry of A v
-        LocalIndex edge;
-        float appeal;
-    };
-
     struct Choice {
-        Slot slot = none;
-        double gain = 0;  ///< the most by which any one edge would lower the energy
+        int slot;
+        double gain;  ///< the most by which any one edge would lower the energy
     };
 
-    /// The inverse of A on the members other than the seed.
-    KRYLITH_HD double& inverse(int i, int j) {
-        return i >= j ? inverse_[i * (i - 1) / 2 + j - 1] : inverse_[j * (j - 1) / 2 + i - 1];
+    /// From the seed alone. Gives the gain that one more member would bring.
+    template <class Allowed>
+    KRYLITH_HD double grow(CsrView<double> a, const Allowed& allowed, int limit) {
+        warp_.each(0, 1, [&](int seed) { memory_.x[seed] = memory_.v[seed] = 1; });
+        energy_ = 1;
+        Choice next = update_front(a, 1, 0);
+        for (int idle = 0; next.slot != none && members_ < limit;) {
+            const double norm = squared_norm();
+            const double gain = next.gain / energy_scale(norm);
+            idle = gain < small_gain ? idle + 1 : 0;
+            if (gain < no_gain || idle > (energy_ < promising_quotient * norm ? patience : 0)) break;
+            if (!enlist(a, next.slot, allowed)) break;
+            next = solve_with(a, next.slot);
+        }
+        return next.gain;
     }
 
     [[nodiscard]] KRYLITH_HD double squared_norm() const {
         double sum = 0;
-        for (int j = 0; j < members_; ++j) sum += x_[j] * x_[j];
-        return sum;
+        warp_.each(0, members_, [&](int j) { sum += memory_.x[j] * memory_.x[j]; });
+        return warp_.sum(sum);
     }
     [[nodiscard]] KRYLITH_HD double energy_scale(double norm) const { return std::fabs(energy_) + rounding * norm; }
 
-    KRYLITH_HD static int first_place(LocalIndex edge) {
-        return static_cast<int>(static_cast<std::uint32_t>(edge) * 2654435761U >> 22U);
-    }
-
     /// The place in the table that has the edge's slot, or is free for it.
-    KRYLITH_HD Slot& entry_of(LocalIndex edge) {
-        int place = first_place(edge);
-        while (table_[place] != none && front_[table_[place]].edge != edge) place = (place + 1) % table_size;
-        return table_[place];
+    [[nodiscard]] KRYLITH_HD Slot& entry_of(LocalIndex edge) const {
+        auto place = static_cast<int>(static_cast<std::uint32_t>(edge) * 2654435761U >> 22U);
+        while (memory_.table[place] != none && memory_.front.edge[memory_.table[place]] != edge)
+            place = (place + 1) % StarMemory::table_size;
+        return memory_.table[place];
     }
 
-    KRYLITH_HD Slot reach(LocalIndex edge, float appeal, bool allowed) {
-        front_[reached_] = {0, 1, 0, edge, appeal};
-        member_of_[reached_] = allowed ? none : barred;
-        return entry_of(edge) = static_cast<Slot>(reached_++);
+    /// Each thread whose edge `is_new` adds it to the front, and gets its slot.
+    KRYLITH_HD Slot reach(bool is_new, LocalIndex edge, float appeal, bool allowed) {
+        StarMemory::Front& front = memory_.front;
+        const auto slot = static_cast<Slot>(reached_ + warp_.sum_before(is_new ? 1 : 0));
+        reached_ += warp_.sum(is_new ? 1 : 0);
+        if (is_new) {
+            front.residual[slot] = front.product[slot] = 0;
+            front.pivot[slot] = 1;
+            front.edge[slot] = edge;
+            front.appeal[slot] = appeal;
+            front.member[slot] = allowed ? none : barred;
+        }
+        // Of the threads that want one place in the table, one gets it in each round.
+        for (int round = 0; round < Warp::threads && warp_.any_bits(is_new ? 1U : 0U) != 0; ++round) {
+            Slot* entry = is_new ? &entry_of(edge) : nullptr;
+            Warp::sync();
+            if (is_new) *entry = slot;
+            Warp::sync();
+            is_new = is_new && *entry != slot;
+        }
+        return slot;
     }
 
     /// Makes an edge the last member, and notes its couplings to the others. False if there is no room.
     template <class Allowed>
-    KRYLITH_HD bool enlist(CsrView<double> a, Slot slot, const Allowed& allowed) {
-        const Index first = a.offsets[front_[slot].edge];
-        const Index length = a.offsets[front_[slot].edge + 1] - first;
-        if (reached_ + length > most_reached || starts_[members_] + length > most_entries) return false;
-        for (int j = 0; j < members_; ++j) couplings_[j] = 0;
-        const float appeal = locality * front_[slot].appeal;
-        for (int k = 0; k < length; ++k) {
-            const LocalIndex edge = a.columns[first + k];
-            Slot other = edge < 0 ? none : entry_of(edge);
-            if (edge >= 0 && other == none) other = reach(edge, appeal, allowed(edge));
-            slots_[starts_[members_] + k] = other;
-            if (other != none && member_of_[other] >= 0) couplings_[member_of_[other]] = a.values[first + k];
+    KRYLITH_HD bool enlist(CsrView<double> a, int slot, const Allowed& allowed) {
+        StarMemory::Front& front = memory_.front;
+        const Index first = a.offsets[front.edge[slot]];
+        const Index length = a.offsets[front.edge[slot] + 1] - first;
+        if (reached_ + length > StarMemory::most_reached || entries_ + length > StarMemory::most_entries) return false;
+        const float appeal = locality * front.appeal[slot];
+        coupled_ = 0;
+        for (int k = warp_.rank; k - warp_.rank < length; k += Warp::threads) {
+            const LocalIndex edge = k < length ? a.columns[first + k] : -1;
+            const Slot known = edge < 0 ? Slot{none} : entry_of(edge);
+            const int member = known != none ? front.member[known] : none;
+            const int coupling = coupled_ + warp_.sum_before(member > 0 ? 1 : 0);
+            if (member > 0) memory_.couplings[coupling] = {a.values[first + k], member};
+            coupled_ += warp_.sum(member > 0 ? 1 : 0);
+            const bool is_new = edge >= 0 && known == none;
+            const Slot added = reach(is_new, edge, appeal, is_new && allowed(edge));
+            if (k < length) memory_.slots[entries_ + k] = is_new ? added : known;
         }
-        member_of_[slot] = static_cast<Slot>(members_);
-        slot_of_[members_] = slot;
-        starts_[members_ + 1] = starts_[members_] + static_cast<int>(length);
+        Warp::sync();
+        if (warp_.leads()) {
+            front.member[slot] = static_cast<Slot>(members_);
+            memory_.slot_of[members_] = static_cast<Slot>(slot);
+            memory_.rows[members_] = {first, entries_, static_cast<int>(length)};
+        }
+        Warp::sync();
+        entries_ += static_cast<int>(length);
         ++members_;
         return true;
     }
 
-    /// x moves along v, which is 1 on the last member and A-orthogonal to the others but the seed.
-    KRYLITH_HD Choice solve_with_last(CsrView<double> a) {
+    /// x moves along v, which is 1 on the last member, at that slot, and A-orthogonal to the others but the seed.
+    KRYLITH_HD Choice solve_with(CsrView<double> a, int slot) {
         const int last = members_ - 1;
-        for (int i = 0; i < last; ++i) v_[i] = 0;
-        for (int j = 1; j < last; ++j) {
-            if (couplings_[j] == 0) continue;
-            for (int i = 1; i < last; ++i) v_[i] -= inverse(i, j) * couplings_[j];
-        }
-        v_[last] = 1;
-        const Reached& added = front_[slot_of_[last]];
-        const double weight = 1 / added.pivot;
-        const double step = -added.residual * weight;
-        energy_ += step * added.residual;
-        x_[last] = 0;
-        for (int i = 1; i <= last; ++i) {
-            x_[i] += step * v_[i];
-            const double factor = weight * v_[i];
-            for (int j = 1; j <= i; ++j) inverse(i, j) = (i < last ? inverse(i, j) : 0) + factor * v_[j];
-        }
+        const double weight = 1 / memory_.front.pivot[slot];
+        const double step = -memory_.front.residual[slot] * weight;
+        energy_ += step * memory_.front.residual[slot];
+        warp_.each(0, members_, [&](int i) {
+            double v = i == last ? 1 : 0;
+            for (int k = 0; k < coupled_ && i > 0 && i < last; ++k)
+                v -= memory_.inverse(i, memory_.couplings[k].member) * memory_.couplings[k].value;
+            memory_.v[i] = v;
+            memory_.x[i] = (i < last ? memory_.x[i] : 0) + step * v;
+        });
+        warp_.each(1, members_, [&](int j) { memory_.inverse(last, j) = 0; });
+        add_to_inverse(weight);
         return update_front(a, step, weight);
     }
 
-    /// A row's slots differ, so several can be fetched before any is stored. A GPU's thread then waits once for all.
-    KRYLITH_HD void add_row(const Slot* slots, const double* values, int length, double factor) {
-        constexpr int group = 4;
-        for (int first = 0; first < length; first += group) {
-            Slot places[group];
-            double sums[group];
-            for (int k = 0; k < group; ++k) places[k] = first + k < length ? slots[first + k] : Slot{none};
-            for (int k = 0; k < group; ++k)
-                sums[k] = places[k] != none ? front_[places[k]].product + factor * values[first + k] : 0;
-            for (int k = 0; k < group; ++k) {
-                if (places[k] != none) front_[places[k]].product = sums[k];
-            }
+    /// weight v vᵀ
+    KRYLITH_HD void add_to_inverse(double weight) const {
+        for (int i = 1; i < members_; ++i) {
+            const double factor = weight * memory_.v[i];
+            double* row = &memory_.inverse(i, 1);
+            for (int j = warp_.rank; j < i; j += Warp::threads) row[j] += factor * memory_.v[j + 1];
         }
+        Warp::sync();
     }
 
     KRYLITH_HD Choice update_front(CsrView<double> a, double step, double weight) {
+        StarMemory::Front& front = memory_.front;
         for (int j = 0; j < members_; ++j) {
-            const double factor = v_[j];
+            const double factor = memory_.v[j];
+            const StarMemory::Row row = memory_.rows[j];
             if (factor == 0) continue;
-            const double* values = a.values + a.offsets[front_[slot_of_[j]].edge];
-            add_row(slots_ + starts_[j], values, starts_[j + 1] - starts_[j], factor);
+            warp_.each(0, row.length, [&](int k) {
+                const Slot slot = memory_.slots[row.start + k];
+                const double value = a.values[row.first + k];
+                if (slot != none) front.product[slot] += factor * value;
+            });
         }
-        Choice choice;
+        Choice own{none, 0};
         double best = 0;
-        for (int slot = 0; slot < reached_; ++slot) {
-            if (member_of_[slot] != none) continue;
-            Reached edge = front_[slot];
-            edge.residual += step * edge.product;
-            edge.pivot -= weight * edge.product * edge.product;
-            edge.product = 0;
-            front_[slot] = edge;
-            if (!(edge.pivot > least_pivot)) continue;
-            const double gain = edge.residual * edge.residual / edge.pivot;
-            raise_to(choice.gain, gain);
-            if (gain * edge.appeal > best) {
-                best = gain * edge.appeal;
-                choice.slot = static_cast<Slot>(slot);
+        warp_.each(0, reached_, [&](int slot) {
+            const double product = front.product[slot];
+            const double residual = front.residual[slot] + step * product;
+            const double pivot = front.pivot[slot] - weight * product * product;
+            const float appeal = front.appeal[slot];
+            if (front.member[slot] != none) return;
+            front.residual[slot] = residual;
+            front.pivot[slot] = pivot;
+            front.product[slot] = 0;
+            if (!(pivot > least_pivot)) return;
+            const double gain = residual * residual / pivot;
+            raise_to(own.gain, gain);
+            if (gain * appeal > best) {
+                best = gain * appeal;
+                own.slot = slot;
             }
-        }
-        return choice;
+        });
+        return {first_with(best == warp_.max(best), own.slot), warp_.max(own.gain)};
     }
 
+    /// The least of the places that threads with the `best` value have found. It may be `none`.
+    [[nodiscard]] KRYLITH_HD int first_with(bool best, int place) const { return warp_.min(best ? place : INT32_MAX); }
+
     /// Costs are relative to the energy. Those of a star's own edges are large, and those of others small.
-    KRYLITH_HD void prune(double last_gain, Star& star) {
+    KRYLITH_HD StarQuality prune(double last_gain, Star& star) {
         constexpr double least_cost = 0.05;
         constexpr double sure_cost = 20;
+        StarQuality quality{};
         double norm = squared_norm();
         double before = last_gain / energy_scale(norm);
         for (int size = members_; size > 1 && std::fabs(energy_) < most_quotient * norm; --size) {
-            int cheapest = 0;
-            double rise = HUGE_VAL;
-            for (int j = 1; j < members_; ++j) {
-                const double own = slot_of_[j] != none ? x_[j] * x_[j] / inverse(j, j) : HUGE_VAL;
-                if (own < rise) {
-                    rise = own;
-                    cheapest = j;
+            int own = none;
+            double own_rise = HUGE_VAL;
+            warp_.each(1, members_, [&](int j) {
+                const double each =
+                    memory_.slot_of[j] != none ? memory_.x[j] * memory_.x[j] / memory_.inverse(j, j) : HUGE_VAL;
+                if (each < own_rise) {
+                    own_rise = each;
+                    own = j;
                 }
-            }
-            if (cheapest == 0) return;
+            });
+            const double rise = warp_.min(own_rise);
+            const int cheapest = first_with(own_rise == rise, own);
+            if (cheapest == none) break;
             const double cost = rise / energy_scale(norm);
             const double contrast = cost / std::fmax(before, 1e-4);
-            if (cost > least_cost && contrast > std::fmax(least_contrast, star.quality.contrast)) {
-                star.quality = {size, contrast, 1 / cost, energy_ / norm};
-                copy_to(star, energy_ / norm);
+            if (cost > least_cost && contrast > std::fmax(least_contrast, quality.contrast)) {
+                quality = {size, contrast, 1 / cost, energy_ / norm};
+                copy_to(star, quality.quotient);
             }
-            if (cost > sure_cost) return;
+            if (cost > sure_cost) break;
             before = cost;
             energy_ += rise;
             remove(cheapest);
             norm = squared_norm();
         }
+        return quality;
     }
 
     KRYLITH_HD void remove(int member) {
-        for (int i = 1; i < members_; ++i) v_[i] = inverse(i, member);
-        const double step = x_[member] / v_[member];
-        slot_of_[member] = none;
-        x_[member] = 0;
-        for (int i = 1; i < members_; ++i) {
-            if (slot_of_[i] == none) continue;
-            x_[i] -= step * v_[i];
-            const double factor = v_[i] / v_[member];
-            for (int j = 1; j <= i; ++j) inverse(i, j) -= factor * v_[j];
-        }
+        const double pivot = memory_.inverse(member, member);
+        const double step = memory_.x[member] / pivot;
+        Warp::sync();
+        warp_.each(1, members_, [&](int i) {
+            if (i == member) memory_.slot_of[i] = none;
+            const bool stays = memory_.slot_of[i] != none;
+            memory_.v[i] = stays ? memory_.inverse(i, member) : 0;
+            memory_.x[i] = stays ? memory_.x[i] - step * memory_.v[i] : 0;
+        });
+        add_to_inverse(-1 / pivot);
     }
 
     /// A step of inverse iteration takes away the bias that the mass term gives x in favour of the seed.
-    KRYLITH_HD void copy_to(Star& star, double quotient) {
-        for (int j = 0, count = 0; j < members_; ++j) {
-            if (slot_of_[j] == none) continue;
-            double value = x_[j];
-            for (int i = 1; i < members_ && j > 0; ++i)
-                value += slot_of_[i] != none ? quotient * inverse(i, j) * x_[i] : 0;
-            star.edges[count] = front_[slot_of_[j]].edge;
-            star.values[count++] = value;
-        }
+    KRYLITH_HD void copy_to(Star& star, double quotient) const {
+        warp_.each(0, members_, [&](int j) {
+            if (memory_.slot_of[j] == none) return;
+            double value = memory_.x[j];
+            int place = j > 0 ? 1 : 0;
+            for (int i = 1; i < members_ && j > 0; ++i) {
+                if (memory_.slot_of[i] == none) continue;
+                value += quotient * memory_.inverse(i, j) * memory_.x[i];
+                place += i < j ? 1 : 0;
+            }
+            star.edges[place] = memory_.front.edge[memory_.slot_of[j]];
+            star.values[place] = value;
+        });
     }
 
-    int members_;
-    int reached_;
-    double energy_;
-    double x_[most_members];
-    double v_[most_members];
-    double couplings_[most_members];
-    int starts_[most_members + 1];  ///< of each member's row in `slots_`
-    Slot slot_of_[most_members];
-    Slot member_of_[most_reached];
-    Slot table_[table_size];
-    Slot slots_[most_entries];
-    Reached front_[most_reached];
-    double inverse_[most_members * (most_members - 1) / 2];
+    Warp warp_;
+    StarMemory& memory_;
+    int members_ = 0;
+    int reached_ = 0;  ///< the front's edges
+    int entries_ = 0;  ///< of the members' rows
+    int coupled_ = 0;
+    double energy_ = 0;
 };
 
-/// Over workers, which share out `count` calls of `job(i, search)`. A CPU's thread searches on its stack. A GPU would
-/// reserve that much for every thread that it can hold, and keep it, so its workers have a pool.
+/// Over the elements of some warps, which share out `count` calls of `job(i, search)`. A CPU's thread searches on its
+/// stack, and a GPU's warps in a pool.
 template <class Job>
 struct Searches {
     Job job;
     Index count;
-    Index workers;
-    StarSearch* pool;
+    Index warps;
+    StarMemory* pool;
 
-    KRYLITH_HD void operator()(Index worker) const {
+    KRYLITH_HD void operator()(Index element) const {
+        const Warp warp(element);
 #ifdef __CUDA_ARCH__
-        StarSearch& search = pool[worker];
+        StarMemory& memory = pool[warp.task];
 #else
-        StarSearch search;
+        StarMemory memory;
 #endif
-        for (Index i = worker; i < count; i += workers) job(i, search);
+        StarSearch search(warp, memory);
+        for (Index i = warp.task; i < count; i += warps) job(i, search);
     }
 };
 

@@ -21,12 +21,13 @@ struct Zone {
 template <class Job>
 void run_searches(const Workers& workers, Index count, const Job& job) {
     Device& device = workers.device();
-    constexpr Index most_workers = 98304;
+    // About as many as a large GPU holds at once.
+    constexpr Index most_warps = 4096;
     const bool pooled = !device.works_in_host_memory();
-    const auto affordable = [&] { return static_cast<Index>(device.free_bytes() / 8 / sizeof(StarSearch)) + 256; };
-    const Index threads = pooled ? std::min({count, most_workers, affordable()}) : count;
-    const Buffer<StarSearch> pool = workers.allocate<StarSearch>(pooled ? threads : 0);
-    device.run(threads, Searches<Job>{job, count, threads, pool.data()});
+    const auto affordable = [&] { return static_cast<Index>(device.free_bytes() / 8 / sizeof(StarMemory)) + 8; };
+    const Index warps = pooled ? std::min({count, most_warps, affordable()}) : count;
+    const Buffer<StarMemory> pool = workers.allocate<StarMemory>(pooled ? warps : 0);
+    device.run(Warp::elements(device, warps), Searches<Job>{job, count, warps, pool.data()});
 }
 
 }  // namespace krylith::maxwell

@@ -289,37 +289,54 @@ TEST(QuadraticCoarsening, KeepsLinearFunctionsExactUpToTheBoundary) {
     EXPECT_LT(interpolation_error(pattern_of(as_test_matrix<double>(tetrahedra.a), 3), linear, 0.15), 1e-12);
 }
 
-// Each node is its own aggregate, with the block [1 2]. The rows have 41 to 81 blocks.
-TEST(BlockGalerkinProduct, IsRightInShortAndInLongRows) {
+/// The unknowns of a node, and the near-null vectors.
+class BlockGalerkinProduct : public testing::TestWithParam<std::pair<int, int>> {};
+INSTANTIATE_TEST_SUITE_P(, BlockGalerkinProduct,
+                         testing::Values(std::pair{1, 2}, std::pair{2, 3}, std::pair{3, 3}, std::pair{3, 6},
+                                         std::pair{6, 6}));
+
+// Each node is its own aggregate. The rows have 41 to 81 blocks.
+TEST_P(BlockGalerkinProduct, IsRightInShortAndInLongRows) {
+    const int size = GetParam().first;
+    const int width = GetParam().second;
+    constexpr Index nodes = 120;
     const auto entry = [](Index i, Index j) { return i == j ? 1 : 0.01 * noise(i, j); };
-    Doubles a{std::vector<Doubles::Row>(300)};
+    const auto weight = [](Index row, Index j) { return noise(j, row); };
+    Doubles a{std::vector<Doubles::Row>(nodes * size)};
     for (Index i = 0; i < a.size(); ++i) {
-        for (Index j = std::max<Index>(0, i - 40); j <= std::min(a.size() - 1, i + 40); ++j)
+        for (Index j = std::max<Index>(0, i / size - 40) * size; j < std::min(nodes, i / size + 41) * size; ++j)
             a.rows[i].emplace_back(j, entry(i, j));
     }
-    const System<double> system = a.on_device();
+    const auto system = System<double>::from_rows(context(), a.local_rows(size));
     const auto csr = DistributedCsr<double>::of(sparse(system));
-    const RowRange own = csr.rows();
+    const RowRange own{csr.rows().first / size, csr.rows().count / size, nodes};
     std::vector<Index> offsets(own.count + 1);
     std::iota(offsets.begin(), offsets.end(), 0);
     std::vector<LocalIndex> columns(own.count);
     std::iota(columns.begin(), columns.end(), own.first);
-    std::vector<double> values;
-    for (Index node = 0; node < own.count; ++node) values.insert(values.end(), {1, 2});
+    std::vector<double> values(own.count * size * width);
+    for (Index k = 0; k < std::ssize(values); ++k) values[k] = weight(csr.rows().first + k / width, k % width);
     Device& device = context().device();
-    solid::BlockCsr<double> p(csr.workers, {{device, offsets}, {device, columns}, {device, own.count}}, 1, 2);
+    solid::BlockCsr<double> p(csr.workers, {{device, offsets}, {device, columns}, {device, own.count}}, size, width);
     p.values.upload(values);
 
-    const solid::NodeBlocks<double> blocks(csr, solid::NodeGraph::of(csr, 1), 1);
+    const solid::NodeBlocks<double> blocks(csr, solid::NodeGraph::of(csr, size), size);
     const LocalCsr<double> made = solid::galerkin_product(blocks, p, own, true, true).rows;
     offsets = made.offsets.download();
     columns = made.columns.download();
     values = made.values.download();
-    for (Index row = 0; row < 2 * own.count; ++row) {
-        const Index node = own.first + row / 2;
-        ASSERT_EQ(offsets[row + 1] - offsets[row], 2 * std::ssize(a.rows[node]));
+    const auto expected = [&](Index row, Index column) {
+        double sum = 0;
+        for (Index i = row / width * size; i < (row / width + 1) * size; ++i) {
+            for (Index j = column / width * size; j < (column / width + 1) * size; ++j)
+                sum += weight(i, row % width) * entry(i, j) * weight(j, column % width);
+        }
+        return sum;
+    };
+    for (Index row = 0; row < width * own.count; ++row) {
+        ASSERT_EQ(offsets[row + 1] - offsets[row], std::ssize(a.rows[(own.first + row / width) * size]) / size * width);
         for (Index k = offsets[row]; k < offsets[row + 1]; ++k)
-            ASSERT_EQ(values[k], (1 + row % 2) * (1 + columns[k] % 2) * entry(node, columns[k] / 2));
+            ASSERT_NEAR(values[k], expected(own.first * width + row, columns[k]), 1e-14);
     }
 }
 

@@ -139,9 +139,10 @@ double TestMatrix<T>::relative_residual(const std::vector<T>& b, const std::vect
 }
 
 template <class T>
-CsrBlock<T> TestMatrix<T>::local_rows() const {
-    CsrBlock<T> block{size(), size(), first_row_of(world().rank(), size()), {0}, {}, {}};
-    for (Index i = block.first_row; i < first_row_of(world().rank() + 1, size()); ++i) {
+CsrBlock<T> TestMatrix<T>::local_rows(int node_size) const {
+    const auto start = [&](int rank) { return first_row_of(rank, size() / node_size) * node_size; };
+    CsrBlock<T> block{size(), size(), start(world().rank()), {0}, {}, {}};
+    for (Index i = block.first_row; i < start(world().rank() + 1); ++i) {
         for (const auto& [column, value] : rows[i]) {
             block.columns.push_back(column);
             block.values.push_back(value);

@@ -36,8 +36,8 @@ struct TestMatrix {
     [[nodiscard]] std::vector<T> solve_directly(std::vector<T> b) const;
     [[nodiscard]] double relative_residual(const std::vector<T>& b, const std::vector<T>& x) const;
 
-    /// This rank's rows. The split is uneven, and from three ranks on rank 1 has none.
-    [[nodiscard]] CsrBlock<T> local_rows() const;
+    /// This rank's rows, in whole nodes. The split is uneven, and from three ranks on rank 1 has none.
+    [[nodiscard]] CsrBlock<T> local_rows(int node_size = 1) const;
     [[nodiscard]] System<T> on_device() const { return System<T>::from_rows(context(), local_rows()); }
 };
 

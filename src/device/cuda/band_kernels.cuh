@@ -3,6 +3,7 @@
 // The sparse product for a band, from its upper half if it is symmetric: a thread for each row. See device/sell.hpp.
 
 #include "device/cuda/row_product.cuh"
+#include "device/prefetch.hpp"
 
 namespace krylith::cuda {
 

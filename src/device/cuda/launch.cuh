@@ -17,9 +17,6 @@ inline constexpr int most_reduced_words = 32;
 
 __device__ inline bool skipped(const int* flag) { return flag != nullptr && *flag != 0; }
 
-/// Into the cache that all multiprocessors share.
-__device__ inline void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
-
 /// How many blocks of a kernel the GPU holds at once.
 template <auto Kernel>
 Index resident_blocks(const Queue& queue) {

@@ -6,6 +6,7 @@
 
 #include "device/csr_product.hpp"
 #include "device/cuda/launch.cuh"
+#include "device/prefetch.hpp"
 
 namespace krylith::cuda {
 

@@ -18,10 +18,11 @@ BlockCsr<T> multiply_blocks(const Workers& workers, const LocalCsr<double>& left
     device.run(right_rows.size(), MarkRightRows{left_rows, left.columns.data(), right.pattern.view(),
                                                 product.pattern.view(), right_rows.data()});
     const Buffer<LocalIndex> rows = product.rows_of_blocks(workers);
-    with_node_size(right.height, [&]<class Size>(Size) {
-        device.run(rows.size() * right.width,
-                   MultiplyBlocks<T, Size, Square>{left.offsets.data(), left_values, right_rows.data(), right.view(),
-                                                   rows.data(), product.view()});
+    with_block_shape(right.height, right.width, [&]<class Shape>(Shape) {
+        using Multiply = MultiplyBlocks<T, Shape, Square>;
+        device.run(
+            rows.size() * right.width / Multiply::columns,
+            Multiply{left.offsets.data(), left_values, right_rows.data(), right.view(), rows.data(), product.view()});
     });
     return product;
 }

@@ -1,37 +1,15 @@
 #pragma once
 
-// Products of sparse matrices of blocks, whose pattern is known. A thread sums one column of one block, in the order of
+// Products of sparse matrices of blocks, whose pattern is known. A thread sums one tile of one block, in the order of
 // the left factor's row. Its neighbours then read the same block on the left, and consecutive values on the right.
 
 #include "device/bits.hpp"
+#include "device/prefetch.hpp"
 #include "device/row_walks.hpp"
 #include "precond/solid/block_csr_kernels.hpp"
+#include "precond/solid/block_tile.hpp"
 
 namespace krylith::solid {
-
-/// A column of a block, if there is one. The loops have a fixed length, so that a GPU keeps it in registers.
-template <class T, class Size>
-struct BlockColumn {
-    T values[Size::most];
-    bool exists;
-
-    /// `first` may be null.
-    KRYLITH_HD static BlockColumn at(const T* first, int stride, int size) {
-        BlockColumn column{{}, first != nullptr};
-        for (int c = 0; c < Size::most; ++c) column.values[c] = column.exists && c < size ? first[c * stride] : T{0};
-        return column;
-    }
-
-    /// Adds its product with a block of `rows` by `size`, whose rows are `stride` apart.
-    template <int MostRows>
-    KRYLITH_HD void add_product(T (&sums)[MostRows], const T* left, Index stride, int rows, int size) const {
-        if (!exists) return;
-        for (int r = 0; r < MostRows; ++r) {
-            for (int c = 0; c < Size::most; ++c)
-                sums[r] += (r < rows && c < size ? left[r * stride + c] : T{0}) * values[c];
-        }
-    }
-};
 
 /// The row of the right factor that an entry of the left one multiplies.
 struct alignas(16) RightRow {
@@ -66,9 +44,14 @@ struct MarkRightRows {
     }
 };
 
-/// Over the columns of the product's blocks. A `Square` left factor lies as in a BlockView, and any other as BlockRows.
-template <class T, class Size, bool Square>
+/// Over the tiles of the product's blocks. The right factor's have that Shape. A `Square` left factor lies as in a
+/// BlockView, and any other as BlockRows of the transposed Shape.
+template <class T, class Shape, bool Square>
 struct MultiplyBlocks {
+    static constexpr int most_rows = Square ? Shape::most_size : Shape::most_width;
+    /// A tall left block takes so many loads that whole blocks pay, if their sums fit the registers.
+    static constexpr int columns = most_rows > Shape::most_size && !is_complex<T> ? most_rows : Shape::columns;
+
     const Index* left_offsets;
     const T* left;
     const RightRow* right_rows;
@@ -77,11 +60,14 @@ struct MultiplyBlocks {
     BlockRows<T> product;
 
     KRYLITH_HD void operator()(Index element) const {
-        const Index entry = element / product.width;
-        const auto j = static_cast<int>(element - entry * product.width);
+        const int tiles = width() / columns;
+        const Index entry = element / tiles;
+        const auto j = static_cast<int>(element - entry * tiles) * columns;
         const LocalIndex row = rows[entry];
         const Index first = product.pattern.offsets[row];
-        if (product.pattern.offsets[row + 1] - first <= RightRow::most_marks) {
+        const Index length = product.pattern.offsets[row + 1] - first;
+        prefetch_left(row, element - first * tiles, length * tiles);
+        if (length <= RightRow::most_marks) {
             const std::uint64_t own = std::uint64_t{1} << (entry - first);
             return add_up(row, entry, j, [&](const RightRow& other) {
                 return (other.marks & own) != 0 ? count_bits(other.marks & (own - 1)) : -1;
@@ -89,37 +75,58 @@ struct MultiplyBlocks {
         }
         const LocalIndex column = product.pattern.columns[entry];
         add_up(row, entry, j, [&](const RightRow& other) {
-            const LocalIndex* columns = right.pattern.columns + other.first;
-            const Index place = bisect(0, other.length, [&](Index at) { return columns[at] < column; });
-            return place < other.length && columns[place] == column ? static_cast<int>(place) : -1;
+            const LocalIndex* its_columns = right.pattern.columns + other.first;
+            const Index place = bisect(0, other.length, [&](Index at) { return its_columns[at] < column; });
+            return place < other.length && its_columns[place] == column ? static_cast<int>(place) : -1;
         });
+    }
+
+    [[nodiscard]] KRYLITH_HD int size() const { return Shape::size(right.height); }
+    [[nodiscard]] KRYLITH_HD int width() const { return Shape::width(right.width); }
+    [[nodiscard]] KRYLITH_HD int height() const { return Square ? size() : width(); }
+
+    /// The threads of a row would otherwise all wait for memory at each of its blocks.
+    KRYLITH_HD void prefetch_left(LocalIndex row, Index thread, Index threads) const {
+        constexpr int step = 64 / sizeof(T);
+        const int block = height() * size();
+        const Index end = left_offsets[row + 1] * block;
+        for (Index k = left_offsets[row] * block + thread * step; k < end; k += threads * step) prefetch(left + k);
     }
 
     /// `find` gives the place in a right row of the block that adds to this one, or -1.
     template <class Find>
     KRYLITH_HD void add_up(LocalIndex row, Index entry, int j, const Find& find) const {
-        constexpr int most_rows = Square ? Size::most : widest;
-        using Column = BlockColumn<T, Size>;
-        const int size = Size::of(right.height);
-        const int height = Square ? size : product.height;
+        struct RightTile {
+            const T* values;
+            int stride;
+        };
         const Index first = left_offsets[row];
         const auto length = static_cast<int>(left_offsets[row + 1] - first);
-        const T* blocks = left + first * height * size;
-        T sums[most_rows] = {};
+        const T* blocks = left + first * height() * size();
+        const int step = Square ? size() * size() : size();
+        const int stride = Square ? size() : length * size();
+        BlockTile<T, Shape, most_rows, columns> tile;
         in_two_stages(
             0, length, 1, [&](int k) { return right_rows[first + k]; },
             [&](const RightRow& other) {
                 const int place = find(other);
-                const Index start = (static_cast<Index>(other.first) * size + place) * right.width + j;
-                return Column::at(place < 0 ? nullptr : right.values + start,
-                                  static_cast<int>(other.length) * right.width, size);
+                const Index start = (static_cast<Index>(other.first) * size() + place) * width() + j;
+                const RightTile found{place < 0 ? nullptr : right.values + start,
+                                      static_cast<int>(other.length) * width()};
+                // A row of P is in the cache from the last nodes, but one of A P is mostly not.
+                for (int c = 0; c < Shape::most_size && !Square; ++c) {
+                    if (place >= 0 && c < size()) prefetch(found.values + c * found.stride);
+                }
+                return found;
             },
-            [&](int k, const Column& column) {
-                column.add_product(sums, blocks + Index{k} * (Square ? size * size : size),
-                                   Square ? size : Index{length} * size, height, size);
+            [&](int k, const RightTile& other) {
+                if (other.values != nullptr)
+                    tile.add_product(blocks + k * step, stride, other.values, other.stride, height(), size());
             });
         for (int r = 0; r < most_rows; ++r) {
-            if (r < height) product.line(row, entry, r)[j] = sums[r];
+            if (r >= height()) continue;
+            T* line = product.line(row, entry, r) + j;
+            for (int c = 0; c < columns; ++c) line[c] = tile.sums[r][c];
         }
     }
 };

@@ -1,7 +1,9 @@
 #include "precond/solid/coordinates.hpp"
 
 #include <array>
+#include <bit>
 
+#include "device/warp.hpp"
 #include "precond/amg/cycle.hpp"
 
 namespace krylith::solid {
@@ -169,6 +171,19 @@ private:
     std::unique_ptr<amg::Cycle<double>> cycle_;
 };
 
+/// A slice has a warp's rows on a GPU, unless long rows would double the `lines` by padding. Gives those with padding.
+Index cut_into_slices(Device& device, Pencil& pencil, Index rows, Index lines) {
+    const auto cut = [&](unsigned height) {
+        pencil.slice_shift = std::countr_zero(height);
+        const auto slices = ceil_divide<Index>(rows, height);
+        device.run(slices, SizeSlices{pencil, rows});
+        return device.scan(pencil.slice_starts, slices);
+    };
+    if (device.works_in_host_memory()) return cut(1);
+    const Index padded = cut(Warp::lanes);
+    return padded <= 2 * lines ? padded : cut(1);
+}
+
 }  // namespace
 
 template <class T>
@@ -180,9 +195,13 @@ RecoveredPlaces recover_places(const NodeBlocks<T>& blocks, Block<T> translation
     const auto units = workers.allocate<Point>(graph.with_ghosts());
     device.run(graph.nodes(), ReadUnits<T>{translations, units.data()});
     graph.csr.exchange().refresh(units.data());
-    const auto lines = workers.allocate<PencilLine<float>>(graph.entries() * blocks.size);
     const auto rows = workers.allocate<Pencil::Row>(graph.nodes() * blocks.size);
-    const Pencil pencil{graph.csr.view(), blocks.size, lines.data(), rows.data()};
+    const auto starts = workers.allocate<Index>(rows.size() + 1);
+    Pencil pencil{graph.csr.view(), blocks.size, 0, starts.data(), nullptr, rows.data()};
+    Index room = 0;
+    workers.ranks().agree([&] { room = cut_into_slices(device, pencil, rows.size(), graph.entries() * blocks.size); });
+    const auto lines = workers.allocate<PencilLine<float>>(room);
+    pencil.lines = lines.data();
     device.run(rows.size(), FormPencil<T>{blocks.view(), units.data(), pencil});
 
     PlaceFinder finder(graph, pencil);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "device/row_walks.hpp"
 #include "precond/solid/node_blocks_kernels.hpp"
 
@@ -37,8 +39,31 @@ struct Pencil {
     };
     CsrView<double> graph;  ///< with the values of T
     int size;
-    PencilLine<float>* lines;  ///< `size` for each entry
+    /// The lines of 2 to this power of rows are interleaved, so that the threads of a GPU read them together.
+    int slice_shift;
+    Index* slice_starts;
+    PencilLine<float>* lines;
     Row* rows;
+
+    /// For the k-th entry of that unknown's node.
+    [[nodiscard]] KRYLITH_HD PencilLine<float>& line(Index row, Index k) const {
+        return lines[slice_starts[row >> slice_shift] + (k << slice_shift) + (row & ((1 << slice_shift) - 1))];
+    }
+};
+
+/// Over the slices of a pencil: the lines that each has room for, in the place of its start.
+struct SizeSlices {
+    Pencil pencil;
+    Index rows;
+
+    KRYLITH_HD void operator()(Index slice) const {
+        const Index first = slice << pencil.slice_shift;
+        const Index end = std::min(rows, (slice + 1) << pencil.slice_shift);
+        Index longest = 0;
+        for (Index node = first / pencil.size; node * pencil.size < end; ++node)
+            longest = std::max(longest, pencil.graph.offsets[node + 1] - pencil.graph.offsets[node]);
+        pencil.slice_starts[slice] = longest << pencil.slice_shift;
+    }
 };
 
 /// Over the unknowns. Where rollers leave a node one direction alone, no rotation feels its place along that. L would
@@ -76,7 +101,7 @@ struct FormPencil {
                 made.rounded_off.l[c] += tie;
                 stored.l[c] = store(line.l[c] - tie, made.rounded_off.l[c]);
             }
-            pencil.lines[k * a.size + r] = stored;
+            pencil.line(row, k - first) = stored;
         }
         pencil.rows[row] = made;
     }
@@ -126,11 +151,12 @@ struct MultiplyPlaces {
             const double along = r == 0 ? x.of[0] : r == 1 ? x.of[1] : x.of[2];
             return Products{line.l[0] * x.of[0] + line.l[1] * x.of[1] + line.l[2] * x.of[2], line.t * along};
         };
+        const PencilLine<float>* lines = &pencil.line(row, 0);
         Products sums{};
         in_two_stages(
             0, static_cast<int>(pencil.graph.offsets[node + 1] - first), 1,
             [&](int k) {
-                return Entry{pencil.lines[(first + k) * pencil.size + r], pencil.graph.columns[first + k]};
+                return Entry{lines[Index{k} << pencil.slice_shift], pencil.graph.columns[first + k]};
             },
             [&](const Entry& entry) { return times(entry.line, v.x[entry.column]); },
             [&](int, Products products) {
@@ -166,9 +192,10 @@ struct MeasureSpacing {
         double sum = 0;
         double weights = 0;
         for (Index k = t.offsets[node]; k < t.offsets[node + 1]; ++k) {
-            if (t.columns[k] == node) continue;
-            weights += std::fabs(t.values[k]);
-            for (int r = 0; r < 3; ++r) sum += std::fabs(t.values[k]) * squared(x[t.columns[k]].of[r] - x[node].of[r]);
+            const LocalIndex other = t.columns[k];
+            const double weight = other != node ? std::fabs(t.values[k]) : 0;
+            weights += weight;
+            for (int r = 0; r < 3; ++r) sum += weight * squared(x[other].of[r] - x[node].of[r]);
         }
         squares[node] = weights > 0 ? sum / weights : 0;
     }

@@ -17,6 +17,7 @@ KRYLITH_KERNEL(solid::ExpandOffsets)
 KRYLITH_KERNEL(solid::NumberEntries)
 KRYLITH_KERNEL(solid::MarkRightRows)
 KRYLITH_KERNEL(solid::DropSmallBlocks)
+KRYLITH_KERNEL(solid::SizeSlices)
 KRYLITH_KERNEL(solid::MultiplyPlaces)
 KRYLITH_KERNEL(solid::WeighPlaces)
 KRYLITH_KERNEL(solid::MeasureSpacing)
@@ -26,11 +27,6 @@ KRYLITH_KERNEL(solid::ProjectPencil)
 KRYLITH_KERNEL(solid::CombineIterates)
 KRYLITH_KERNEL(solid::DivideUnits)
 KRYLITH_KERNEL(solid::GatherPlaces)
-
-#define INSTANTIATE_SIZED(T, Size)                       \
-    KRYLITH_KERNEL(solid::SmoothTentative<T, Size>)      \
-    KRYLITH_KERNEL(solid::MultiplyBlocks<T, Size, true>) \
-    KRYLITH_KERNEL(solid::MultiplyBlocks<T, Size, false>)
 
 #define INSTANTIATE_WIDE(T)                      \
     KRYLITH_KERNEL(solid::GatherBlocks<T>)       \
@@ -43,8 +39,6 @@ KRYLITH_KERNEL(solid::GatherPlaces)
     KRYLITH_KERNEL(solid::MeasureProlongator<T>) \
     KRYLITH_KERNEL(solid::MakeUpForDropped<T>)   \
     KRYLITH_KERNEL(solid::TransposeBlocks<T>)    \
-    INSTANTIATE_SIZED(T, solid::NodeSize<0>)     \
-    INSTANTIATE_SIZED(T, solid::NodeSize<3>)     \
     KRYLITH_KERNEL(solid::CopyKeptBlocks<T>)     \
     KRYLITH_KERNEL(solid::ExpandPattern<T>)      \
     KRYLITH_KERNEL(solid::ReadUnits<T>)          \

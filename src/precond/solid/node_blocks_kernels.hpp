@@ -33,36 +33,38 @@ struct NumberNodes {
     KRYLITH_HD void operator()(Index column) const { nodes[column] = static_cast<LocalIndex>(column / size); }
 };
 
-/// Merges the rows of a node. Its loops have a fixed length, so that a GPU keeps the places in registers.
+/// Merges the rows of a node. Its loops have a fixed length and no branches, so that a GPU keeps the places in
+/// registers and waits for the loads of all rows at once.
 struct NodeRows {
+    static constexpr LocalIndex none = INT32_MAX;
     const Index* offsets;
     const LocalIndex* columns;
     const LocalIndex* nodes;
     int size;
 
     KRYLITH_HD void operator()(Index node, Emit<double>& emit) const {
-        constexpr LocalIndex none = INT32_MAX;
         Index next[widest];
         Index end[widest];
-        LocalIndex head[widest];
         for (int r = 0; r < widest; ++r) {
             next[r] = r < size ? offsets[node * size + r] : 0;
             end[r] = r < size ? offsets[node * size + r + 1] : 0;
-            head[r] = next[r] < end[r] ? nodes[columns[next[r]]] : none;
         }
-        while (true) {
+        // The node that is so many entries on in each row.
+        const auto look = [&](int ahead, LocalIndex(&found)[widest]) {
+            for (int r = 0; r < widest; ++r) found[r] = next[r] + ahead < end[r] ? columns[next[r] + ahead] : none;
+            for (LocalIndex& each : found) each = each != none ? nodes[each] : none;
+        };
+        for (LocalIndex emitted = none;;) {
+            LocalIndex heads[widest];
+            LocalIndex lasts[widest];
+            look(0, heads);
+            look(size - 1, lasts);
             LocalIndex least = none;
-            for (const LocalIndex each : head) least = each < least ? each : least;
+            for (const LocalIndex each : heads) least = each < least ? each : least;
             if (least == none) return;
-            emit(least, 1);
-            for (int r = 0; r < widest; ++r) {
-                if (head[r] != least) continue;
-                // Most blocks are full.
-                if (next[r] + size <= end[r] && nodes[columns[next[r] + size - 1]] == least) next[r] += size - 1;
-                do {
-                    head[r] = ++next[r] < end[r] ? nodes[columns[next[r]]] : none;
-                } while (head[r] == least);
-            }
+            if (least != emitted) emit(emitted = least, 1);
+            // Most blocks are full.
+            for (int r = 0; r < widest; ++r) next[r] += heads[r] != least ? 0 : lasts[r] == least ? size : 1;
         }
     }
 };

@@ -85,9 +85,10 @@ BlockCsr<T> smoothed_prolongator(const amg::Grid<T>& grid, const NodeBlocks<T>& 
     device.run(nodes, NoteRows{pattern.view().offsets, rows.data()});
     // The radius is a tenth above the estimate.
     const double omega = 1.1 * 4 / 3 / smoothing.radius;
-    with_node_size(size, [&]<class Size>(Size) {
-        device.run(entries * width, SmoothTentative<T, Size>{blocks.view(), inverse_blocks, omega, hub_length,
-                                                             of_nodes.data(), tentative.data(), rows.data(), p});
+    with_block_shape(size, width, [&]<class Shape>(Shape) {
+        device.run(entries * width / Shape::columns,
+                   SmoothTentative<T, Shape>{blocks.view(), inverse_blocks, omega, hub_length, of_nodes.data(),
+                                             tentative.data(), rows.data(), p});
     });
     tentative = {};
     const Buffer<SmallMatrix<T>> all_factors = pattern.exchange().extended(factors.data());

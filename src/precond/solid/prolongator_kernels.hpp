@@ -191,8 +191,8 @@ struct ProlongatorView {
     KRYLITH_HD T& operator()(Index entry, int i, int j) const { return values[(entry * size + i) * width + j]; }
 };
 
-/// Over the columns of those blocks: P = (I - ω D⁻¹ A) Q.
-template <class T, class Size>
+/// Over the tiles of those blocks: P = (I - ω D⁻¹ A) Q.
+template <class T, class Shape>
 struct SmoothTentative {
     BlockView<T> a;
     const T* inverse_blocks;
@@ -204,28 +204,49 @@ struct SmoothTentative {
     ProlongatorView<T> p;
 
     KRYLITH_HD void operator()(Index element) const {
-        const int size = Size::of(a.size);
-        const Index entry = element / p.width;
-        const auto j = static_cast<int>(element - entry * p.width);
+        const int size = Shape::size(a.size);
+        const int tiles = Shape::width(p.width) / Shape::columns;
+        const Index entry = element / tiles;
+        const auto j = static_cast<int>(element - entry * tiles) * Shape::columns;
         const Index node = rows[entry];
         const LocalIndex aggregate = p.numbers[p.pattern.columns[entry]];
-        const Index first = a.graph.offsets[node];
-        const Index length = a.graph.offsets[node + 1] - first;
-        T sums[Size::most] = {};
-        in_two_stages(
-            0, length > hub_length ? 0 : static_cast<int>(length), 1, [&](int k) { return a.graph.columns[first + k]; },
-            [&](LocalIndex other) { return aggregates[other] == aggregate ? &tentative[other](0, j) : nullptr; },
-            [&](int k, const T* column) {
-                if (column == nullptr) return;
-                BlockColumn<T, Size>::at(column, widest, size)
-                    .add_product(sums, a.values + (first + k) * size * size, size, size, size);
-            });
+        const Tile tile = product(node, aggregate, j);
+        const bool own = aggregates[node] == aggregate;
         for (int r = 0; r < size; ++r) {
             const T* inverse = inverse_blocks + (node * size + r) * size;
-            T step = 0;
-            for (int c = 0; c < Size::most; ++c) step += c < size ? inverse[c] * sums[c] : T{0};
-            p(entry, r, j) = (aggregates[node] == aggregate ? tentative[node](r, j) : T{0}) - omega * step;
+            T steps[Shape::columns] = {};
+            for (int c = 0; c < Shape::most_size; ++c) {
+                for (int l = 0; l < Shape::columns; ++l) steps[l] += c < size ? inverse[c] * tile.sums[c][l] : T{0};
+            }
+            for (int l = 0; l < Shape::columns; ++l)
+                p(entry, r, j + l) = (own ? tentative[node](r, j + l) : T{0}) - omega * steps[l];
         }
+    }
+
+    using Tile = BlockTile<T, Shape, Shape::most_size, Shape::columns>;
+
+    /// A tile of A Q. Few of the node's neighbours lie in that aggregate. They are marked first, so that the threads of
+    /// a warp then all have a term to add at once.
+    [[nodiscard]] KRYLITH_HD Tile product(Index node, LocalIndex aggregate, int j) const {
+        constexpr int most_marks = 64;
+        const int size = Shape::size(a.size);
+        const Index length = a.graph.offsets[node + 1] - a.graph.offsets[node];
+        Tile tile;
+        for (Index done = 0; done < length && length <= hub_length; done += most_marks) {
+            const Index first = a.graph.offsets[node] + done;
+            const LocalIndex* others = a.graph.columns + first;
+            std::uint64_t marks = 0;
+            in_two_stages(
+                0, length - done < most_marks ? static_cast<int>(length - done) : most_marks, 1,
+                [&](int k) { return others[k]; }, [&](LocalIndex other) { return aggregates[other]; },
+                [&](int k, LocalIndex its) { marks |= std::uint64_t{its == aggregate} << k; });
+            for (; marks != 0; marks &= marks - 1) {
+                const int k = lowest_bit(marks);
+                tile.add_product(a.values + (first + k) * size * size, size, &tentative[others[k]](0, j), widest, size,
+                                 size);
+            }
+        }
+        return tile;
     }
 };
 

@@ -9,20 +9,6 @@ namespace krylith::solid {
 /// The most unknowns of a node, and the most near-null vectors.
 inline constexpr int widest = 6;
 
-/// Stands for the unknowns of a node. A kernel that knows them as `Fixed` has all loads of a block under way at once;
-/// 0 leaves them to the run.
-template <int Fixed>
-struct NodeSize {
-    static constexpr int most = Fixed > 0 ? Fixed : widest;
-    KRYLITH_HD static int of(int size) { return Fixed > 0 ? Fixed : size; }
-};
-
-/// Calls work(NodeSize). The displacements of a body in space have kernels of their own.
-template <class Work>
-void with_node_size(int size, const Work& work) {
-    size == 3 ? work(NodeSize<3>()) : work(NodeSize<0>());
-}
-
 template <class T>
 struct SmallMatrix {
     T of[widest * widest];

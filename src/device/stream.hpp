@@ -94,6 +94,8 @@ public:
     virtual void factor_quickly(AnyMatrix a, Index* pivots, Arithmetic /*arithmetic*/) { factor(a, pivots); }
 
     virtual void copy(AnyMatrix to, AnyMatrix from) = 0;
+    /// A copy that is several times slower, and leaves most of a GPU to the work of another stream.
+    virtual void copy_in_background(AnyMatrix to, AnyMatrix from) { copy(to, from); }
     virtual void zero(AnyMatrix matrix) = 0;
     /// Host memory must stay as it is until the stream has got this far. Pageable memory is passed through pinned
     /// buffers by several threads, for which the host waits.

@@ -180,6 +180,25 @@ TEST(Tiling, KeepsWithinItsMemoryAndHidesTransfers) {
     EXPECT_THROW((void)Tiling::fitting({square, square, square}, 4096, 10), MachineError);
 }
 
+// The first row decides how the columns are aligned, and so how wide the words of the copy are.
+TEST(Stream, ACopyInTheBackgroundTakesAnyPartOfAMatrix) {
+    constexpr Index rows = 9000;
+    constexpr Index columns = 37;
+    Device& device = context().device();
+    const auto whole = Whole<float>::random(rows, columns, 1);
+    const Buffer<float> from(device, whole.values);
+    for (const Index first : {4, 2, 1}) {
+        const auto to = Buffer<float>::zeros(device, (rows - first) * columns);
+        const auto copy = MatrixView<float>::packed(to.data(), rows - first, columns);
+        Stream::make(device, Stream::Kind::main)
+            ->copy_in_background(
+                copy, MatrixView<float>::packed(from.data(), rows, columns).part(first, 0, rows - first, columns));
+        const std::vector<float> copied = to.download();
+        for (Index k = 0; k < std::ssize(copied); ++k)
+            ASSERT_EQ(copied[k], whole.values[first + k % copy.rows + k / copy.rows * rows]);
+    }
+}
+
 TEST(Stream, TransfersLongerThanAStagingBufferArriveWhole) {
     Device& device = context().device();
     for (const auto& [rows, columns] : {std::pair<Index, Index>{2'200'001, 2}, {1001, 7001}}) {

@@ -8,7 +8,10 @@ namespace krylith::cuda {
 
 /// matrix = factor matrix.
 void scale(cudaStream_t stream, AnyMatrix matrix, ComplexDouble factor);
-/// to = from, both in device memory, at twice the rate of cudaMemcpy2D.
-void copy_columns(cudaStream_t stream, AnyMatrix to, AnyMatrix from);
+
+/// `full` has twice the rate of cudaMemcpy2D. `background` takes only a few blocks of threads.
+enum class Pace { full, background };
+/// to = from, both in device memory.
+void copy_columns(cudaStream_t stream, AnyMatrix to, AnyMatrix from, Pace pace);
 
 }  // namespace krylith::cuda

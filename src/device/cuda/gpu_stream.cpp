@@ -162,7 +162,7 @@ public:
                 cudaMemcpyAsync(to.data, from.data, to.columns * to.column_bytes(), cudaMemcpyDefault, stream_),
                 "a copy");
         }
-        if (is_here(to.data) && is_here(from.data)) return copy_columns(stream_, to, from);
+        if (is_here(to.data) && is_here(from.data)) return copy_columns(stream_, to, from, Pace::full);
         if (std::max(to.stride_bytes(), from.stride_bytes()) <= longest_pitch) {
             return check(cudaMemcpy2DAsync(to.data, to.stride_bytes(), from.data, from.stride_bytes(),
                                            to.column_bytes(), to.columns, cudaMemcpyDefault, stream_),
@@ -172,6 +172,11 @@ public:
             check(cudaMemcpyAsync(to.column(j), from.column(j), to.column_bytes(), cudaMemcpyDefault, stream_),
                   "a copy");
         }
+    }
+
+    void copy_in_background(AnyMatrix to, AnyMatrix from) override {
+        if (to.empty() || !is_here(to.data) || !is_here(from.data)) return copy(to, from);
+        copy_columns(stream_, to, from, Pace::background);
     }
 
     void zero(AnyMatrix matrix) override {

@@ -1,5 +1,6 @@
 #include "linalg/dense/gemm.hpp"
 
+#include <algorithm>
 #include <optional>
 
 #include "linalg/dense/panels.hpp"
@@ -47,8 +48,8 @@ public:
     [[nodiscard]] bool in_place() const { return panels_->in_place(); }
     [[nodiscard]] MatrixView<T> at(Index step) const { return whole_ ? *whole_ : panels_->panel(spans_[step], step); }
 
-    void gather(Index step) {
-        if (!whole_) panels_->gather(spans_[step], step);
+    void gather(Index step, bool in_background) {
+        if (!whole_) panels_->gather(spans_[step], step, in_background);
     }
     void sum(Index step, T keep) { panels_->sum(spans_[step], step, keep); }
 
@@ -118,9 +119,15 @@ void Gemm::run_aligned(const GemmPlan& plan, const GemmTask<T>& task) {
     });
     const bool c_stays = plan.stationary() == operand_c;
     const Index steps = c_stays ? a->steps() : c->steps();
+    // A copy at full speed holds up the product that is under way. A slow one does not, but only a large product of
+    // wide panels lasts long enough to hide it.
+    constexpr Index long_side = 4096;
+    constexpr Index wide_panel = 512;
+    const bool has_time = settings_.arithmetic == Arithmetic::exact && settings_.panel >= wide_panel &&
+                          std::ranges::min(share.lengths) >= long_side;
     const auto gather = [&](Index step) {
-        a->gather(step);
-        b->gather(step);
+        a->gather(step, has_time && step > 0);
+        b->gather(step, has_time && step > 0);
         return side.record();
     };
 

@@ -68,12 +68,15 @@ Kernel Panels<T>::placed(Kernel kernel, const Piece& piece, Span span) const {
 }
 
 template <Scalar T>
-void Panels<T>::gather(Span span, Index turn) {
+void Panels<T>::gather(Span span, Index turn, bool in_background) {
     const MatrixView<T> whole = panel(span, turn);
     const std::vector<Piece> all = pieces(span);
     for (const Piece& piece : all) {
         const MatrixView<T> message = all.size() == 1 ? whole : packed(piece_.data(), piece.local.size());
-        if (piece.owner == group_.member()) stream_.copy(message, cut(matrix_.own, piece.local));
+        if (piece.owner == group_.member()) {
+            const MatrixView<T> own = cut(matrix_.own, piece.local);
+            in_background ? stream_.copy_in_background(message, own) : stream_.copy(message, own);
+        }
         group_.broadcast(stream_, message, piece.owner);
         if (all.size() == 1) break;
         stream_.for_each(message.rows, message.columns, placed(ScatterEntries<T>{whole, message, {}, {}}, piece, span));

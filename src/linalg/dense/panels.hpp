@@ -42,8 +42,8 @@ public:
     [[nodiscard]] bool in_place() const { return in_place_; }
     [[nodiscard]] MatrixView<T> panel(Span span, Index turn) const;
 
-    /// Collective. Fills the panel from its owners.
-    void gather(Span span, Index turn);
+    /// Collective. Fills the panel from its owners, `in_background` if there is time and the device is busy.
+    void gather(Span span, Index turn, bool in_background);
     /// Collective. Sums the panel over the members; its owners add `keep` times what they had.
     void sum(Span span, Index turn, T keep);
 

@@ -37,6 +37,14 @@ bool is_small(const Traits& traits) {
     return traits.rows < 20'000 || (traits.on_gpu && traits.nonzeros < 8'000'000 && is_compact);
 }
 
+/// Whether the iteration limit is enough for multigrid, but not for a trial of Jacobi before it.
+bool limit_calls_for_multigrid(const Settings& settings, const Traits& traits) {
+    constexpr Index steps_of_multigrid = 30;
+    constexpr Index steps_of_both = 400;
+    const Index limit = settings.max_iterations;
+    return limit >= steps_of_multigrid && limit < std::min(steps_of_both, traits.rows);
+}
+
 /// The method that the matrix's symmetry allows with a preconditioner, and that is usually fastest.
 const MethodType* usual_method(const PreconditionerType& type, const Settings& settings, const Traits& traits) {
     const Structure& s = traits.structure;
@@ -127,6 +135,8 @@ private:
             explain(fmt::format("{}, so {} first", kind.evidence, kind.preconditioner->name));
         if (!is_small(traits_) && traits_.looks_elliptic() && add_multigrid())
             explain("the matrix is large and its rows nearly sum to zero, so amg first");
+        if (limit_calls_for_multigrid(settings_, traits_) && traits_.looks_elliptic() && add_multigrid())
+            explain("the iteration limit is low and the rows nearly sum to zero, so amg first");
         const bool starts_with_ilu =
             traits_.weak_diagonal() && 10 * traits_.survey.weak > traits_.rows &&
             usual_method(*preconditioner_named("jacobi"), settings_, traits_)->needs == MethodType::Needs::nothing;

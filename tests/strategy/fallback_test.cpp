@@ -63,6 +63,17 @@ TEST(Choice, OnAGpuASmallMeshStartsWithMultigridOnlyIfItIsLong) {
     EXPECT_EQ(first(Doubles::tridiagonal(400, -1, 2, -1)), preconditioner_named("amg"));
 }
 
+TEST(Choice, ASmallMeshStartsWithMultigridIfOnlyThatCanKeepToTheLimit) {
+    const auto first = [](const Doubles& a, const char* limit) {
+        return attempts_for(a, 1, {{"max-iterations", limit}}).front();
+    };
+    EXPECT_EQ(first(Doubles::grid(40, 0, 0), "60"), "cg+amg");
+    EXPECT_EQ(first(Doubles::grid(40, 0, 0), "1000"), "cg+jacobi");
+    EXPECT_EQ(first(Doubles::grid(40, 0, 0), "5"), "cg+jacobi");
+    EXPECT_EQ(first(Doubles::grid(40, 4, 0), "60"), "cg+jacobi");
+    EXPECT_EQ(first(Doubles::tridiagonal(50, -1, 2, -1), "60"), "cg+jacobi");
+}
+
 TEST(Choice, FollowsFromThePropertiesOfTheMatrix) {
     const auto first = [](double below, double diagonal, double above, Index factor) {
         return attempts_for(Doubles::tridiagonal(400, below, diagonal, above), factor).front();

@@ -12,12 +12,14 @@ namespace cuda {
 void release_spare_memory(Device& gpu, std::size_t kept_bytes);
 }
 
-/// What matrices may take. NVIDIA's libraries allocate in the midst of collective work, where ranks cannot agree on a
-/// failure, so some is left to them.
+/// NVIDIA's libraries allocate in the midst of collective work, where ranks cannot agree on a failure. So much is left
+/// to them.
+inline constexpr std::size_t bytes_for_libraries = std::size_t{1} << 30U;
+
+/// What matrices may take.
 inline std::size_t room_for_matrices(const Device& device) {
-    constexpr std::size_t for_libraries = std::size_t{1} << 30U;
     const std::size_t free = device.free_bytes();
-    return free - std::min(free, std::max(free / 10, device.works_in_host_memory() ? 0 : for_libraries));
+    return free - std::min(free, std::max(free / 10, device.works_in_host_memory() ? 0 : bytes_for_libraries));
 }
 
 /// A GPU keeps released memory for its next allocations. This gives what exceeds `kept_bytes` to other processes.

@@ -2,12 +2,14 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <exception>
 #include <optional>
 
 #include "comm/nccl/cudss_layer.hpp"
 #include "core/errors.hpp"
 #include "device/cuda/cudss_library.hpp"
 #include "device/cuda/queue.hpp"
+#include "device/spare_memory.hpp"
 #include "linalg/vector_kernels.hpp"
 #include "precond/direct/factor_limits.hpp"
 #include "precond/direct/whole_matrix_kernels.hpp"
@@ -56,13 +58,17 @@ public:
         const Index nonzeros = spec.of_matrix(ranks_, a.values.size());
         if (spec.together) groups_.emplace(context);
         ranks_.agree([&] {
+            if (spec.together) release_spare_memory(device_, 0);  // NCCL will connect more ranks, outside our pool
             if (rows_ > 0) start(a, nonzeros);
         });
         if (spec.together && spec.dissected) share(order);
         std::array<std::int64_t, 16> needs = analyse(order);
         // Ranks on one GPU all see the same memory as free.
         const int claimants = std::clamp(ranks_.sum(rows_ > 0 ? 1 : 0), 1, context.ranks_on_gpu());
-        const auto room = [&] { return 0.9 * static_cast<double>(device_.free_bytes()) / claimants; };
+        const auto room = [&] {
+            const double share = static_cast<double>(device_.free_bytes()) / claimants;
+            return share - std::max(share / 10, spec.together ? static_cast<double>(bytes_for_libraries) : 0);
+        };
         const auto fits = [&](int place) { return ranks_.all(static_cast<double>(needs[place]) <= room()); };
         bytes_ = static_cast<double>(needs[peak_on_device]);
         if (fits(peak_on_device)) return;
@@ -97,8 +103,7 @@ public:
     bool factor(const LocalCsr<T>& a) override {
         int broke_down = 0;
         bool lacks_memory = false;
-        ranks_.agree([&] {
-            if (rows_ == 0) return;
+        agree_on_phase([&] {
             take_values(a);
             const int status = execute(cudss::PHASE_FACTORIZATION, 1);
             lacks_memory = status == cudss::STATUS_ALLOC_FAILED;  // another process may have taken it
@@ -215,8 +220,7 @@ private:
             supply(cudss::DATA_USER_ND_PARTITION_TREE, order.tree.data(), order.tree.size() * sizeof(LocalIndex));
         });
         std::array<std::int64_t, 16> needs{};
-        ranks_.agree([&] {
-            if (rows_ == 0) return;
+        agree_on_phase([&] {
             const Device::Phase phase(device_, "symbolic");
             check_cudss(execute(cudss::PHASE_ANALYSIS, 1), "the analysis");
             needs = fetch<decltype(needs)>(cudss::DATA_MEMORY_ESTIMATES);
@@ -244,10 +248,23 @@ private:
         };
         const Handle x = describe(x_.data());
         const Handle b = describe(b_.data());
-        const int status =
-            cudss_.Execute(handle_.get(), phase, config_.get(), data_.get(), matrix_.get(), x.get(), b.get());
-        if (status != 0 && groups_) groups_->connection().poll();  // which names the cause, if a message failed
-        return status;
+        return cudss_.Execute(handle_.get(), phase, config_.get(), data_.get(), matrix_.get(), x.get(), b.get());
+    }
+
+    /// Collective, for a phase in which the ranks may send messages. One whose message has failed throws alone, since
+    /// the others may wait for that message for ever.
+    template <class Work>
+    void agree_on_phase(const Work& work) {
+        std::exception_ptr fault;
+        try {
+            if (rows_ > 0) work();
+        } catch (const std::exception&) {
+            fault = std::current_exception();
+        }
+        if (groups_) groups_->connection().poll();
+        ranks_.agree([&] {
+            if (fault) std::rethrow_exception(fault);
+        });
     }
 
     const cudss::Library& cudss_ = cudss::library();

@@ -57,6 +57,13 @@ def test_the_iteration_limit_is_a_failure_unless_steps_are_only_counted():
     assert (ksp.its, ksp.getConvergedReason()) == (3, Reason.CONVERGED_ITS)
 
 
+def test_the_choice_of_a_preconditioner_heeds_a_low_iteration_limit():
+    whole = grid(64, wind=0.05)
+    ksp = solver(matrix(whole), ksp_max_it=60)
+    assert_solves(ksp, whole)
+    assert "preconditioner: amg" in view_of(ksp)
+
+
 @pytest.mark.parametrize("method", ["krylith", "preonly", "gmres", "cg", "fgmres", "bcgs"])
 def test_a_system_without_a_solution_does_not_converge(method):
     ksp = solver(matrix(floating()), ksp_type=method, pc_type="krylith", ksp_max_it=100)

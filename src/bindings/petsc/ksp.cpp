@@ -123,6 +123,7 @@ private:
     /// For an operator without entries it has the second matrix in its place, or none.
     [[nodiscard]] Problem problem(bool transposed) const {
         Problem now{.pc = pc(), .transposed = transposed, .keeps_p = pc()->reusepreconditioner == PETSC_TRUE};
+        now.max_iterations = wanted({.max_iterations = ksp_->max_it}).max_iterations;
         check(KSPGetOperators(ksp_, &now.a, &now.p));
         if (now.p == now.a || !has_entries(now.p)) now.p = nullptr;
         if (!has_entries(now.a)) now.a = std::exchange(now.p, nullptr);

@@ -153,6 +153,8 @@ void MatrixSolver::load(const Problem& problem) {
         Options options = options_;
         if (known.block_size > 1 && !options.given().contains("block-size"))
             options.set("block-size", known.block_size);
+        if (!options.given().contains("max-iterations"))
+            options.set("max-iterations", std::to_string(problem.max_iterations));
         kept_.tolerances.reset();
         known.hand_to(kept_.solver.emplace(communicator_of(a), options));
         known = {};

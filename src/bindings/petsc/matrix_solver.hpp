@@ -26,6 +26,8 @@ struct Problem {
     PC pc = nullptr;  ///< the one that has the hints
     bool transposed = false;
     bool keeps_p = false;  ///< a `p` that was taken earlier stays
+    /// As it stands at the set-up, whose choice of a preconditioner heeds it.
+    std::int64_t max_iterations = Goal().max_iterations;
 };
 
 /// A Solver that follows one of PETSc's matrices as it changes. All is collective.

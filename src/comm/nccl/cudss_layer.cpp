@@ -41,9 +41,11 @@ Element element_of(cudaDataType type) {
 
 const Members& members_of(const void* group) { return **static_cast<Members* const*>(group); }
 
-/// No exception may pass through cuDSS.
+/// No exception may pass through cuDSS. After a fault between the GPUs, nothing is sent between the hosts either: the
+/// other ranks may still be waiting in NCCL, and would never answer.
 template <class Work>
-int status_of(const Work& work) {
+int status_of(const Members& members, const Work& work) {
+    if (members.owner.connection().abandoned()) return 1;
     try {
         work();
         return 0;
@@ -55,16 +57,17 @@ int status_of(const Work& work) {
 template <class Call>
 int on_gpus(const void* group, cudaDataType type, const Call& call) {
     const Members& members = members_of(group);
-    return status_of([&] {
+    return status_of(members, [&] {
         members.owner.connection().run("cuDSS's messages", [&] { return call(members.gpus, element_of(type)); });
     });
 }
 
 template <class Call>
 int on_hosts(const void* group, cudaDataType type, const Call& call) {
+    const Members& members = members_of(group);
     const Operation waiting("cuDSS's messages");
-    return status_of(
-        [&] { check_mpi(call(members_of(group).hosts.handle(), element_of(type).on_hosts), "cuDSS's messages"); });
+    return status_of(members,
+                     [&] { check_mpi(call(members.hosts.handle(), element_of(type).on_hosts), "cuDSS's messages"); });
 }
 
 int rank_in(void* group, int* rank) {
@@ -80,7 +83,8 @@ int size_of(void* group, int* size) {
 template <bool with_gpus>
 int split_group(const void* group, int colour, int key, void* part) {
     const Members& members = members_of(group);
-    return status_of([&] { *static_cast<Members**>(part) = &members.owner.split(members, colour, key, with_gpus); });
+    return status_of(members,
+                     [&] { *static_cast<Members**>(part) = &members.owner.split(members, colour, key, with_gpus); });
 }
 
 /// Groups last as long as their owner.
@@ -92,7 +96,7 @@ MPI_Op mpi_operation(int operation) { return operation == SUM ? MPI_SUM : operat
 int scatter_on_gpus(const void* in, const int* counts, const int* starts, cudaDataType type, void* out, int count,
                     cudaDataType /*out_type*/, int root, void* group, cudaStream_t stream) {
     const Members& members = members_of(group);
-    return status_of([&] {
+    return status_of(members, [&] {
         const std::size_t bytes = element_of(type).bytes;
         std::vector<Message> sends;
         for (int peer = 0; members.hosts.rank() == root && peer < members.hosts.size(); ++peer) {

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "linalg/equilibration.hpp"
+#include "linalg/sparse/row_survey.hpp"
 #include "support/caller.hpp"
 
 namespace krylith::test {
@@ -214,6 +215,28 @@ TEST(Scaling, AJumpIsFoundInAnyUnitsOfTheRows) {
     const auto [report, x] = solve(system.a, system.b, {});
     EXPECT_TRUE(report.converged);
     EXPECT_LE(relative_difference(x, std::vector<double>(45, 1)), 1e-3);
+}
+
+TEST(Scaling, ACouplingThatIsTinyByChanceIsNoJump) {
+    // A ring of rows that sum to zero, with 40 couplings. Those of rows 7 apart may have the diagonal's sign.
+    const auto contrast = [](double seventh, const auto& is_tiny) {
+        constexpr Index n = 200;
+        Real a{std::vector<Real::Row>(n)};
+        for (Index i = 0; i < n; ++i) {
+            for (Index apart = 1; apart <= 20; ++apart) {
+                const Index j = (i + apart) % n;
+                const double k = (apart == 7 ? seventh : 1) * (is_tiny(i, apart) ? 1e-7 : 1);
+                a.rows[i].insert(a.rows[i].end(), {{i, k}, {j, -k}});
+                a.rows[j].insert(a.rows[j].end(), {{j, k}, {i, -k}});
+            }
+        }
+        return survey_rows(dynamic_cast<SparseMatrix<double>&>(a.on_device().matrix())).contrast;
+    };
+    const auto scattered = [](Index i, Index apart) { return i % 10 == 0 && apart == 3; };
+    const auto across_a_cut = [](Index i, Index apart) { return i < 100 && i + apart >= 100; };
+    EXPECT_EQ(contrast(-1, scattered), 1);
+    EXPECT_NEAR(contrast(-1, across_a_cut), 1e7, 1);
+    EXPECT_NEAR(contrast(1, scattered), 1e7, 1);  // among couplings of one sign nothing cancels
 }
 
 TEST(Scaling, AJumpBeyondDoublePrecisionGivesTheRightXOrAWarning) {

@@ -42,6 +42,8 @@ struct ClassifyRows {
         double barriers;
         double barrier_digits;
     };
+    /// Beside a row's largest coupling.
+    static constexpr double tiny = 1e-5;
     StoredRows stored;
     const T* values;
 
@@ -58,18 +60,32 @@ struct ClassifyRows {
         sums.heavy += row.others > 1.8 * size ? 1 : 0;
         sums.damped += excess > 0.02 ? 1 : 0;
         if (row.others == 0) return;
-        if (size > 0 && row.others > 1e-12 * size) {  // or else the sum has lost them to rounding
-            const double of_own_sign = (row.others + size * (excess - 1)) / 2;
-            sums.opposed += of_own_sign > 0.1 * row.others ? 1 : 0;
-        }
-        // Less may be chance, and more the rounding of a zero.
-        if (balanced && row.largest > 1e5 * row.smallest && row.largest < 2e14 * row.smallest) {
+        const bool sum_shows_signs = size > 0 && row.others > 1e-12 * size;  // or else it has lost them to rounding
+        const double of_own_sign = sum_shows_signs ? (row.others + size * (excess - 1)) / 2 : 0;
+        sums.opposed += of_own_sign > 0.1 * row.others ? 1 : 0;
+        // A still smaller coupling is the rounding of a zero.
+        const bool has_tiny = row.smallest < tiny * row.largest && row.largest < 2e14 * row.smallest;
+        if (balanced && has_tiny && (of_own_sign < 0.01 * row.others || are_many_tiny(i, row.largest))) {
             sums.barriers += 1;
             sums.barrier_digits += std::log10(row.largest / row.smallest);
         }
         sums.coupled += 1;
         const double leak = is_complex<T> ? magnitude(row.sum) / size : std::fabs(excess);
         sums.leak += magnitude(row.sum) < size ? leak : 1;
+    }
+
+    /// Where the couplings have both signs, as on an irregular mesh, one or two of a long row come near zero by chance.
+    /// A barrier cuts a good part of them.
+    [[nodiscard]] KRYLITH_HD bool are_many_tiny(Index i, double largest) const {
+        const StoredRow entries = stored.entries(i);
+        int all = 0;
+        int tiny_ones = 0;
+        entries.each(values, [&](int, LocalIndex column, T value) {
+            if (column == entries.row || magnitude(value) == 0) return;
+            ++all;
+            tiny_ones += magnitude(value) < tiny * largest ? 1 : 0;
+        });
+        return 12 * tiny_ones > all;
     }
 };
 
